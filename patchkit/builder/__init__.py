@@ -1,0 +1,1 @@
+"""Configuring and compiling a patched tree."""

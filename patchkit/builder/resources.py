@@ -1,0 +1,32 @@
+"""How many compilers this machine can run at once."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+GPU_COMPILE_BYTES = 2 * 1024**3
+"""Above the peak of ggml's largest HIP source; docs/benchmarks.md has the measurement."""
+
+
+def _cgroup_numbers(name: str) -> list[int]:
+    with suppress(OSError, ValueError):
+        return [int(word) for word in Path("/sys/fs/cgroup", name).read_text().split()]
+    return []
+
+
+def cores() -> int:
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    quota = _cgroup_numbers("cpu.max")
+    return min(count, -(-quota[0] // quota[1])) if len(quota) == 2 else count
+
+
+def available_memory() -> int | None:
+    limits = _cgroup_numbers("memory.max") + _cgroup_numbers("memory/memory.limit_in_bytes")
+    with suppress(OSError):
+        limits += [int(size) * 1024 for size in re.findall(r"MemAvailable: +(\d+)", Path("/proc/meminfo").read_text())]
+    return min(limits, default=None)
+
+
+def gpu_compile_slots(jobs: int, memory: int | None) -> int:
+    return jobs if memory is None else max(1, min(jobs, memory // GPU_COMPILE_BYTES))

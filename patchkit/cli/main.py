@@ -1,0 +1,74 @@
+"""The command line's entry point, and its one error boundary."""
+
+import io
+import os
+import signal
+import sys
+
+import click
+
+from patchkit import __version__
+from patchkit.cli import build_commands, machine_commands, patch_commands
+from patchkit.cli.console import Console
+from patchkit.errors import PatchkitError, StorageError, UsageError
+
+
+class Interrupted(PatchkitError):
+    exit_code = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="patchkit")
+def cli() -> None:
+    """Keep llama.cpp forks working on AMD GPUs.
+
+    New here? Try `patchkit demo`. RECIPE is a path, or the name of a bundled recipe.
+    """
+
+
+for module in (build_commands, machine_commands, patch_commands):
+    for command in module.COMMANDS:
+        cli.add_command(command)
+
+
+def _as_error(problem: BaseException) -> PatchkitError:
+    if isinstance(problem, PatchkitError):
+        return problem
+    if isinstance(problem, click.Abort | KeyboardInterrupt):
+        return Interrupted("interrupted", "Run it again to go on.")
+    if isinstance(problem, click.ClickException):
+        context = getattr(problem, "ctx", None)
+        return UsageError(problem.format_message(), f"See `{context.command_path if context else 'patchkit'} --help`.")
+    if isinstance(problem, OSError):
+        return StorageError.of(problem)
+    import traceback
+
+    detail = "".join(traceback.format_exception(problem)) if os.environ.get("PATCHKIT_DEBUG") else ""
+    hint = "Please report it, with the output of the same command under PATCHKIT_DEBUG=1."
+    return PatchkitError(f"a bug in patchkit: {type(problem).__name__}: {problem}", hint, detail)
+
+
+def run(arguments: list[str]) -> int:
+    own = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    console = Console(as_json="--json" in own)
+    try:
+        cli.main(arguments, "patchkit", standalone_mode=False, obj=console)
+    except click.exceptions.NoArgsIsHelpError as request:
+        request.show()
+        return UsageError.exit_code
+    except (Exception, KeyboardInterrupt) as problem:
+        error = _as_error(problem)
+        console.fail(error)
+        return error.exit_code
+    return 0
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace", line_buffering=True)
+    # A cancelled CI job or a closed terminal stops the compilers as Ctrl-C does. nohup is respected.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    sys.exit(run(sys.argv[1:]))

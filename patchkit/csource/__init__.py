@@ -1,0 +1,1 @@
+"""C++ and CUDA text: tokens, definitions and preprocessor conditions."""

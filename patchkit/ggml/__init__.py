@@ -1,0 +1,1 @@
+"""What a ggml tree looks like."""

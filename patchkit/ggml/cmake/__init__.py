@@ -1,0 +1,1 @@
+"""Reads CMake files without running CMake: far enough to learn what a back end compiles."""

@@ -1,0 +1,11 @@
+"""Sizes past which input is refused. docs/patches.md lists them."""
+
+MIB = 1 << 20
+
+PATCH_BYTES = 256 * MIB
+BINARY_HUNK_BYTES = 1024 * MIB
+YAML_BYTES = 1 * MIB
+YAML_DEPTH = 20
+YAML_ALIASES = 100
+UNPACKED_BYTES = 8192 * MIB
+UNPACKED_FILES = 500_000

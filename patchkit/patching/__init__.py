@@ -1,0 +1,1 @@
+"""Diffs and rules: reading, placing and writing them."""

@@ -1,0 +1,1 @@
+"""Recipes: their model and their strict reader."""

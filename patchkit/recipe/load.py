@@ -1,0 +1,109 @@
+"""Reads a recipe strictly."""
+
+import os
+import re
+from pathlib import Path
+
+from patchkit import yamldoc
+from patchkit.bundled import bundled_patches, bundled_recipes
+from patchkit.errors import UsageError, suggest
+from patchkit.recipe.arguments import anchored, location_fault, name_fault, ref_fault, word_fault
+from patchkit.recipe.build_keys import BUILD_READERS, checked, read_words
+from patchkit.recipe.matrix import read_matrix
+from patchkit.recipe.model import FORMAT, Build, Recipe, Smoke, Source, Waiver
+from patchkit.yamldoc import Value
+
+RECIPE_KEYS = ("patchkit", "name", "source", "patches", "build", "matrix", "smoke", "scan")
+SOURCE_KEYS = {
+    "git": ("git", "pin", "track", "subdir"),
+    "pypi": ("pypi", "pin", "track", "sha256", "subdir"),
+    "archive": ("archive", "pin", "sha256", "subdir"),
+}
+SMOKE_KEYS = ("types", "kv_cache")
+WAIVER_KEYS = ("reason", "kind", "symbol", "file")
+
+
+def find_recipe(given: str | os.PathLike[str]) -> Path:
+    """A path, or the name of a bundled recipe: bare, or as its path in patchkit's repository."""
+    path, bundled = Path(given), bundled_recipes()
+    if path.is_file():
+        return path
+    if path.parent in (Path(), Path("recipes")) and path.name.removesuffix(".yaml") in bundled:
+        return bundled[path.name.removesuffix(".yaml")]
+    problem = "this is a folder, not a recipe" if path.is_dir() else "no such recipe"
+    siblings = [str(sibling) for sibling in path.parent.glob("*.y*ml")] if path.parent.is_dir() else []
+    raise UsageError(f"{given}: {problem}", suggest(str(given), [*siblings, *bundled]))
+
+
+def load_recipe(given: str | os.PathLike[str]) -> Recipe:
+    return read_recipe(yamldoc.load(find_recipe(given)))
+
+
+def read_recipe(document: Value) -> Recipe:
+    path = document.file
+    _check_format(document)
+    keys = document.mapping(RECIPE_KEYS, required=["patchkit", "source"])
+    name = checked(keys["name"], name_fault, "Give one path component.") if "name" in keys else path.stem
+    if name_fault(name):
+        raise document.error(f"the file's name, '{name}', cannot name a folder", "Add 'name: ...'.")
+    build = None
+    if "build" in keys:
+        build = Build(**{key: BUILD_READERS[key](value) for key, value in keys["build"].mapping(BUILD_READERS).items()})
+    smoke = keys["smoke"].mapping(SMOKE_KEYS) if "smoke" in keys else {}
+    scan = keys["scan"].mapping(["waive"]) if "scan" in keys else {}
+    return Recipe(
+        path=path,
+        name=name,
+        source=_read_source(keys["source"], path.parent),
+        patches=tuple(patch_path(item) for item in keys["patches"].items()) if "patches" in keys else (),
+        build=build,
+        matrix=read_matrix(keys["matrix"], name, build or Build()) if "matrix" in keys else (),
+        smoke=Smoke(**{key: read_words(value.items()) for key, value in smoke.items()}),
+        waivers=tuple(map(_read_waiver, scan["waive"].items())) if "waive" in scan else (),
+    )
+
+
+def _check_format(document: Value) -> None:
+    """Before anything else: a newer format may have keys that this release does not know."""
+    version = document.mapping().get("patchkit")
+    if version and version.text() != str(FORMAT):
+        is_newer = version.text().isdigit() and version.text().lstrip("0") > str(FORMAT)
+        hint = "Upgrade patchkit." if is_newer else f"Write 'patchkit: {FORMAT}'."
+        raise version.error(f"format '{version.text()}' is not known; this release reads format {FORMAT}", hint)
+
+
+def patch_path(value: Value) -> Path:
+    path = value.file.parent / value.text().replace("\\", "/")
+    if os.path.exists(path):
+        return path.resolve()
+    if "/" not in value.text() and (shipped := bundled_patches(value.text())):
+        return shipped
+    raise value.error(f"'{value.text()}' does not exist", f"Paths count from the recipe's folder, {value.file.parent}.")
+
+
+def _read_source(value: Value, folder: Path) -> Source:
+    given = value.mapping(dict.fromkeys(key for keys in SOURCE_KEYS.values() for key in keys))
+    kinds = [kind for kind in SOURCE_KEYS if kind in given]
+    if len(kinds) != 1:
+        raise value.error(f"needs exactly one of {', '.join(SOURCE_KEYS)}", "Write 'git: URL', for instance.")
+    kind = kinds[0]
+    for key in given.keys() - SOURCE_KEYS[kind]:
+        raise given[key].error(f"does not go with `{kind}`", "Remove it.")
+    value.mapping(required=["sha256" if kind == "archive" else "pin"])
+    if kind == "pypi":
+        location = checked(given[kind], word_fault, "Give the project's name alone; its version is the `pin`.")
+    else:
+        location = anchored(checked(given[kind], lambda text: location_fault(text, kind)), folder)
+    refs = {key: checked(given[key], ref_fault) for key in ("pin", "track") if key in given}
+    sha256 = given["sha256"].text().lower() if "sha256" in given else ""
+    if sha256 and not re.fullmatch(r"[0-9a-f]{64}", sha256):
+        raise given["sha256"].error("is not 64 hexadecimal digits", "Paste what `sha256sum FILE` prints.")
+    is_whole = "subdir" not in given or given["subdir"].text() in (".", "./")
+    return Source(kind, location, **refs, sha256=sha256, subdir="" if is_whole else given["subdir"].inner_path())
+
+
+def _read_waiver(value: Value) -> Waiver:
+    keys = value.mapping(WAIVER_KEYS, required=["reason"])
+    if len(keys) == 1:
+        raise value.error("this would waive every finding", "Add `kind`, `symbol` or `file`.")
+    return Waiver(**{key: given.text() for key, given in keys.items()})

@@ -1,0 +1,97 @@
+"""What a command found. The command line's `--json` is `Report.to_json()`."""
+
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any
+
+SCHEMA = 1
+
+
+class State(StrEnum):
+    """The state of a hunk or a patch, worst first. The last four are a bump's."""
+
+    STALE = "stale"
+    AMBIGUOUS = "ambiguous"
+    BLOCKED = "blocked"
+    APPLIES = "applies"
+    APPLIED = "applied"
+    OBSOLETE = "obsolete"
+    SKIPPED = "skipped"
+    CONFLICT = "conflict"
+    MERGED = "merged"
+    CARRIED = "carried"
+    RETIRED = "retired"
+
+    @property
+    def failed(self) -> bool:
+        return self in (State.STALE, State.AMBIGUOUS, State.BLOCKED, State.CONFLICT)
+
+
+def worst(states: list[State]) -> State:
+    return min(states, key=list(State).index)
+
+
+class Status(StrEnum):
+    PASSED = "passed"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+
+
+@dataclass(frozen=True)
+class HunkResult:
+    file: str
+    line: int
+    state: State
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class PatchResult:
+    name: str
+    state: State
+    hunks: tuple[HunkResult, ...] = ()
+    message: str = ""
+    job: str = ""
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    severity: str
+    file: str
+    line: int
+    symbol: str
+    message: str
+    cure: str = ""
+    job: str = ""
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Status
+    detail: str = ""
+    job: str = ""
+
+
+@dataclass
+class Report:
+    ok: bool = True
+    error: str | None = None
+    tree: str | None = None
+    pin: str | None = None
+    previous_pin: str | None = None
+    patches: list[PatchResult] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    checks: list[Check] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    written: list[str] = field(default_factory=list)
+    binaries: str | None = None
+    packages: list[str] = field(default_factory=list)
+    toolchain: dict[str, str] = field(default_factory=dict)
+    compiler_cache: dict[str, int] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"schema": SCHEMA, **asdict(self)}

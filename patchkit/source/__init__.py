@@ -1,0 +1,1 @@
+"""Fetching sources into the cache."""

@@ -1,0 +1,1 @@
+"""Finding, installing and entering a compiler toolchain."""
