@@ -27,7 +27,7 @@ _SIGNS = (
     ),
     (
         "hipblas-7-type",
-        _UNKNOWN + r"(hipblasDatatype_t|hipblas(?:Double)?Complex|HIPBLAS_[RC]_\w+)'",
+        _UNKNOWN + r"(hipblasDatatype_t|hipblas(?:Double)?Complex)'",
         "hipBLAS dropped {} in ROCm 7",
         "From HIP 6.5 on, use hipDataType and hipblasComputeType_t; or build with ROCm 6.",
     ),

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -33,6 +33,8 @@ class Stretch(NamedTuple):
 class _Chain:
     outside: Life
     taken: Life = Life.DEAD
+    defined: list[set[str]] = field(default_factory=list)
+    """The names that each branch which may be taken defines."""
 
 
 def parse_define(argument: str) -> tuple[str, Macro] | None:
@@ -56,14 +58,22 @@ def _truth(directive: Directive, macros: Macros) -> Life:
     return Life.MAYBE if value is None else Life.LIVE if value else Life.DEAD
 
 
-def _record(directive: Directive, life: Life, macros: Macros) -> None:
-    parsed = parse_define(directive.argument)
-    if parsed is None:
-        return
-    name, macro = parsed
+def _close(chains: list[_Chain], macros: Macros) -> Life:
+    """What every possible branch defines is defined, whichever is taken."""
+    chain = chains.pop()
+    if chain.outside and chain.taken == Life.LIVE:
+        for name in set.intersection(*chain.defined):
+            if chains:
+                chains[-1].defined[-1].add(name)
+            if chain.outside == Life.LIVE and macros.defined(name) is None:
+                macros.known[name] = Macro()
+    return chain.outside
+
+
+def _record(defines: bool, name: str, macro: Macro, life: Life, macros: Macros) -> None:
     if life == Life.LIVE:
-        macros.known[name] = macro if directive.name == "define" else None
-    elif directive.name == "define":
+        macros.known[name] = macro if defines else None
+    elif defines:
         macros.known[name] = Macro(certain=macros.defined(name) is True)
     elif macros.defined(name) is not False:
         macros.known[name] = Macro(certain=False)
@@ -83,10 +93,15 @@ def walk(found: Iterable[Directive], length: int, macros: Macros, life: Life = L
             reached = min(chain.outside, Life(Life.LIVE - chain.taken))
             truth = _truth(directive, macros) if reached else Life.DEAD
             life, chain.taken = min(reached, truth), max(chain.taken, truth)
+            chain.defined += [set()] if life else []
         elif chains and directive.name == "endif":
-            life = chains.pop().outside
-        elif life and directive.name in ("define", "undef"):
-            _record(directive, life, macros)
+            life = _close(chains, macros)
+        elif life and directive.name in ("define", "undef") and (parsed := parse_define(directive.argument)):
+            _record(directive.name == "define", *parsed, life, macros)
+            if chains:
+                (chains[-1].defined[-1].add if directive.name == "define" else chains[-1].defined[-1].discard)(
+                    parsed[0]
+                )
     yield Stretch(position, length, life, None)
 
 

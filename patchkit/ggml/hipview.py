@@ -64,6 +64,7 @@ class HipView:
         self.shim = layout.shim(tree)
         self.files: dict[str, SeenFile] = {}
         self.defines: dict[str, dict[tuple[str, int], tuple[Macro, Place]]] = defaultdict(dict)
+        self.defined_either_way: set[str] = set()
         self.foreign_includes: dict[tuple[str, int], tuple[str, Place]] = {}
         self.sources = {path: origin.life for path, origin in self.backend.sources.items()} or {
             path: Life.LIVE for path in layout.cuda_files(tree) if path.endswith(".cu")
@@ -71,8 +72,7 @@ class HipView:
         self.given = self._given_macros()
         self._resolved: dict[tuple[str, int], tuple[str, str | None]] = {}
         roots = {path: self.sources[path] for path in only} if only and set(only) <= set(self.sources) else self.sources
-        for macros in compiler_passes(setting):
-            macros.known |= self.given
+        for macros in compiler_passes(setting, self.given):
             memo: dict[tuple[str, Life, int], tuple[dict[str, Macro | None], set[str], int]] = {}
             for path, life in [*roots.items(), (self.shim, Life.LIVE)]:
                 _Unit(self, Macros(dict(macros.known), macros.is_undefined), memo).read(path, life)
@@ -124,6 +124,8 @@ class HipView:
                         yield match, place
 
     def defined(self, name: str) -> Life:
+        if name in self.defined_either_way:
+            return Life.LIVE
         if name in self.given:
             return Life.LIVE if self.given[name].certain else Life.MAYBE
         return max((place.life for _, place in self.defines.get(name, {}).values()), default=Life.DEAD)
@@ -140,6 +142,7 @@ class _Unit:
     ) -> None:
         self.view, self.macros, self.memo = view, macros, memo
         self.once: set[str] = set()
+        self.perhaps_defined: set[str] = set()
         self.history = 0
 
     def read(self, path: str, life: Life, depth: int = 0) -> None:
@@ -158,6 +161,7 @@ class _Unit:
                 file.lives[index] = stretch.life
             if stretch.life and stretch.directive:
                 self._obey(Place(file, stretch.directive.start, stretch.life), stretch.directive, depth)
+        self.view.defined_either_way.update(name for name in self.perhaps_defined if self.macros.defined(name))
         if depth:
             self.memo[key] = dict(self.macros.known), self.once - once_before, self.history
 
@@ -175,5 +179,7 @@ class _Unit:
             self.history = hash((self.history, where, place.life))
             if directive.name == "define" and (parsed := parse_define(directive.argument)):
                 known = view.defines[parsed[0]]
+                if place.life == Life.MAYBE:
+                    self.perhaps_defined.add(parsed[0])
                 if where not in known or known[where][1].life < place.life:
                     known[where] = parsed[1], place

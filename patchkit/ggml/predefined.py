@@ -36,7 +36,7 @@ def _macros(setting: Setting, device: list[str], knows_device: bool) -> Macros:
     return Macros({**known, "__cplusplus": Macro("201703")}, is_undefined)
 
 
-def compiler_passes(setting: Setting) -> list[Macros]:
+def compiler_passes(setting: Setting, given: dict[str, Macro]) -> list[Macros]:
     """The host pass, then one for each GPU family; with no target known, one for an unknown GPU."""
     passes = [_macros(setting, [], knows_device=True)]
     for target in one_per_family(setting.gpu_targets) or [SPIRV]:
@@ -46,4 +46,6 @@ def compiler_passes(setting: Setting) -> list[Macros]:
         if is_real_chip:
             device += [f"__{name}__", f"__GFX{name[3:-2]}__"]
         passes.append(_macros(setting, device, knows_device=is_real_chip))
+    for macros in passes:
+        macros.known |= given
     return passes

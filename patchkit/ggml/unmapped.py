@@ -4,13 +4,10 @@ import re
 from typing import NamedTuple
 
 from patchkit.csource.conditions import Life, parse_define
-from patchkit.csource.definitions import enclosing
 from patchkit.ggml.hipview import HipView, Place
-from patchkit.ggml.layout import find_layout
-from patchkit.ggml.setting import Setting
-from patchkit.trees import Tree
 
 _WORD = re.compile(r"\w+|->|::|[=!<>]=|&&|\|\||\S")
+_BRACKET = re.compile(r"[(),;]")
 _BEFORE_A_USE = frozenset(
     "return case else new delete sizeof do throw typedef const static constexpr inline extern volatile "
     "typename namespace __device__ __host__ __global__ __shared__ __forceinline__ __constant__ and or not".split()
@@ -60,8 +57,34 @@ def _is_member(place: Place, name: str) -> bool:
     return qualified or previous in (".", "->", "#")
 
 
+def _is_dropped_argument(view: HipView, place: Place) -> bool:
+    """The shim turns some calls into constants, and their arguments vanish."""
+    code, depth, commas = place.file.code, 0, 0
+    for mark in reversed(list(_BRACKET.finditer(code, max(place.offset - 400, 0), place.offset))):
+        if mark[0] == ";":
+            break
+        if mark[0] == ",":
+            commas += depth == 0
+        elif mark[0] == ")" or depth:
+            depth += 1 if mark[0] == ")" else -1
+        else:
+            callee = _WORD.findall(code, max(mark.start() - 80, 0), mark.start())[-1:]
+            for macro, _ in view.defines.get("".join(callee), {}).values():
+                parameter = (macro.parameters or ())[commas : commas + 1]
+                if (
+                    parameter
+                    and parameter[0].isidentifier()
+                    and not re.search(rf"(?<![\w#]){parameter[0]}\b", macro.body or "")
+                ):
+                    return True
+            commas = 0
+    return False
+
+
 def effective_life(view: HipView, place: Place, name: str, seen: frozenset[str] = frozenset()) -> Life:
     """Whether the compiler proper gets to see `name` at `place`."""
+    if _is_dropped_argument(view, place):
+        return Life.DEAD
     if place.directive is None:
         return place.life
     parsed = parse_define(place.directive.argument) if place.directive.name == "define" else None
@@ -93,23 +116,3 @@ def usage(view: HipView, name: str, places: list[Place] | None = None) -> Usage:
         elif life and not _is_member(place, name):
             uses.append(place._replace(life=life))
     return Usage(uses, provided)
-
-
-def function_around(place: Place) -> str | None:
-    around = [found.name for found in enclosing(place.file.text, place.offset) if found.kind == "function"]
-    return around[-1] if around else None
-
-
-def is_unmapped(tree: Tree, name: str, setting: Setting) -> bool | None:
-    """Whether HIP compiles a use of `name` that the shim lacks. None where that cannot be decided."""
-    layout = find_layout(tree)
-    if layout is None or not tree.get(layout.shim(tree)):
-        return None
-    sought = name.encode()
-    holders = [path for path in layout.cuda_files(tree) if (entry := tree.get(path)) and sought in entry.data]
-    holders = [path for path in holders if not path.endswith(("vendors/musa.h", "vendors/cuda.h"))]
-    if not holders:
-        return False
-    found = usage(HipView(tree, layout, setting, only=holders), name)
-    life = min(max((place.life for place in found.places), default=Life.DEAD), Life(Life.LIVE - found.provided))
-    return None if life == Life.MAYBE else life == Life.LIVE

@@ -13,7 +13,7 @@ from patchkit.trees import Tree
 from patchkit.versions import in_range, is_range
 
 WHEN_KEYS = ("rocm", "variant", "gpu_targets")
-NEED_KEYS = ("unmapped",)
+NEED_KEYS = ("unmapped", "unlisted", "included", "miscalled", "misspelled")
 
 _TRAILER = re.compile(r"(?i)(needed-while|when):[ \t]*(.*)")
 Fail = Callable[[str, str], UsageError]
@@ -80,8 +80,12 @@ def describe(conditions: dict[str, tuple[str, ...]]) -> str:
 
 
 def _any(answers: Iterable[bool | None]) -> bool | None:
-    seen = set(answers)
-    return True if True in seen else None if None in seen else False
+    outcome: bool | None = False
+    for answer in answers:
+        if answer:
+            return True
+        outcome = None if answer is None else outcome
+    return outcome
 
 
 def when_holds(metadata: Metadata, setting: Setting) -> bool | None:
@@ -103,6 +107,7 @@ def still_needed(metadata: Metadata, tree: Tree, setting: Setting) -> bool | Non
     """Whether any of the faults that the patch cures is in the tree. None where that cannot be decided."""
     if not metadata.needed_while:
         return True
-    from patchkit.ggml.faults import FAULTS
+    from patchkit.ggml.faults import has_fault
 
-    return _any(FAULTS[key](tree, name, setting) for key, names in metadata.needed_while.items() for name in names)
+    needs = metadata.needed_while.items()
+    return _any(has_fault(tree, kind, name, setting) for kind, names in needs for name in names)

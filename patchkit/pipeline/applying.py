@@ -4,9 +4,11 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from patchkit.builder.commands import read_gpu_commands
 from patchkit.builder.compile import choose_targets, compile_targets
 from patchkit.builder.configure import configure
 from patchkit.builder.job import BuildJob
+from patchkit.builder.preflight import Preflight
 from patchkit.builder.resources import cores
 from patchkit.errors import PatchkitError, ToolchainError, UsageError, suggest
 from patchkit.events import Listener, recording
@@ -16,6 +18,7 @@ from patchkit.patching.plan import Plan
 from patchkit.pipeline.builds import build_name, forget_build, record_build
 from patchkit.pipeline.jobs import Job, all_matrix_jobs, settle_job
 from patchkit.pipeline.options import SKIPPABLE, STAGES, Options, StrPath
+from patchkit.pipeline.scanning import scan_stage
 from patchkit.pipeline.session import Session
 from patchkit.pipeline.testing import run_stage
 from patchkit.results import Check, Report, Status
@@ -128,7 +131,7 @@ class _Run:
                 plan = self._prepare_tree(job)
         built = BuildJob(job.build, compilers, self.work.src, self.work.root / "build" / build_name(job))
         with self.work.expecting_generated_files():
-            self._compile(job, built)
+            self._compile(job, built, plan)
         if "smoke" in self.stages:
             self._test(job, built, plan)
 
@@ -141,6 +144,9 @@ class _Run:
                 self.recorder.warning(
                     f"the work tree has files that no patch makes, and a build may use: {listed(extra)}"
                 )
+        if "scan" in self.stages and job.build.variant == "hipblas":
+            fix_command = self.session.command("scan", "--fix")
+            scan_stage(plan.tree, job.setting, self.session.recipe.waivers, self.recorder, fix_command)
         return plan
 
     def _toolchain(self, job: Job) -> Compilers:
@@ -183,16 +189,20 @@ class _Run:
         if self.require_gpu and not find_cards():
             self.recorder.warning("no AMD GPU is present, so --require-gpu will fail the smoke test")
 
-    def _compile(self, job: Job, built: BuildJob) -> None:
+    def _compile(self, job: Job, built: BuildJob, plan: Plan) -> None:
         jobs = self.session.options.jobs or cores()
-        forget_build(self.work, built.folder.name)
         with self.recorder.stage("configure"):
             configure(built, self.recorder)
             may_meet_gpu = job.build.variant == "cuda" or (
                 job.build.variant == "hipblas" and ("package" in self.stages or find_cards())
             )
             targets = choose_targets(built, [QUANTIZE, PERPLEXITY, *([BACKEND_OPS] if may_meet_gpu else [])])
+        if "preflight" in self.stages and job.build.variant == "hipblas":
+            with self.recorder.stage("preflight"):
+                commands = read_gpu_commands(built.folder / "compile_commands.json")
+                Preflight(built.toolchain, built.source, self.recorder).run(commands, plan.tree.changes, jobs)
         if "build" in self.stages:
+            forget_build(self.work, built.folder.name)
             with self.recorder.stage("build"):
                 compile_targets(built, targets, jobs, self.recorder)
             record_build(self.work, job, built)

@@ -14,9 +14,10 @@ from patchkit.patching.model import Patch
 from patchkit.patching.plan import Plan, make_plan
 from patchkit.patching.series import load_series
 from patchkit.pipeline.options import Options, StrPath
+from patchkit.pipeline.project import recover_project
 from patchkit.pipeline.verdict import report_plan
 from patchkit.recipe.arguments import anchored, location_fault, ref_fault
-from patchkit.recipe.load import load_recipe
+from patchkit.recipe.load import find_recipe, load_recipe
 from patchkit.recipe.model import Source
 from patchkit.source.fetch import Fetched, Fetcher
 from patchkit.source.workdir import WorkDir, open_work_dir
@@ -39,6 +40,7 @@ def checked_location(location: str, kind: str, flag: str) -> str:
 class Session:
     def __init__(self, recipe: StrPath, options: Options | None, recorder: Recorder) -> None:
         self.options, self.recorder = options or Options(), recorder
+        recover_project(find_recipe(recipe), recorder)
         self.recipe = load_recipe(recipe)
         self.argument = shlex.quote(str(recipe))
         """The recipe as the user would type it again."""

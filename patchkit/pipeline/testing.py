@@ -86,13 +86,13 @@ def _for_folder(request: SmokeRequest, options: Options, recorder: Recorder) -> 
     return replace(
         request,
         folder=folder,
-        toolchain=_home_of(folder, recorder),
+        toolchain=home_of(folder, recorder),
         variant=flags.variant or manifest.get("variant"),
         gpu_targets=flags.gpu_targets or tuple(manifest.get("gpu_targets", ())),
     )
 
 
-def _home_of(folder: Path, recorder: Recorder) -> Toolchain:
+def home_of(folder: Path, recorder: Recorder) -> Toolchain:
     """This machine, unless the binaries start only in the private toolchain."""
     tool, private = find_tool(folder, PERPLEXITY), private_toolchains()
 

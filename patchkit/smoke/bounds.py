@@ -1,41 +1,52 @@
 """How wrong a sound build may be. scripts/measure_bounds.py makes the tables; docs/smoke.md gives the method."""
 
-MEASURED_WEIGHTS: dict[str, float] = {}
+from dataclasses import dataclass
+
+MEASURED_WEIGHTS = {
+    "Q1_0": 1.6, "Q2_0": 1.6, "Q4_0": 0.047, "Q4_1": 0.037, "Q5_0": 0.014, "Q5_1": 0.011, "IQ2_XXS": 0.7,
+    "IQ2_XS": 0.55, "IQ2_S": 0.32, "IQ2_M": 0.26, "IQ1_S": 0.89, "IQ1_M": 0.8, "TQ1_0": 1.4, "TQ2_0": 1.4,
+    "Q2_K": 0.43, "Q2_K_S": 0.42, "IQ3_XXS": 0.17, "IQ3_S": 0.17, "IQ3_M": 0.16, "Q3_K": 0.13, "IQ3_XS": 0.15,
+    "Q3_K_S": 0.17, "Q3_K_M": 0.13, "Q3_K_L": 0.13, "IQ4_NL": 0.047, "IQ4_XS": 0.046, "Q4_K": 0.038,
+    "Q4_K_S": 0.037, "Q4_K_M": 0.038, "Q5_K": 0.0087, "Q5_K_S": 0.0093, "Q5_K_M": 0.0087, "Q6_K": 0.0038,
+    "Q8_0": 0.00042, "F16": 0.0, "BF16": 4.2e-05, "F32": 2.7e-07,
+}  # fmt: skip
 """Mean KL divergence from F16 on the tiny model."""
-MEASURED_KV: dict[str, float] = {}
-UNRELATED = 7.0
-"""The divergence between the tiny model's outputs for unrelated tokens: what garbage scores."""
+MEASURED_KV = {
+    "f32": 0.0, "f16": 0.0, "bf16": 2.1e-06, "q8_0": 1.8e-05, "q5_1": 0.00059, "q5_0": 0.0008, "q4_1": 0.0024,
+    "q4_0": 0.0029, "iq4_nl": 0.0025,
+}  # fmt: skip
+GARBAGE = 1.8
+"""What the tiny model scores with unrelated weights in its layers."""
 
-_MARGIN = 1.5
-_FLOOR = 0.005
-
-
-def _with_margin(measured: float) -> float:
-    """The coarsest types lie near garbage, so their bound is halfway to it."""
-    return min(measured * _MARGIN + _FLOOR, (measured + UNRELATED) / 2)
+_MARGIN, _FLOOR = 1.5, 0.002
+_REAL_MODEL_FACTOR, _REAL_MODEL_GARBAGE = 10, 6.0
 
 
-def _by_bits(bits: float) -> float:
-    """The error's variance falls to a quarter with each bit."""
-    return min(400 * 4.0**-bits + _FLOOR, 0.85 * UNRELATED)
+@dataclass(frozen=True)
+class Bounds:
+    """Nothing was measured for a user's own model, so its bounds only tell garbage from sense."""
 
+    is_real_model: bool = False
 
-def weight_bound(name: str, bits: float) -> float:
-    return _with_margin(MEASURED_WEIGHTS[name.upper()]) if name.upper() in MEASURED_WEIGHTS else _by_bits(bits)
+    def _scaled(self, expected: float) -> float:
+        """The coarsest types lie near garbage, so their bound is halfway to it."""
+        bound = expected * _MARGIN + _FLOOR
+        if self.is_real_model:
+            return min(bound * _REAL_MODEL_FACTOR, _REAL_MODEL_GARBAGE)
+        return min(bound, (min(expected, 0.9 * GARBAGE) + GARBAGE) / 2)
 
+    def weights(self, name: str, bits: float) -> float:
+        """For a new type: the error's variance falls to a quarter with each bit."""
+        return self._scaled(MEASURED_WEIGHTS.get(name.upper(), 70 * 4.0**-bits))
 
-def kv_bound(name: str, bits: float | None) -> float:
-    """Without its bits, a new type is held to the bound of a two-bit one."""
-    return (
-        _with_margin(MEASURED_KV[name.lower()])
-        if name.lower() in MEASURED_KV
-        else min(_by_bits(bits or 2), UNRELATED / 2)
-    )
+    def kv_cache(self, name: str, bits: float | None) -> float:
+        """A new type whose bits are not known is taken to have two."""
+        expected = MEASURED_KV.get(name.lower(), 3 * 4.0 ** -(bits or 2))
+        return self._scaled(expected * (_REAL_MODEL_FACTOR if self.is_real_model else 1))
 
-
-def gpu_bound(kv_divergence: float = 0.0) -> float:
-    """GPU against CPU. A quantized cache rounds differently on each, by up to its own error."""
-    return 0.02 + kv_divergence
+    def gpu(self, kv_divergence: float = 0.0) -> float:
+        """GPU against CPU. A quantized cache rounds differently on each, by up to its own error."""
+        return self._scaled(0.002) + kv_divergence
 
 
 def round_trip_bound(bits: float) -> float:

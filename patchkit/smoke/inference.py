@@ -7,8 +7,9 @@ from pathlib import Path
 
 from patchkit.errors import suggest
 from patchkit.results import Status
-from patchkit.smoke import bounds, gpu
+from patchkit.smoke import gpu
 from patchkit.smoke.binaries import BACKEND_OPS, Binaries, Failed, Skipped, find_tool, tool_failed
+from patchkit.smoke.bounds import Bounds
 from patchkit.smoke.evaluate import Evaluator, LogProbabilities, divergence
 from patchkit.smoke.gguf_header import read_tensors
 from patchkit.smoke.library import GgmlType
@@ -34,6 +35,7 @@ class Inference:
     def run(self) -> None:
         text = self.binaries.scratch / "text.txt"
         write_text(text)
+        self.bounds = Bounds(is_real_model=bool(self.request.model))
         self.model = self.request.model or self.binaries.scratch / "F16-source.gguf"
         if not self.request.model:
             write_model(self.model)
@@ -86,7 +88,7 @@ class Inference:
             self.tested_types |= {names[t.type_id] for t in read_tensors(made.path) if t.type_id in names}
             logits = self.evaluator.evaluate(made.path).logits
             outcome.detail = within(
-                divergence(self.reference, logits), bounds.weight_bound(name, made.bits), "from F16"
+                divergence(self.reference, logits), self.bounds.weights(name, made.bits), "from F16"
             )
             outcome.detail += ", with an importance matrix" if made.used_importance else ""
         if logits is not None:
@@ -101,9 +103,11 @@ class Inference:
                 raise Failed(f"the log does not show a cache of type {name}")
             bits = next((kind.bits for kind in self.types.values() if kind.name.lower() in (name, f"{name}_0")), None)
             logits, error = run.logits, divergence(self.reference, run.logits)
-            outcome.detail = within(error, bounds.kv_bound(name, bits), "from F16")
+            outcome.detail = within(error, self.bounds.kv_cache(name, bits), "from F16")
         if logits is not None:
-            self._compare_gpu(f"KV cache {name}", self.model, logits, name, min(error, bounds.kv_bound(name, bits)))
+            self._compare_gpu(
+                f"KV cache {name}", self.model, logits, name, min(error, self.bounds.kv_cache(name, bits))
+            )
 
     def _compare_gpu(self, name: str, model: Path, cpu: LogProbabilities, kv_type: str = "", slack: float = 0) -> None:
         if self.device is None:
@@ -114,7 +118,7 @@ class Inference:
                 run = self.evaluator.evaluate(model, on_gpu=True, kv_type=kv_type, one_by_one=one_by_one)
                 gpu.require_full_offload(run.log)
                 worst = max(worst, divergence(cpu, run.logits))
-            outcome.detail = within(worst, bounds.gpu_bound(slack), "from the CPU")
+            outcome.detail = within(worst, self.bounds.gpu(slack), "from the CPU")
 
     def _backend_ops(self, device: gpu.Device) -> str:
         tool = find_tool(self.binaries.folder, BACKEND_OPS)

@@ -33,7 +33,8 @@ def _add_vocabulary(writer: gguf.GGUFWriter) -> int:
     return len(tokens)
 
 
-def write_model(path: Path) -> None:
+def write_model(path: Path, layer_seed: int = 1) -> None:
+    """Another `layer_seed` gives the same model with unrelated layers: what garbage in their weights amounts to."""
     writer = gguf.GGUFWriter(path, "llama")
     writer.add_name("patchkit-smoke")
     writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
@@ -47,27 +48,28 @@ def write_model(path: Path) -> None:
     writer.add_layer_norm_rms_eps(1e-5)
     vocabulary = _add_vocabulary(writer)
     # RandomState's stream is frozen across numpy releases, and the measured bounds rest on these weights.
-    generator = np.random.RandomState(_SEED)
+    outer, inner = np.random.RandomState(_SEED), np.random.RandomState(layer_seed)
 
     def matrix(name: str, rows: int, columns: int, gain: float = 1.0) -> None:
-        weights = generator.normal(0, gain / columns**0.5, (rows, columns))
+        weights = (inner if name.startswith("blk.") else outer).normal(0, gain / columns**0.5, (rows, columns))
         writer.add_tensor(f"{name}.weight", weights.astype(np.float16))
 
     def norm(name: str) -> None:
         writer.add_tensor(f"{name}.weight", np.ones(WIDTH, dtype=np.float32))
 
-    # A faint embedding makes the output rest on the layers; a strong head makes errors visible in it.
-    matrix("token_embd", vocabulary, WIDTH, gain=4)
+    # The layers move the output about as much as the embedding does. With more, the coarsest types would
+    # scramble it as fully as garbage does, and no bound could tell the two apart.
+    matrix("token_embd", vocabulary, WIDTH, gain=16)
     for layer in range(LAYERS):
         norm(f"blk.{layer}.attn_norm")
         for name in ("attn_q", "attn_k", "attn_v", "attn_output"):
-            matrix(f"blk.{layer}.{name}", WIDTH, WIDTH, gain=1.25)
+            matrix(f"blk.{layer}.{name}", WIDTH, WIDTH)
         norm(f"blk.{layer}.ffn_norm")
         matrix(f"blk.{layer}.ffn_gate", FEED_FORWARD, WIDTH)
         matrix(f"blk.{layer}.ffn_up", FEED_FORWARD, WIDTH)
         matrix(f"blk.{layer}.ffn_down", WIDTH, FEED_FORWARD)
     norm("output_norm")
-    matrix("output", vocabulary, WIDTH, gain=3)
+    matrix("output", vocabulary, WIDTH, gain=2)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

@@ -74,7 +74,9 @@ class Toolchain:
         if self.root:
             variables |= {"LANG": "C.UTF-8", "LC_ALL": "C.UTF-8"}
             words = enter(self.root, words, cwd, reach)
-        if self.prefix:
+        if self.prefix == "/usr":
+            variables.pop("ROCM_PATH", None)  # it would hide the device library, which distributions keep with clang
+        elif self.prefix:
             variables["ROCM_PATH"] = self.prefix
         return Command(words, cwd, {**variables, **(env or {})})
 

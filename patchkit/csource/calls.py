@@ -1,0 +1,25 @@
+"""Reads a call's arguments as the preprocessor does: only parentheses protect a comma."""
+
+import re
+
+_OPENING = re.compile(r"[\s\\]*\(")
+_MARK = re.compile(r"[(),]|\n[ \t]*#")
+
+
+def call_arguments(code: str, after_name: int) -> tuple[list[str], int] | None:
+    """The arguments and the offset of the closing parenthesis. None where there is no call, or an #if cuts it."""
+    opening = _OPENING.match(code, after_name)
+    if opening is None:
+        return None
+    arguments: list[str] = []
+    depth, start = 1, opening.end()
+    for mark in _MARK.finditer(code, start):
+        if mark[0][0] == "\n":
+            return None
+        depth += (mark[0] == "(") - (mark[0] == ")")
+        if depth == 0 or (depth == 1 and mark[0] == ","):
+            arguments.append(code[start : mark.start()].strip(" \t\r\n\\"))
+            start = mark.end()
+        if depth == 0:
+            return [] if arguments == [""] else arguments, mark.start()
+    return None
