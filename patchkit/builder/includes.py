@@ -5,13 +5,27 @@ import os
 import re
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from patchkit.builder.commands import CompileCommand
 from patchkit.csource.masking import code_only
+from patchkit.files import decode
 
 _INCLUDE = re.compile(rb'(?m)^[ \t]*#[ \t]*include(?:_next)?[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>|(\w))')
 _LEADING_INCLUDE = re.compile(r'\s*(?:#\s*pragma\s+once|#\s*include\s*(<[^>\n]+>|"[^"\n]*"))')
+_ONLY_INSTANCES = re.compile(r"(?:\s*+DECL_\w+\([^()#]*\);?)+\s*")
 _SEARCH_FLAGS = ("-I", "-iquote", "-isystem")
+
+
+class Opening(NamedTuple):
+    """The own headers that a source begins with, before any code or macro of its own. They can be precompiled."""
+
+    header: Path | None = None
+    guarded: tuple[Path, ...] = ()
+    """Those with `#pragma once`, outermost first."""
+    rest: str = ""
+    """The source without its include of `header`."""
+    only_instantiates: bool = False
 
 
 def flag_values(command: CompileCommand, flags: tuple[str, ...]) -> tuple[Path, ...]:
@@ -34,7 +48,7 @@ class Includes:
         )
         self.forced = tuple(path for path in flag_values(command, ("-include",)) if path.is_file())
         self._read = cache(self._read_file)
-        self.leading = cache(self._leading)
+        self.opening = cache(self._opening)
 
     def _find(self, name: str, beside: Path | None) -> Path | None:
         paths = (os.path.join(folder, name) for folder in ([beside] if beside else []) + list(self.folders))
@@ -60,14 +74,17 @@ class Includes:
                 pending += included
         return seen
 
-    def _leading(self, source: Path, depth: int = 0) -> tuple[Path, ...]:
-        """The chain of own headers that `source` begins with, outermost first. Any of them can be precompiled."""
-        text = source.read_text(errors="replace")[:4000] if source.is_file() and depth < 10 else ""
+    def _opening(self, source: Path, depth: int = 0) -> Opening:
+        text = decode(source.read_bytes()) if source.is_file() and depth < 10 else ""
         code, position = code_only(text), 0
         while found := _LEADING_INCLUDE.match(code, position):
             position = found.end()
             if found[1] and found[1][0] == '"':
                 header = self._find(text[found.start(1) + 1 : found.end(1) - 1], source.parent)
-                has_once = header and re.search(rb"#\s*pragma\s+once", header.read_bytes())
-                return (header, *self.leading(header, depth + 1)) if header and has_once else ()
-        return ()
+                if header is None:
+                    break
+                rest = text[: text.rfind("#", 0, found.start(1))] + text[position:]
+                inner = self.opening(header, depth + 1)
+                guarded = (header,) if re.search(rb"#\s*pragma\s+once", header.read_bytes()) else ()
+                return Opening(header, guarded + inner.guarded, rest, bool(_ONLY_INSTANCES.fullmatch(code, position)))
+        return Opening()

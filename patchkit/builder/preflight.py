@@ -74,7 +74,7 @@ class Preflight:
             rank = (name not in patched, inputs.keys().isdisjoint(patched), "template-instances" in name, name)
             for side in (HOST, *one_per_family(command.gpu_targets)):
                 key = None if None in inputs.values() else digest(identity, side, name, inputs)
-                ranked.append((rank, Task(command, flags, side, includes.leading(command.file), key)))
+                ranked.append((rank, Task(command, flags, side, includes.opening(command.file), key)))
         return [task for _, task in sorted(ranked, key=lambda pair: pair[0])]
 
     def _results(self, tasks: list[Task], jobs: int) -> Iterator[tuple[Task, process.Completed]]:
@@ -84,10 +84,12 @@ class Preflight:
         with tempfile.TemporaryDirectory(prefix="patchkit-preflight-") as scratch:
             front_end, pool = FrontEnd(tasks, run, Path(scratch)), ThreadPoolExecutor(jobs)
             try:
-                futures = {pool.submit(front_end.check, task): task for task in tasks}
-                for done, future in enumerate(as_completed(futures), 1):
-                    self.recorder.listener.progress(done, len(tasks), futures[future].command.file.name)
-                    yield futures[future], future.result()
+                futures = {pool.submit(front_end.check, batch): batch for batch in front_end.batches()}
+                done = 0
+                for future in as_completed(futures):
+                    done += len(futures[future])
+                    self.recorder.listener.progress(done, len(tasks), futures[future][0].command.file.name)
+                    yield from zip(futures[future], future.result(), strict=True)
             finally:
                 front_end.is_cancelled = True
                 pool.shutdown(wait=False, cancel_futures=True)
