@@ -18,10 +18,16 @@ if TYPE_CHECKING:
     )
     from patchkit.events import Listener
     from patchkit.pipeline.applying import apply
+    from patchkit.pipeline.bumping import bump_pin
+    from patchkit.pipeline.cleaning import clean
+    from patchkit.pipeline.initialising import init
     from patchkit.pipeline.machine import doctor, install_toolchain
+    from patchkit.pipeline.matrices import ListedJob, matrix
     from patchkit.pipeline.options import Options
     from patchkit.pipeline.patches import check, export, patch
+    from patchkit.pipeline.refreshing import refresh
     from patchkit.pipeline.running import tool_command
+    from patchkit.pipeline.scanning import scan_hip
     from patchkit.pipeline.testing import smoke_test
     from patchkit.results import Check, Finding, HunkResult, PatchResult, Report, State, Status
 
@@ -30,6 +36,7 @@ __all__ = [
     "Check",
     "Finding",
     "HunkResult",
+    "ListedJob",
     "Listener",
     "Options",
     "PatchError",
@@ -44,11 +51,17 @@ __all__ = [
     "ToolchainError",
     "UsageError",
     "apply",
+    "bump_pin",
     "check",
+    "clean",
     "doctor",
     "export",
+    "init",
     "install_toolchain",
+    "matrix",
     "patch",
+    "refresh",
+    "scan_hip",
     "smoke_test",
     "tool_command",
 ]
@@ -64,6 +77,12 @@ _HOMES = (
     "pipeline.running",
     "pipeline.testing",
     "pipeline.machine",
+    "pipeline.scanning",
+    "pipeline.bumping",
+    "pipeline.refreshing",
+    "pipeline.initialising",
+    "pipeline.matrices",
+    "pipeline.cleaning",
 )
 
 

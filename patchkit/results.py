@@ -91,6 +91,7 @@ class Report:
     packages: list[str] = field(default_factory=list)
     toolchain: dict[str, str] = field(default_factory=dict)
     compiler_cache: dict[str, int] = field(default_factory=dict)
+    disk: list[dict[str, Any]] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:

@@ -19,9 +19,8 @@ _UNKNOWN = r"(?:undeclared identifier|unknown type name|no template named) '"
 _SIGNS = (
     (
         "two-rocm-installs",
-        r"no matching function for call to '(hip\w+)'(?:.*\n){1,12}?.*/usr/include/hip/.*candidate(?=[\s\S]*/opt/rocm)"
-        r"|/opt/rocm(?:.*\n){0,12}?.*no matching function for call to '(hip\w+)'(?:.*\n){1,12}?/usr/include/hip/.*candidate"
-        r"|no matching function for call to '(hipStreamWaitEvent)'(?:.*\n){1,12}?/usr/include/hip/.*requires 3 arguments",
+        r"no matching function for call to '(hipStreamWaitEvent)'(?:.*\n){1,12}?/usr/include/hip/.*requires 3 arg"
+        r"|/opt/rocm[\s\S]*no matching function for call to '(hip\w+)'(?:.*\n){1,12}?/usr/include/hip/.*candidate",
         "the headers of an old ROCm in /usr/include/hip hide those of the one in use",
         "Remove the old ROCm's packages. A patch is the wrong cure.",
     ),
@@ -59,7 +58,7 @@ _SIGNS = (
         "warp-sync-builtins",
         r"(The mask must be a 64-bit integer)",
         "ROCm's own warp builtins were picked, and they want a 64-bit mask",
-        "Define HIP_DISABLE_WARP_SYNC_BUILTINS before the HIP headers, or pass the width so that the shim's macro fits.",
+        "Define HIP_DISABLE_WARP_SYNC_BUILTINS before the HIP headers, so that the shim's macros are used.",
     ),
     (
         "macro-arguments",

@@ -1,5 +1,6 @@
-"""apply, run and smoke."""
+"""apply, run, smoke and matrix."""
 
+import json
 import os
 import shlex
 import shutil
@@ -116,4 +117,17 @@ def smoke_command(console: Console, options: Options, recipe_or_folder: str, jun
     return report
 
 
-COMMANDS = (apply_command, run_command, smoke_command)
+@flags.command("matrix", flags.recipe_argument("recipes", nargs=-1, required=True, metavar="RECIPE..."))
+def matrix_command(console: Console, options: Options, recipes: tuple[str, ...]) -> None:
+    """Print the jobs as JSON, for GitHub Actions."""
+    from patchkit.pipeline.matrices import matrix
+
+    wanted_json, console.as_json = console.as_json, True  # standard output is for the jobs alone
+    try:
+        jobs = matrix(recipes, listener=console)
+    finally:
+        console.as_json = wanted_json
+    click.echo(json.dumps({"include": [vars(job) for job in jobs]}))
+
+
+COMMANDS = (apply_command, run_command, smoke_command, matrix_command)

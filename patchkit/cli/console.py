@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from pathlib import Path
 from typing import TextIO
 
 import click
@@ -23,6 +24,7 @@ class Console(Listener):
     def __init__(self, as_json: bool = False) -> None:
         self.start("patchkit", as_json, 1)
         self.junit: str | None = None
+        self.summary: str | None = None
         self._progress = Progress(self)
         self._folded_types: list[Check] = []
         self._seen = Report()
@@ -109,6 +111,12 @@ class Console(Listener):
 
             path, self.junit = self.junit, None
             write_junit(report, path)
+        if self.summary:
+            from patchkit.cli.markdown import to_markdown
+
+            path, self.summary = self.summary, None
+            Path(path).parent.mkdir(parents=True, exist_ok=True)
+            Path(path).write_text(to_markdown(f"patchkit {self.command}", report), "utf-8", "backslashreplace")
         if github.is_active():
             for annotation in github.annotations(report):
                 self._emit(annotation)

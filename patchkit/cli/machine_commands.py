@@ -1,4 +1,4 @@
-"""doctor and toolchain install."""
+"""doctor, toolchain install and clean."""
 
 import click
 
@@ -28,7 +28,29 @@ def install_command(console: Console, options: Options, mirror: str | None, keyr
     return install_toolchain(mirror, keyring, listener=console)
 
 
-COMMANDS = (
-    doctor_command,
-    click.Group("toolchain", [install_command], help="Get ROCm on a machine that has none."),
+@flags.command(
+    "clean",
+    flags.recipe_argument(required=False),
+    flags.switch("--work", "Free the work folders in ./.patchkit."),
+    flags.switch("--sources", "Free the fetched sources."),
+    flags.switch("--compiler-cache", "Free the compiler cache and the preflight's results."),
+    flags.switch("--toolchain", "Free the private toolchain."),
+    flags.switch("--all", "Free all four.", "everything"),
+    flags.switch("--discard-edits", "Even a work tree that holds edits."),
+    flags.WORK_DIR,
 )
+def clean_command(
+    console: Console, options: Options, recipe: str | None, everything: bool, discard_edits: bool, **chosen: bool
+) -> Report:
+    """Show the disk in use; free a recipe's work folder, or the parts named."""
+    from patchkit.pipeline.cleaning import clean
+
+    parts = [name.replace("_", "-") for name, is_chosen in chosen.items() if is_chosen or everything]
+    report = clean(recipe, options, parts=parts, discard_edits=discard_edits, listener=console)
+    if not any(row["freed"] for row in report.disk):
+        console.write("Nothing was deleted. Name a recipe, a part such as --sources, or --all.")
+    return report
+
+
+_TOOLCHAIN = click.Group("toolchain", [install_command], help="Get ROCm on a machine that has none.")
+COMMANDS = (doctor_command, _TOOLCHAIN, clean_command)

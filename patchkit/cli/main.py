@@ -8,7 +8,7 @@ import sys
 import click
 
 from patchkit import __version__
-from patchkit.cli import build_commands, machine_commands, patch_commands, scan_commands
+from patchkit.cli import build_commands, bump_commands, demo, machine_commands, patch_commands, scan_commands
 from patchkit.cli.console import Console
 from patchkit.errors import PatchkitError, StorageError, UsageError
 
@@ -26,7 +26,7 @@ def cli() -> None:
     """
 
 
-for module in (build_commands, machine_commands, patch_commands, scan_commands):
+for module in (build_commands, bump_commands, demo, machine_commands, patch_commands, scan_commands):
     for command in module.COMMANDS:
         cli.add_command(command)
 

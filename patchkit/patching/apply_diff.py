@@ -205,8 +205,9 @@ def _check_not_truncated(file: FileDiff, target: Target, placed: Placement, resu
             known = hunk.before[: -hunk.assumed_blanks - 1]
             if not known or target.find(known):
                 raise _truncated(file)
-    elif is_named_by(file.old_id, target.entry) and not is_named_by(file.new_id, Entry(result)):
-        if hunk.assumed_blanks or not hunk.trailing:
+    elif hunk.assumed_blanks or not hunk.trailing:
+        is_base = is_named_by(file.old_id, target.entry)
+        if is_base and not is_named_by(file.new_id, Entry(result)):
             raise _truncated(file)
 
 

@@ -109,15 +109,15 @@ def _where(text: str, offset: int) -> str:
 
 
 def _lost_definition(edit: Edit, text: str) -> HunkResult:
-    notes, line = [f"there is no definition named {edit.within}"], 0
-    by_name = {found.bare_name: found for found in definitions(text)}
-    for name in get_close_matches(edit.within or "", by_name, n=1):
-        line = line_number(text, by_name[name].name_at)
-        notes.append(f"the nearest name is {name}, at line {line}")
     script = is_script(edit.file)
-    for match in list(Pattern.of(edit.match, script).find(text, tokenize(text, script=script)))[:3]:
-        notes.append(f"`{edit.match.strip()}` matches at {_where(text, match.start)}")
-    return HunkResult(edit.file, line, State.STALE, "\n".join(notes))
+    offsets = [match.start for match in Pattern.of(edit.match, script).find(text, tokenize(text, script=script))][:3]
+    notes = [f"`{edit.match.strip()}` matches at {_where(text, offset)}" for offset in offsets]
+    by_name = {found.bare_name: found for found in definitions(text)}
+    for name in [] if offsets else get_close_matches(edit.within or "", by_name, n=1):
+        offsets.append(by_name[name].name_at)
+        notes.append(f"the nearest name is {name}, at line {line_number(text, offsets[0])}")
+    message = "\n".join([f"there is no definition named {edit.within}", *notes])
+    return HunkResult(edit.file, line_number(text, offsets[0]) if offsets else 0, State.STALE, message)
 
 
 def _nearest(edit: Edit, text: str) -> HunkResult:

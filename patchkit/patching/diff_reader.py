@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import replace
 
 from patchkit.errors import UsageError
 from patchkit.files import split_lines
@@ -46,14 +47,18 @@ def parse_diffs(text: str, name: str, strip: int | None, warn: Callable[[str], N
         )
     is_ragged = not text.endswith("\n")
     cursor = Cursor(name, split_lines(text + "\n" * is_ragged), is_ragged)
-    diffs = []
+    diffs: list[Diff] = []
+    cover_letter = ""
     while not cursor.at_end:
         start = cursor.index
         diff = _read_mail(cursor, strip, warn)
         if diff.files:
-            diffs.append(diff)
+            diffs.append(replace(diff, head=cover_letter + diff.head, source=cover_letter + diff.source))
+            cover_letter = ""
         elif (diffs and _FILES_CHANGED.search(diff.head)) or (diffs and cursor.at_end and "\n-- \n" not in diff.head):
             raise cursor.error(f"truncated: the mail that starts on line {start + 1} has no diff")
+        else:
+            cover_letter += diff.head
     if not diffs:
         problem = "holds no unified diff" if text.strip() else "is empty"
         raise UsageError(f"{name}:1: the file {problem}", "Cut it with `git diff` or `diff -u`, or remove it.")
@@ -76,7 +81,8 @@ def _read_mail(cursor: Cursor, strip: int | None, warn: Callable[[str], None]) -
     if promised and int(promised[-1]) > len(files):
         warn(f"{cursor.place}: its summary lists {promised[-1]} files but it has {len(files)}. Was it cut short?")
     metadata = from_trailers(head, cursor.name, start + 1, warn)
-    return Diff(tuple(files), metadata, head, "".join(cursor.lines[tail_start : cursor.index]))
+    tail = "".join(cursor.lines[tail_start : cursor.index])
+    return Diff(tuple(files), metadata, head, tail, "".join(cursor.lines[start : cursor.index]))
 
 
 def _read_file(cursor: Cursor, strip: int | None, after_files: bool, warn: Callable[[str], None]) -> FileDiff | None:

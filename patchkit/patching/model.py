@@ -118,6 +118,8 @@ class Diff:
     metadata: Metadata = field(default_factory=Metadata)
     head: str = ""
     tail: str = ""
+    source: str = ""
+    """The whole of its text."""
 
     def reversed(self) -> "Diff":
         return replace(self, files=tuple(file.reversed() for file in reversed(self.files)))

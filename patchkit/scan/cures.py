@@ -95,7 +95,8 @@ def _has_fallback(place: Place) -> bool:
 def guard(view: HipView, problems: list[Problem], has_name: HasName) -> Iterator[Cure]:
     name, places = problems[0].finding.symbol, _places(problems)
     if not has_name(hip_name(name) or "") and all(map(_has_fallback, places)):
-        why = f"Keep the branch that uses {name} out of HIP and MUSA builds.\n\nHIP has no such name. The code after it takes over."
+        why = f"Keep the branch that uses {name} out of HIP and MUSA builds.\n\n"
+        why += "HIP has no such name. The code after the branch takes over."
         yield Cure(f"guard-{name}", why, {"unmapped": (name,)}, _edits(places, name, "guard"))
 
 
@@ -112,7 +113,8 @@ def alias(view: HipView, problems: list[Problem], has_name: HasName) -> Iterator
         edits = _edits(
             places, "cudaEventCreate($event)", "replace", "cudaEventCreateWithFlags($event, cudaEventDisableTiming)"
         )
-        why = "Create events with cudaEventCreateWithFlags.\n\nThe shim has no alias for cudaEventCreate, and nothing times these events."
+        why = "Create events with cudaEventCreateWithFlags.\n\n"
+        why += "The shim has no alias for cudaEventCreate, and nothing times these events."
         yield Cure("event-create-with-flags", why, need, edits)
     target = hip_name(name)
     if target and has_name(target):

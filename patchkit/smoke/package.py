@@ -81,8 +81,11 @@ def write_archive(path: Path, top: str, contents: Contents, manifest: Mapping[st
     text = json.dumps(manifest, indent=2).encode() + b"\n"
     header = tarfile.TarInfo(f"{top}/{MANIFEST}")
     header.size = len(text)
-    with path.open("wb") as stream, gzip.GzipFile("", "wb", 3, stream, mtime=0) as packed:
-        with tarfile.open(fileobj=packed, mode="w") as archive:
-            archive.addfile(anonymous(header), io.BytesIO(text))
-            for name, file in sorted(contents.items()):
-                archive.add(file, f"{top}/{name}", filter=anonymous)
+    with (
+        path.open("wb") as stream,
+        gzip.GzipFile("", "wb", 3, stream, mtime=0) as packed,
+        tarfile.open(fileobj=packed, mode="w") as archive,
+    ):
+        archive.addfile(anonymous(header), io.BytesIO(text))
+        for name, file in sorted(contents.items()):
+            archive.add(file, f"{top}/{name}", filter=anonymous)

@@ -13,7 +13,7 @@ from patchkit.recipe.arguments import is_remote
 from patchkit.recipe.model import Source
 from patchkit.source.snapshot import Snapshot, SnapshotWriter, ensure_snapshot, snapshot_path
 
-_ARCHIVE_NAME = re.compile(r"\.(tar|tgz|tar\.\w{2,3}|zip)($|[?#])")
+ARCHIVE_NAME = re.compile(r"\.(tar|tgz|tar\.\w{2,3}|zip)($|[?#])")
 
 
 @dataclass(frozen=True)
@@ -92,13 +92,15 @@ class Fetcher:
         from patchkit.source.download import download
 
         location, listed, session = self.mirror or source.location, "", None
-        is_file = source.kind == "archive" or bool(self.mirror and _ARCHIVE_NAME.search(self.mirror))
+        is_file = source.kind == "archive" or bool(self.mirror and ARCHIVE_NAME.search(self.mirror))
         if self.offline and (is_remote(location) or not (is_file or self.mirror)):
             raise SourceError(f"{source.location} {source.pin} is not in the cache", "Run it once without --offline.")
         if not is_file:
             from patchkit.source.pypi import find_release
 
-            release = find_release(source.location, source.pin or None, self.mirror)
+            release = find_release(
+                source.location, source.pin or None, self.mirror, "" if source.track == "latest" else source.track
+            )
             location, listed, session = release.url, release.sha256, release.session
             source = replace(source, pin=source.pin or release.version)
         name = location.partition("?")[0].rpartition("/")[2]

@@ -94,6 +94,12 @@ class Mirror:
         if self.refs:
             self._fetch("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*", options=("--prune", *deepen))
 
+    def fetch_between(self, old: str, new: str) -> None:
+        """The history of `new`, back to the date of `old`."""
+        if (self.path / "shallow").exists() and self.refs:
+            since = git(self.path, "log", "-n1", "--no-show-signature", "--format=%ct", old).strip()
+            self._fetch(new, options=(f"--shallow-since=@{int(since) - 1} +0000",))
+
     def resolve(self, ref: str) -> Resolved:
         """The commit that `ref` names at the remote, fetched."""
         lower = ref.lower()

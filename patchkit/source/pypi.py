@@ -45,8 +45,8 @@ def _sdists(project: str, index: str, session: requests.Session) -> list[pypi_si
     return [package for package in packages if package.package_type == "sdist" and _version(package.version)]
 
 
-def find_release(project: str, version: str | None, index: str | None = None) -> Release:
-    """Without a version: the newest that is neither yanked nor a pre-release."""
+def find_release(project: str, version: str | None, index: str | None = None, series: str = "") -> Release:
+    """Without a version: the newest that starts with `series`, and is neither yanked nor a pre-release."""
     main = index or pip_setting("index-url") or pypi_simple.PYPI_SIMPLE_ENDPOINT
     known: set[Version] = set()
     for address in [main, *([] if index else pip_setting("extra-index-url").split())]:
@@ -54,6 +54,7 @@ def find_release(project: str, version: str | None, index: str | None = None) ->
         offered = {Version(package.version or ""): package for package in _sdists(project, address, session)}
         known |= set(offered)
         current = [number for number, package in offered.items() if not package.is_yanked and not number.is_prerelease]
+        current = [number for number in current if not series or f"{number}.".startswith(f"{series}.")]
         wanted = _version(version) if version else max(current, default=None)
         if wanted in offered:
             package = offered[wanted]
@@ -66,7 +67,9 @@ def find_release(project: str, version: str | None, index: str | None = None) ->
     if not known:
         raise SourceError(f"the package index has no source distribution of '{project}'", "Check the name.")
     newest = ", ".join(map(str, sorted(known)[-5:]))
-    raise SourceError(f"'{project}' has no source distribution for version {version}", f"The newest are {newest}.")
+    raise SourceError(
+        f"'{project}' has no source distribution for version {version or series}", f"The newest are {newest}."
+    )
 
 
 def _with_login(url: str, index: str) -> str:

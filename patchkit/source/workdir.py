@@ -80,6 +80,11 @@ class WorkDir:
         added = [path for path in present - found.keys() - generated if not _LITTER.search(path)]
         return Survey(found, sorted(edited), sorted(added))
 
+    def edits(self) -> Changes:
+        """The user's edits, new files included."""
+        survey = self.survey()
+        return {path: read_entry(self.src / path) for path in survey.edited + survey.added}
+
     def sync(self, source: Snapshot, changes: Changes, discard_edits: bool = False) -> tuple[int, list[str]]:
         """Make `src` the source with `changes`. Returns how many files were written, and the user's extra files."""
         wanted: dict[str, Stamp | None] = {

@@ -1,0 +1,1 @@
+"""Carries patches from one tree to another."""

@@ -1,0 +1,6 @@
+if (GGML_HIP)
+    add_subdirectory(ggml-hip)
+endif()
+if (GGML_CUDA)
+    add_subdirectory(ggml-cuda)
+endif()
