@@ -8,6 +8,7 @@ from pathlib import Path
 from patchkit import process
 from patchkit.builder.failure import tool_failure
 from patchkit.builder.job import BuildJob
+from patchkit.builder.precompiled import precompiled_header
 from patchkit.builder.resources import available_memory, gpu_compile_slots
 from patchkit.errors import UsageError, suggest
 from patchkit.events import Recorder
@@ -34,10 +35,12 @@ def compile_targets(job: BuildJob, targets: list[str], jobs: int, recorder: Reco
     statistics.unlink(missing_ok=True)
     job.log.write_text("")
     slots = gpu_compile_slots(jobs, available_memory())
-    if slots < jobs and targets[0] in _GPU_LIBRARIES:
-        recorder.info(f"memory allows {slots} GPU compiles at a time")
-        _ninja(job, targets[:1], slots, statistics, recorder)
-    _ninja(job, targets, jobs, statistics, recorder)
+    with precompiled_header(job, targets, jobs) as env:
+        env |= {"NINJA_STATUS": "[%f/%t] ", "CCACHE_STATSLOG": str(statistics)}
+        if slots < jobs and targets[0] in _GPU_LIBRARIES:
+            recorder.info(f"memory allows {slots} GPU compiles at a time")
+            _ninja(job, targets[:1], slots, env, recorder)
+        _ninja(job, targets, jobs, env, recorder)
     hits, compiled = _cache_counts(statistics)
     recorder.report.compiler_cache = dict(Counter(recorder.report.compiler_cache) + Counter(hits=hits, misses=compiled))
     if hits + compiled:
@@ -46,7 +49,7 @@ def compile_targets(job: BuildJob, targets: list[str], jobs: int, recorder: Reco
         recorder.info("nothing to compile")
 
 
-def _ninja(job: BuildJob, targets: list[str], jobs: int, statistics: Path, recorder: Recorder) -> None:
+def _ninja(job: BuildJob, targets: list[str], jobs: int, env: dict[str, str], recorder: Recorder) -> None:
     with job.log.open("a", buffering=1) as log:
 
         def follow(line: str) -> None:
@@ -55,7 +58,6 @@ def _ninja(job: BuildJob, targets: list[str], jobs: int, statistics: Path, recor
             if status := _STATUS.match(line):
                 recorder.listener.progress(int(status[1]), int(status[2]), status[3].rpartition("/")[2])
 
-        env = {"NINJA_STATUS": "[%f/%t] ", "CCACHE_STATSLOG": str(statistics)}
         result = process.run(job.command(["ninja", "-j", str(jobs), *targets], env), on_line=follow)
     if not result.ok:
         raise tool_failure("the build failed", result.output, job.log, job.source, recorder)

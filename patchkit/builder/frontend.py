@@ -39,6 +39,12 @@ def front_end_flags(command: CompileCommand) -> tuple[str, ...]:
     return (*kept, "-Qunused-arguments", "-fsyntax-only", "-ferror-limit=50", "-fno-color-diagnostics")
 
 
+def side_flags(command: CompileCommand, side: str) -> list[str]:
+    if side == HOST:
+        return [f"--offload-arch={min(command.gpu_targets, default='gfx900')}", "--cuda-host-only"]
+    return [f"--offload-arch={side}", "--cuda-device-only"]
+
+
 @dataclass(frozen=True)
 class Task:
     command: CompileCommand
@@ -51,12 +57,7 @@ class Task:
 
     @property
     def argv(self) -> list[str]:
-        target = min(self.command.gpu_targets, default="gfx900") if self.side == HOST else self.side
-        return [
-            *self.flags,
-            f"--offload-arch={target}",
-            "--cuda-host-only" if self.side == HOST else "--cuda-device-only",
-        ]
+        return [*self.flags, *side_flags(self.command, self.side)]
 
 
 class FrontEnd:

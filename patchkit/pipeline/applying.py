@@ -75,7 +75,9 @@ def _stages(session: Session, until: str | None, skip: Collection[str], all_jobs
     if not builds and last > STAGES.index("scan"):
         hint = "Choose with --only JOB or --all." if session.recipe.matrix else "Add `build`, or give --variant."
         raise UsageError(f"{session.recipe.path} does not say what to build", hint)
-    return [stage for stage in STAGES[: last + 1] if stage not in skip]
+    return [stage for stage in STAGES[: last + 1] if stage not in skip] + ["configure"] * (
+        last >= STAGES.index("preflight")
+    )
 
 
 @dataclass
@@ -91,7 +93,7 @@ class _Run:
 
     def __post_init__(self) -> None:
         self.recorder = self.session.recorder
-        self.compiles = bool({"preflight", "build"} & set(self.stages))
+        self.compiles = "configure" in self.stages
 
     def every_job(self, jobs: list[Job]) -> None:
         """One after another, each with all of -j, so that later jobs find the shared objects in the cache."""
