@@ -70,7 +70,7 @@ def _is_absorbed(run: Run, alignment: Alignment, stretch: Change) -> bool:
             all(alignment.became(line) is None for line in range(run.start, run.end))
             and _is_only_deleted(alignment, stretch)
         )
-    gains = len(added) > 2 and text.occurrences(added, upstream) > text.occurrences(added, before)
+    gains = len("".join(added)) > len("return;") and text.occurrences(added, upstream) > text.occurrences(added, before)
     starts_a_line = (
         any(text.meaning(theirs[i:], path)[: len(added)] == added for i in range(min(len(theirs), 200)))
         or not changes_code

@@ -33,6 +33,8 @@ def place_hunks(file: FileDiff, target: Target, original: Entry | None, nearest:
             placed = Placement(State.APPLIED, hunk.new_start)
         else:
             placed = _search(target, hunk, file.is_git, drift)
+            if nearest and placed.state == State.APPLIES and not _is_whole_result(target, hunk.reversed(), placed.at):
+                placed = Placement(State.STALE, placed.at)
             if (placed.state != State.APPLIES or placed.message) and is_named_by(file.old_id, original):
                 placed = _followed(target, hunk, original) or placed
         if nearest and placed.rivals:

@@ -64,13 +64,22 @@ def _swap(root: Path, path: str, staged: Path | None, backup: Path) -> None:
         raise UsageError(f"'{path}' lies behind a symbolic link", "Name the file's real path.")
     if target.is_dir() and not target.is_symlink():
         target.rmdir()
-    elif os.path.lexists(target):
+    elif os.path.lexists(target) and not (staged and _linked(target, backup)):
         _move(target, backup)
     if staged:
         target.parent.mkdir(parents=True, exist_ok=True)
         _move(staged, target)
     else:
         remove_empty_parents(root, path)
+
+
+def _linked(target: Path, backup: Path) -> bool:
+    """With a hard link as its backup, a file is replaced in one step, and is never missing."""
+    try:
+        os.link(target, backup, follow_symlinks=False)
+    except (OSError, NotImplementedError):
+        return False
+    return True
 
 
 def _move(source: Path, destination: Path) -> None:

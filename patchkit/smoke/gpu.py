@@ -1,4 +1,4 @@
-"""Reads the evidence of GPU use from the tools' logs. "offloaded N/N layers" is none: some builds print it without a GPU."""
+"""Reads the evidence of GPU use from logs. "offloaded N/N layers" is none: some builds print it without a GPU."""
 
 import re
 from dataclasses import dataclass

@@ -1,0 +1,105 @@
+import json
+import os
+import shutil
+from pathlib import Path
+
+import hypothesis
+import pytest
+from helpers import Outcome, Repo, missing
+
+from patchkit.cache import cache_root
+from patchkit.cli.main import run
+from patchkit.pipeline.demo import TOY
+from patchkit.toolchain.discover import candidates, unfitness
+
+hypothesis.settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=int(os.environ.get("PATCHKIT_TEST_EXAMPLES", "150")),
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("seeded")
+
+USER_CACHE = cache_root()
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the opt-in tests, a full HIP build among them")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        config.hook.pytest_deselected(items=[item for item in items if "slow" in item.keywords])
+        items[:] = [item for item in items if "slow" not in item.keywords]
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has a folder and a cache of its own, and sees nothing of the CI system around it."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PATCHKIT_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("PATCHKIT_DEBUG", "1")
+    for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "GPU_TARGETS", "AMDGPU_TARGETS", "CCACHE_DIR"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def cli(capsys):
+    def call(*arguments, code=0):
+        capsys.readouterr()
+        found = run([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert found == code, out + err
+        return Outcome(out + err, json.loads(out) if "--json" in arguments or arguments[0] == "matrix" and not code else {})
+
+    return call
+
+
+@pytest.fixture
+def user_cache(monkeypatch):
+    """The real sources and the toolchain are too large to fetch for each test."""
+    monkeypatch.setenv("PATCHKIT_CACHE", str(USER_CACHE))
+
+
+@pytest.fixture
+def rocm(tmp_path, monkeypatch):
+    """The real toolchain, with empty compiler and preflight caches."""
+    (tmp_path / "cache").mkdir(exist_ok=True)
+    for part in ("toolchains", "probes"):
+        (USER_CACHE / part).mkdir(parents=True, exist_ok=True)
+        (tmp_path / "cache" / part).symlink_to(USER_CACHE / part)
+    return next((found for found in candidates() if not unfitness(found, "")), None) or missing("a ROCm toolchain")
+
+
+@pytest.fixture(scope="session")
+def llama():
+    """The real llama.cpp tree, read only."""
+    from releases import release
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATCHKIT_CACHE", str(USER_CACHE))
+        return release()
+
+
+@pytest.fixture
+def fork(tmp_path):
+    """The toy fork with its two faults, as a git repository."""
+    shutil.copytree(TOY, tmp_path / "fork")
+    repo = Repo(tmp_path / "fork")
+    repo.commit()
+    return repo
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo(tmp_path / "upstream")
+
+
+@pytest.fixture
+def conda_bin():
+    import sys
+
+    folder = Path(sys.prefix, "conda/bin")
+    return folder if folder.is_dir() else missing("conda-forge's programs (scripts/test installs them with micromamba)")

@@ -1,0 +1,268 @@
+"""bump, refresh and init as a user runs them."""
+
+import signal
+from pathlib import Path
+
+import pytest
+from helpers import RULES, Repo, contents, edit, function, recipe, serving, write
+from test_sources import index_with, source, tar
+from test_writing import killed_at
+
+from patchkit.pipeline.demo import MAIN_FILE, OWN_CURES
+from patchkit.recipe.load import load_recipe
+
+SRC = Path(".patchkit/r/src")
+ONE, TWO = function("one"), function("two")
+
+
+def project():
+    return {path: entry for path, entry in contents(".").items() if path.startswith(("p/", "r.yaml"))}
+
+
+def own_cures(fork):
+    for path, replacements in OWN_CURES.items():
+        for old, new in replacements:
+            edit(fork.path / path, old, new)
+    return fork.commit()
+
+
+def copied_rules():
+    return write("p", {path.name: path.read_bytes() for path in RULES.iterdir()})
+
+
+def test_the_turboquant_story(cli, fork):
+    before, old = recipe(fork, [copied_rules()]).read_text(), fork.head
+    new = own_cures(fork)
+    assert cli("bump", "r.yaml", "--json").states == ["retired", "retired"]
+    assert Path("r.yaml").read_text() == before.replace(old, new)
+    cli("apply", "r.yaml", "--strict")
+    assert contents(SRC) == contents(fork.path)
+
+
+def test_the_turboquant_story_with_both_cures_in_one_plain_diff(cli, fork):
+    cli("patch", fork.path, RULES)
+    recipe(fork, [write("p", {"both.patch": fork.diff()})])
+    own_cures(fork)
+    outcome = cli("bump", "r.yaml", "--json")
+    assert outcome.states == ["carried"]
+    assert "probably unneeded: upstream now maps or guards cudaEventCreate, cudaMemcpy3DPeerAsync" in outcome.text
+    cli("apply", "r.yaml", "--strict")
+    assert "cudaEventCreateWithFlags(&event" in (SRC / MAIN_FILE).read_text()
+
+
+def test_patches_that_are_not_the_projects_own_are_only_reported(cli, fork):
+    recipe(fork, [RULES, copied_rules() / "0002-event-create-with-flags.yaml"])
+    recipe(fork, ["p"], name="sibling.yaml")
+    own_cures(fork)
+    warnings = cli("bump", "r.yaml", "--json").json["warnings"]
+    assert ["outside the recipe's project" in warnings[0], "also used by sibling.yaml" in warnings[2]] == [True, True]
+    assert len(list(Path("p").iterdir())) == len(list(RULES.iterdir())) == 2
+
+
+def test_a_shared_diff_that_needs_rewriting_is_refused(cli, repo):
+    repo.commit({"a.c": ONE})
+    recipe(repo, [repo.series("p", {"a.c": function("one", "2")})])
+    recipe(repo, ["p"], name="sibling.yaml")
+    repo.commit({"a.c": ONE.replace("check(", "verify(")})
+    before = project()
+    assert "Copy it" in cli("bump", "r.yaml", code=2).text
+    assert project() == before
+    cli("apply", "r.yaml")
+
+
+@pytest.mark.parametrize(("listed", "left"), [("[p/a.patch, p/b.patch]", "[p/b.patch]"), ("[p/b.patch, p/a.patch] # c", "[p/b.patch] # c"), ("\n  - p/a.patch # gone\n  - 'p/b.patch'", "\n  - 'p/b.patch'")])
+def test_a_retired_patch_takes_its_entry_along(cli, repo, listed, left):
+    old = repo.commit({"a": "a\n", "b": "b\n"})
+    write("p", {"a.patch": repo.diff({"a": "A\n"}), "b.patch": repo.diff({"b": "B\n"})})
+    text = f'# é\npatchkit: 1\nsource: {{git: upstream, pin: "{old}"}}\npatches: {listed}\n'.replace("\n", "\r\n")
+    untouched = contents(write(".", {"r.yaml": text.encode("utf-16")}) / "p")["b.patch"]
+    new = repo.commit({"a": "A\n"})
+    assert cli("bump", "r.yaml", "--json").json["pin"] == new
+    assert Path("r.yaml").read_bytes() == text.replace(old, new).replace(listed.replace("\n", "\r\n"), left.replace("\n", "\r\n")).encode("utf-16")
+    assert contents("p") == {"b.patch": untouched}
+
+
+@pytest.fixture
+def conflict(repo):
+    """The second of three patches conflicts."""
+    repo.commit({"a.c": ONE + TWO, "b.c": ONE})
+    steps = [{"a.c": ONE + function("two", "2")}, {"a.c": function("one", "2") + function("two", "2")}, {"b.c": function("one", "2")}]
+    recipe(repo, [repo.series("p", *steps)])
+    repo.commit({"a.c": function("one", "3") + TWO}, "Scale by <b>three</b> @someone #12")
+    return project()
+
+
+def test_resolve_and_continue(cli, repo, conflict):
+    assert cli("bump", "r.yaml", "--json", code=3).states == ["carried", "conflict", "carried"]
+    assert project() == conflict
+    for command in (["apply"], ["refresh", "--new", "x"], ["bump"]):
+        assert "in progress" in cli(*command, "r.yaml", code=2).text
+    markers = "<<<<<<< upstream\n    total *= scale(3);\n=======\n    total *= scale(2);\n>>>>>>> patch\n"
+    assert "still has conflict markers" in cli("bump", "r.yaml", "--continue", code=3).text
+    edit(SRC / "a.c", markers, "    total *= scale(6);\n")
+    assert cli("bump", "r.yaml", "--continue", "--json").states == ["carried", "merged", "carried"]
+    cli("apply", "r.yaml", "--strict")
+    assert (SRC / "a.c").read_text() == function("one", "6") + function("two", "2")
+    done = project()
+    cli("bump", "r.yaml")
+    assert project() == done
+
+
+def test_skip(cli, conflict):
+    cli("bump", "r.yaml", code=3)
+    assert cli("bump", "r.yaml", "--skip", "--json").states == ["carried", "retired", "carried"]
+    assert cli("apply", "r.yaml", "--json").states == ["applies", "applies"]
+
+
+def test_abort(cli, conflict):
+    cli("apply", "r.yaml")
+    tree = contents(SRC)
+    cli("bump", "r.yaml", code=3)
+    cli("bump", "r.yaml", "--abort")
+    assert (project(), contents(SRC)) == (conflict, tree)
+    assert "no bump is in progress" in cli("bump", "r.yaml", "--continue", code=2).text
+
+
+def test_a_dry_run_and_its_summary(cli, conflict):
+    assert cli("bump", "r.yaml", "--dry-run", "--json", "--summary", "s.md", code=3).states[1] == "conflict"
+    assert project() == conflict
+    assert not Path(".patchkit").exists()
+    outside, inside, _ = Path("s.md").read_text().split("```")
+    assert "| 0002-step-2.patch | conflict |" in outside
+    assert "Scale by <b>three</b> @someone #12" in inside
+
+
+def test_unsaved_edits_stop_a_bump(cli, conflict):
+    cli("apply", "r.yaml")
+    edit(SRC / "b.c", "check", "mine")
+    assert "refresh" in cli("bump", "r.yaml", code=2).text
+    assert "mine" in (SRC / "b.c").read_text()
+
+
+def test_strict_stops_at_a_merge(cli, repo):
+    repo.commit({"a.c": ONE})
+    recipe(repo, [repo.series("p", {"a.c": function("one", "2")})])
+    repo.commit({"a.c": ONE.replace("check(", "verify(")})
+    assert cli("bump", "r.yaml", "--strict", "--json", code=3).states == ["conflict"]
+    cli("bump", "r.yaml", "--continue")
+    assert (SRC / "a.c").read_text() == function("one", "2").replace("check(", "verify(")
+
+
+def test_a_stale_rule_is_corrected_in_its_file_and_new_faults_are_shown(cli, fork):
+    recipe(fork, [copied_rules()])
+    edit(fork.path / MAIN_FILE, "device_event_new", "event_new")
+    edit(fork.path / MAIN_FILE, "    return event;", "    cudaDeviceReset();\n    return event;")
+    fork.commit()
+    assert "Correct the rule" in cli("bump", "r.yaml", code=3).text
+    edit("p/0002-event-create-with-flags.yaml", "device_event_new", "event_new")
+    rules = contents("p")
+    outcome = cli("bump", "r.yaml", "--continue", "--json")
+    assert (outcome.states, outcome.errors) == (["carried", "carried"], {("unmapped-symbol", "cudaDeviceReset")})
+    assert contents("p") == rules
+
+
+@pytest.mark.parametrize("action", ["--continue", "--abort"])
+@pytest.mark.parametrize("step", [2, 3, 4, 5, 6])
+def test_a_killed_bump(cli, repo, step, action):
+    repo.commit({"a.c": ONE})
+    recipe(repo, [repo.series("p", {"a.c": function("one", "2")})])
+    new = repo.commit({"a.c": "// top\n" + ONE})
+    cli("apply", "r.yaml", "--ref", new, "--work-dir", "warm")
+    cli("apply", "r.yaml")
+    assert killed_at(step, "bump", "r.yaml", "--to", new) == -signal.SIGKILL
+    cli("bump", "r.yaml", action)
+    pin = cli("apply", "r.yaml", "--strict", "--json").json["pin"]
+    assert pin == new or action == "--abort"
+    assert ("@@ -5,7" in next(Path("p").iterdir()).read_text()) == (pin == new)
+
+
+def test_from_an_older_pin_and_to_unrelated_history(cli, repo):
+    old = repo.commit({"a.c": ONE})
+    repo.series("p", {"a.c": function("one", "2")})
+    repo.git("checkout", "-q", "--orphan", "other")
+    repo.commit({"a.c": ONE.replace("check(", "verify(")})
+    recipe(repo, ["p"])
+    assert "--from" in cli("bump", "r.yaml", "--to", repo.commit({"b": ""}), code=3).text
+    assert cli("bump", "r.yaml", "--from", old, "--to", "other", "--json").states == ["merged"]
+    assert cli("bump", "r.yaml", "--to", old, "--json").states == ["merged"]
+    cli("apply", "r.yaml", "--strict")
+
+
+def test_patches_whose_conditions_exclude_each_other(cli, repo):
+    repo.commit({"a.c": ONE})
+    texts = {f"{n}.patch": f"When: rocm {w}\n\n".encode() + repo.diff({"a.c": function("one", n)}) for n, w in (("6", "<7"), ("7", ">=7"))}
+    recipe(repo, [write("p", texts)])
+    repo.commit({"a.c": ONE.replace("check(", "verify(")})
+    assert cli("bump", "r.yaml", "--json").states == ["merged", "merged"]
+    assert cli("apply", "r.yaml", "--rocm", "7.1", "--json").states == ["skipped", "applies"]
+
+
+def test_pypi_and_archives(cli, repo):
+    repo.commit({"a.c": ONE, "b": ""})
+    repo.series("p", {"a.c": function("one", "2")})
+    digests = index_with("index", {v: {"a.c": (top + ONE).encode(), "b": b""} for v, top in (("1.9", ""), ("1.10", "// top\n"), ("2.0rc1", "x"))})
+    with serving("index") as (address, _):
+        cli("init", "pypi:toy==1.9", "--source", f"http://{address}", "--patches", "p", "-o", "r.yaml")
+        cli("bump", "r.yaml", "--source", f"http://{address}")
+    assert (load_recipe("r.yaml").source.pin, load_recipe("r.yaml").source.sha256) == ("1.10", digests["1.10"])
+    write(".", {"r.yaml": source(archive="index/toy/toy-1.10.tar.gz", sha256=digests["1.10"]).read_text() + "patches: [p]\n"})
+    digest = tar("next.tgz", {"a.c": (TWO + ONE).encode()})
+    cli("bump", "r.yaml", code=2)
+    cli("bump", "r.yaml", "--to", "next.tgz")
+    assert f"  archive: next.tgz\n  sha256: {digest}\n" in Path("r.yaml").read_text()
+    cli("apply", "r.yaml")
+    assert (SRC / "a.c").read_text() == TWO + function("one", "2")
+
+
+def test_refresh_into_a_new_patch(cli, fork):
+    cli("apply", recipe(fork, [RULES]))
+    assert "no edits" in cli("refresh", "r.yaml", "--new", "mine", code=2).text
+    edit(SRC / "hello.cpp", "hello", "howdy")
+    edited = contents(write(SRC, {"added.h": "int x;\n"}))
+    write(SRC, {"hello.cpp~": "an editor's backup"})
+    cli("refresh", "r.yaml", "--new", "mine")
+    assert list(contents("patches")) == ["r/0001-mine.patch"]
+    cli("apply", "r.yaml")
+    cli("apply", "r.yaml", "--work-dir", "fresh", "--strict")
+    assert contents("fresh/src") == edited
+
+
+def test_refresh_into_an_earlier_patch(cli, repo):
+    repo.commit({"a.c": ONE})
+    later = function("one", "2").replace("unlock_queue", "unlock_all")
+    cli("apply", recipe(repo, [repo.series("p", {"a.c": function("one", "2")}, {"a.c": later})]))
+    edit(SRC / "a.c", "unlock_all", "unlock_some")
+    assert "nothing was written" in cli("refresh", "r.yaml", "--into", "0001-step-1.patch", code=3).text
+    write(SRC, {"a.c": later.replace("scale(2)", "scale(5)")})
+    cli("refresh", "r.yaml", "--into", "0001-step-1")
+    assert "+    total *= scale(5);" in Path("p/0001-step-1.patch").read_text()
+    repo.git("am", *sorted(Path("p").absolute().iterdir()))
+    assert contents(repo.path) == contents(SRC)
+
+
+def test_init_from_the_page_of_a_branch(cli):
+    repo = Repo("site/fork")
+    repo.commit({"f": "main"})
+    repo.git("checkout", "-q", "-b", "feature/kv")
+    tip = repo.commit({"f": "branch"})
+    repo.git("clone", "-q", "--bare", ".", "../served")
+    repo.git("-C", "../served", "update-server-info")
+    with serving("site") as (address, _):
+        cli("init", f"http://me:hunter2@{address}/served/tree/feature/kv")
+    made = load_recipe("served-rocm.yaml").source
+    assert (made.location, made.pin, made.track) == (f"http://{address}/served", tip, "feature/kv")
+    assert "exists already" in cli("init", repo.path, "-o", "served-rocm.yaml", code=2).text
+
+
+def test_init_cuts_fuzzy_hunks_afresh(cli, repo):
+    repo.commit({"a.c": TWO + ONE})
+    repo.series("p", {"a.c": TWO + function("one", "2")})
+    repo.commit({"a.c": TWO + ONE.replace("release(", "give_back(")})
+    outcome = cli("init", repo.path, "--patches", "p", "-o", "r.yaml", "--json")
+    assert outcome.states == ["merged"]
+    assert "only with fuzz 1" in outcome.text
+    repo.git("am", *Path("p").absolute().iterdir())
+    assert (repo.path / "a.c").read_text() == TWO + function("one", "2").replace("release(", "give_back(")
+    repo.commit({"a.c": TWO + function("one", "7")})
+    cli("init", repo.path, "--patches", "p", "-o", "stale.yaml", code=3)
+    assert not Path("stale.yaml").exists()

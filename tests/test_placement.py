@@ -1,0 +1,183 @@
+"""A hunk lands in the definition that it was cut from, or not at all."""
+
+from pathlib import Path
+
+import pytest
+from helpers import contents, function, write
+
+FIRST, SECOND, THIRD, FIXED = function("first"), function("second"), function("third"), function("second", "2")
+
+
+@pytest.fixture
+def fix(repo):
+    repo.commit({"a.cu": FIRST + SECOND})
+    return write(".", {"fix.patch": repo.diff({"a.cu": FIRST + FIXED})}) / "fix.patch"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [FIRST + "@", "@" + FIRST, FIRST + THIRD + "@", THIRD + "@" + FIRST, "// moved\n" * 40 + FIRST + "@" + THIRD],
+    ids=["base", "reordered", "twin-on-its-line", "twins-around", "shifted"],
+)
+def test_lands_in_its_own_function(cli, fix, template):
+    write("tree", {"a.cu": template.replace("@", SECOND)})
+    assert cli("patch", "tree", fix, "--json").states == ["applies"]
+    assert Path("tree/a.cu").read_text() == template.replace("@", FIXED)
+    assert cli("patch", "tree", fix, "--json").states == ["applied"]
+    cli("patch", "tree", fix, "--reverse")
+    assert Path("tree/a.cu").read_text() == template.replace("@", SECOND)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [FIRST + function("second", "7"), FIRST, FIRST + THIRD, function("second", "7") + FIRST, FIRST + function("second_half")],
+    ids=["edited", "removed", "replaced-by-twin", "twin-on-its-line", "name-extended"],
+)
+def test_is_stale_though_a_twin_matches(cli, fix, text):
+    write("tree", {"a.cu": text})
+    assert cli("patch", "tree", fix, "--json", code=3).states == ["stale"]
+    assert Path("tree/a.cu").read_text() == text
+
+
+def test_an_absorbed_fix_is_not_applied_to_the_twin(cli, fix):
+    write("tree", {"a.cu": FIXED + FIRST})
+    assert cli("patch", "tree", fix, "--json").states == ["applied"]
+    assert Path("tree/a.cu").read_text() == FIXED + FIRST
+    cli("patch", "tree", fix, "--strict", code=3)
+
+
+def test_a_changed_signature_does_not_make_it_stale(cli, fix):
+    write("tree", {"a.cu": FIRST + function("second", parameters="int n, bool wait")})
+    cli("patch", "tree", fix)
+    assert Path("tree/a.cu").read_text() == FIRST + function("second", "2", "int n, bool wait")
+
+
+def test_a_new_line_in_column_zero_does_not_make_it_stale(cli, fix):
+    write("tree", {"a.cu": FIRST + SECOND.replace("    int total", "again:\n    int total")})
+    cli("patch", "tree", fix)
+    assert Path("tree/a.cu").read_text() == FIRST + FIXED.replace("    int total", "again:\n    int total")
+
+
+def test_overloads_are_told_apart(cli, repo):
+    wide = function("f", parameters="long n")
+    repo.commit({"a.cpp": wide + function("f")})
+    write(".", {"p.patch": repo.diff({"a.cpp": wide + function("f", "2")}), "tree/a.cpp": function("f", "9") + wide})
+    assert cli("patch", "tree", "p.patch", "--json", code=3).states == ["stale"]
+
+
+@pytest.mark.parametrize(
+    ("name", "opening", "closing"),
+    [("a.py", "def {}(n):\n", "\n"), ("CMakeLists.txt", "function({})\n", "endfunction()\n"), ("x.cmake", "if (GGML_{})\n", "endif()\n")],
+)
+def test_twins_in_other_languages(cli, repo, name, opening, closing):
+    def block(title, value=1):
+        return opening.format(title) + "".join(f"    step_{i}({value if i == 4 else 0})\n" for i in range(9)) + closing
+
+    repo.commit({name: block("HIP") + block("CUDA")})
+    write(".", {"p.patch": repo.diff({name: block("HIP") + block("CUDA", 2)}), f"tree/{name}": block("CUDA") + block("HIP")})
+    cli("patch", "tree", "p.patch")
+    assert Path("tree", name).read_text() == block("CUDA", 2) + block("HIP")
+    for text in (block("CUDA", 7) + block("HIP"), block("HIP")):
+        write("tree", {name: text})
+        cli("patch", "tree", "p.patch", code=3)
+
+
+def test_a_hunk_that_holds_its_signature_survives_a_new_neighbour(cli, repo):
+    repo.commit({"a.c": FIRST + SECOND})
+    patched = SECOND.replace("total = 0", "total = 5")
+    write(".", {"p.patch": repo.diff({"a.c": FIRST + patched}), "tree/a.c": FIRST + THIRD + SECOND})
+    cli("patch", "tree", "p.patch")
+    assert Path("tree/a.c").read_text() == FIRST + THIRD + patched
+
+
+REPEATED = "void run() {\n" + "".join(f"    step_{i % 9}();\n" for i in range(27)) + "}\n"
+
+
+def repeated(*lines):
+    return "".join(line.replace("step", "leap") if i in lines else line for i, line in enumerate(REPEATED.splitlines(True)))
+
+
+def test_repeated_context_is_no_error_on_the_base_and_ambiguous_off_it(cli, repo):
+    repo.commit({"a.c": REPEATED})
+    write(".", {"p.patch": repo.diff({"a.c": repeated(14)}), "tree/a.c": REPEATED, "moved/a.c": "// new\n" + REPEATED})
+    cli("patch", "tree", "p.patch")
+    assert cli("patch", "tree", "p.patch", "--json").states == ["applied"]
+    assert Path("tree/a.c").read_text() == repeated(14)
+    outcome = cli("patch", "moved", "p.patch", "--json", code=3)
+    assert outcome.states == ["ambiguous"]
+    assert "3 places" in outcome.text
+
+
+def test_patches_cut_from_one_base_keep_their_places(cli, repo):
+    repo.commit({"a.c": REPEATED})
+    write("p", {"1.patch": repo.diff({"a.c": "// one\n" + REPEATED}), "2.patch": repo.diff({"a.c": repeated(14)})})
+    write("tree", {"a.c": REPEATED})
+    for expected in ("applies", "applied"):
+        assert cli("patch", "tree", "p", "--json").states == [expected] * 2
+        assert Path("tree/a.c").read_text() == "// one\n" + repeated(14)
+
+
+def plain(patch):
+    """As `diff -u` writes it: no index line, no headings."""
+    lines = patch.read_text().splitlines(True)[2:]
+    patch.write_text("".join(line[: line.rindex("@@") + 2] + "\n" if line.startswith("@@") else line for line in lines))
+    return patch
+
+
+def test_a_plain_diff_needs_a_unique_match(cli, fix):
+    write(".", {"twins/a.cu": FIRST + SECOND, "single/a.cu": SECOND})
+    assert cli("patch", "twins", plain(fix), "--json", code=3).states == ["ambiguous"]
+    assert "moved from line" in cli("patch", "single", fix).text
+    assert Path("single/a.cu").read_text() == FIXED
+
+
+def test_a_plain_diff_is_stale_where_its_own_lines_were_edited(cli, fix):
+    write("tree", {"a.cu": FIRST + function("second", "7")})
+    assert cli("patch", "tree", plain(fix), "--json", code=3).states == ["stale"]
+
+
+def test_edited_lines_at_the_end_do_not_pass_for_deleted_ones(cli, repo):
+    repo.commit({"a.txt": "one\ntwo\nthree\nfour\nfive\n"})
+    write(".", {"p.patch": repo.diff({"a.txt": "one\ntwo\nthree\nfour\n"}), "tree/a.txt": "one\ntwo\nthree\nfour\n5\n"})
+    assert cli("patch", "tree", "p.patch", "--json", code=3).states == ["stale"]
+
+
+def test_one_report_covers_the_series_and_nothing_is_written(cli, repo):
+    repo.commit({"a.cu": SECOND, "b.cu": FIRST})
+    repo.series("p", {"a.cu": FIXED}, {"b.cu": function("first", "2")}, {"a.cu": function("second", "3")})
+    before = contents(write("tree", {"a.cu": function("second", "7"), "b.cu": FIRST}))
+    outcome = cli("patch", "tree", "p", "--json", code=3)
+    assert outcome.states == ["stale", "applies", "blocked"]
+    assert "expected |     total *= scale(1);" in outcome.text
+    assert "7 |     total *= scale(7);" in outcome.text
+    assert "patchkit init" in outcome.text
+    assert contents("tree") == before
+
+
+def test_the_rest_of_a_half_applied_patch_is_applied(cli, repo):
+    repo.commit({"a.cu": FIRST + SECOND})
+    both = function("first", "2") + FIXED
+    write(".", {"p.patch": repo.diff({"a.cu": both}), "tree/a.cu": FIRST + FIXED})
+    assert "1 of its 2 hunks were already there" in cli("patch", "tree", "p.patch").text
+    assert Path("tree/a.cu").read_text() == both
+
+
+@pytest.mark.parametrize("done", [0, 1, 2, 3, 4])
+@pytest.mark.parametrize("drift", ["", "// drift\n"])
+def test_overlapping_and_deleting_patches_resume_after_git(cli, repo, done, drift):
+    deleted = function("second", "3").replace("    check(total);\n", "")
+    steps = [FIXED, function("second", "3"), deleted, deleted.replace("second", "renamed").replace("log_", "say_")]
+    repo.commit({"a.cu": FIRST + SECOND})
+    patches = sorted(repo.series("p", *({"a.cu": FIRST + step} for step in steps)).absolute().iterdir())
+    for patch in patches[:done]:
+        repo.git("apply", patch)
+    write(repo.path, {"a.cu": drift + (repo.path / "a.cu").read_text()})
+    assert cli("patch", repo.path, "p", "--json").states == ["applied"] * done + ["applies"] * (4 - done)
+    assert (repo.path / "a.cu").read_text() == drift + FIRST + steps[-1]
+    assert cli("patch", repo.path, "p", "--json").json["written"] == []
+
+
+def test_a_plain_folder_inside_a_repository_is_patched(cli, repo, fix):
+    write(repo.path, {"vendored/a.cu": SECOND})
+    cli("patch", repo.path / "vendored", fix)
+    assert (repo.path / "vendored/a.cu").read_text() == FIXED
