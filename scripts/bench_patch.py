@@ -14,7 +14,9 @@ from patchkit.bundled import bundled_root
 PATCHKIT = str(Path(sys.executable).with_name("patchkit"))
 OLD, RUNS = "0.3.35", 7
 # Forked from a small process, as a child's peak memory starts at its parent's.
-PEAK = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:]); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+PEAK = (
+    "import resource as r, subprocess as s, sys; s.run(sys.argv[1:]); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+)
 
 
 def timed(argv: list[str | Path], folder: Path, code: int = 0) -> tuple[float, float]:
@@ -29,7 +31,10 @@ def medians(costs: list[tuple[float, float]]) -> tuple[float, float]:
 
 
 def patch_series(repository: Path, series: Path) -> None:
-    tools = {"git apply loop": ["sh", "-ec", f'for p in {series}/*; do git apply "$p"; done'], "patchkit": [PATCHKIT, "patch", ".", series]}
+    tools = {
+        "git apply loop": ["sh", "-ec", f'for p in {series}/*; do git apply "$p"; done'],
+        "patchkit": [PATCHKIT, "patch", ".", series],
+    }
     costs: dict[str, list[tuple[float, float]]] = {name: [] for name in tools}
     results = set()
     for _ in range(RUNS):
@@ -63,7 +68,9 @@ def main(home: Path) -> None:
         file.write("void renamed(bool peer) { if (peer) { cudaMemcpy3DPeerAsync(0, 0); } }\n")
     git(repository, "commit", "-qam", "A fault in a function of another name")
     pin, rules = git(repository, "rev-parse", "HEAD").stdout.decode().strip(), bundled_root() / "patches/turboquant"
-    (home / "stale.yaml").write_text(f"patchkit: 1\nsource: {{git: repository, pin: {pin}}}\npatches: [{rules}]\nbuild: {{}}\n")
+    (home / "stale.yaml").write_text(
+        f"patchkit: 1\nsource: {{git: repository, pin: {pin}}}\npatches: [{rules}]\nbuild: {{}}\n"
+    )
     costs = [timed([PATCHKIT, "apply", "stale.yaml"], home, code=3) for _ in range(RUNS + 1)][1:]
     print("apply with a stale anchor: {:.2f} s ({:.2f} s of CPU)".format(*medians(costs)))
 

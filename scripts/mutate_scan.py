@@ -34,8 +34,21 @@ from patchkit.trees import Overlay
 
 CUDA, HIP_LIST = "ggml/src/ggml-cuda", "ggml/src/ggml-hip/CMakeLists.txt"
 SHIM, TARGET = f"{CUDA}/vendors/hip.h", "gfx1100"
-CALLS = ("cudaDeviceReset()", "cudaProfilerStart()", "cudaStreamQuery(0)", "cuCtxSynchronize()", "cudaCtxResetPersistingL2Cache()")
-DEAD = ("#if 0\n{}\n#endif", "#ifndef GGML_USE_HIP\n{}\n#endif", "#if CUDART_VERSION >= 11000\n{}\n#endif", "// {}", "/* {} */", "#ifdef GGML_USE_MUSA\n{}\n#endif")
+CALLS = (
+    "cudaDeviceReset()",
+    "cudaProfilerStart()",
+    "cudaStreamQuery(0)",
+    "cuCtxSynchronize()",
+    "cudaCtxResetPersistingL2Cache()",
+)
+DEAD = (
+    "#if 0\n{}\n#endif",
+    "#ifndef GGML_USE_HIP\n{}\n#endif",
+    "#if CUDART_VERSION >= 11000\n{}\n#endif",
+    "// {}",
+    "/* {} */",
+    "#ifdef GGML_USE_MUSA\n{}\n#endif",
+)
 
 
 @dataclass(frozen=True)
@@ -52,13 +65,23 @@ class Outcome:
     found: bool
 
 
-def cases(tree: Snapshot, count: int, kinds: tuple[str, ...] = ("alias", "alias", "instance", "live", "dead")) -> Iterator[Case]:
+def cases(
+    tree: Snapshot, count: int, kinds: tuple[str, ...] = ("alias", "alias", "instance", "live", "dead")
+) -> Iterator[Case]:
     chooser = random.Random(5)
     sources = [path for path in tree.paths(CUDA) if path.endswith(".cu") and path.count("/") == 3]
     code = "".join(tree.read(path).text for path in sources) + tree.read(f"{CUDA}/common.cuh").text
     shim, hip_list = tree.read(SHIM).text, tree.read(HIP_LIST).text
-    aliases = sorted({name for name in re.findall(r"#define ((?:cu|CU|__shfl|__a|__trap)\w*)", shim) if re.search(rf"\b{name}\b", code)})
-    instances = sorted(path for path in HipView(tree, Layout("ggml/src"), Setting()).sources if "template-instances" in path)
+    aliases = sorted(
+        {
+            name
+            for name in re.findall(r"#define ((?:cu|CU|__shfl|__a|__trap)\w*)", shim)
+            if re.search(rf"\b{name}\b", code)
+        }
+    )
+    instances = sorted(
+        path for path in HipView(tree, Layout("ggml/src"), Setting()).sources if "template-instances" in path
+    )
     for pool in (aliases, instances):
         chooser.shuffle(pool)
     for number in range(count):
@@ -68,13 +91,25 @@ def cases(tree: Snapshot, count: int, kinds: tuple[str, ...] = ("alias", "alias"
             yield Case(kind, name, SHIM, re.sub(rf"(?m)^#define {name}\b.*\n", "", shim))
         elif kind == "instance":
             # The list is written out without it, as in a fork that forgot one.
-            dropped, start, end = instances.pop(), hip_list.index("file(GLOB   SRCS"), hip_list.index("ggml_cuda_fattn_vec_instances")
-            kept = [p for p in HipView(tree, Layout("ggml/src"), Setting()).sources if "template-instances" in p and p != dropped]
+            dropped, start, end = (
+                instances.pop(),
+                hip_list.index("file(GLOB   SRCS"),
+                hip_list.index("ggml_cuda_fattn_vec_instances"),
+            )
+            kept = [
+                p
+                for p in HipView(tree, Layout("ggml/src"), Setting()).sources
+                if "template-instances" in p and p != dropped
+            ]
             listing = "".join(f'    "../{path.removeprefix("ggml/src/")}"\n' for path in kept)
             rest = hip_list[end:].replace("list(APPEND GGML_SOURCES_ROCM ${SRCS})", "", 1)
             yield Case(kind, dropped, HIP_LIST, f"{hip_list[:start]}list(APPEND GGML_SOURCES_ROCM\n{listing})\n{rest}")
         else:
-            openings = [(p, found.end()) for p in sources for found in re.finditer(r"(?m)^void \w+\(.*\) \{\n", tree.read(p).text)]
+            openings = [
+                (p, found.end())
+                for p in sources
+                for found in re.finditer(r"(?m)^void \w+\(.*\) \{\n", tree.read(p).text)
+            ]
             (path, at), call = chooser.choice(openings), f"(void) {chooser.choice(CALLS)};"
             text, added = tree.read(path).text, call if kind == "live" else chooser.choice(DEAD).format(call)
             yield Case(kind, f"{added!r} in {path}", path, f"{text[:at]}{added}\n{text[at:]}")
@@ -87,7 +122,9 @@ class Judge:
         compilers = select("hipblas", "", (TARGET,), Recorder())
         self.job = BuildJob(Build(gpu_targets=(TARGET,)), compilers, work / "src", work / "build")
         configure(self.job, Recorder())
-        self.commands = {command.file.name: command for command in read_gpu_commands(work / "build/compile_commands.json")}
+        self.commands = {
+            command.file.name: command for command in read_gpu_commands(work / "build/compile_commands.json")
+        }
 
     def try_case(self, case: Case) -> Outcome:
         mutated = Overlay(self.tree, {case.path: self.tree.read(case.path).with_text(case.text)})
@@ -99,7 +136,11 @@ class Judge:
         """Only the sources that can see the mutation are compiled: those that name it, or one for each header that does."""
         names = [Path(case.path).name]
         if case.kind == "alias":
-            holders = [Path(p) for p in self.tree.paths(CUDA) if "vendors" not in p and re.search(rf"\b{case.subject}\b", self.tree.read(p).text)]
+            holders = [
+                Path(p)
+                for p in self.tree.paths(CUDA)
+                if "vendors" not in p and re.search(rf"\b{case.subject}\b", self.tree.read(p).text)
+            ]
             names = ["ggml-cuda.cu" if path.name == "common.cuh" else path.with_suffix(".cu").name for path in holders]
             names = [name if name in self.commands else "fattn.cu" for name in names]
         (self.job.source / case.path).write_text(case.text)
@@ -116,7 +157,9 @@ class Judge:
         assert self.built
         tables = {}
         for path in self.built.rglob("*.cu.o"):
-            rows = [line.split()[-2:] for line in process.run(process.Command(["nm", "-g", str(path)])).output.splitlines()]
+            rows = [
+                line.split()[-2:] for line in process.run(process.Command(["nm", "-g", str(path)])).output.splitlines()
+            ]
             tables[path.stem] = {row[1] for row in rows if row[0] != "U"}, {row[1] for row in rows if row[0] == "U"}
         return tables
 

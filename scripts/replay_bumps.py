@@ -30,7 +30,9 @@ def function_name(lines: list[str], index: int) -> str:
 
 
 def likeness(one: str, other: str) -> float:
-    return difflib.SequenceMatcher(None, re.findall(r"\w+|\S", one), re.findall(r"\w+|\S", other), autojunk=False).ratio()
+    return difflib.SequenceMatcher(
+        None, re.findall(r"\w+|\S", one), re.findall(r"\w+|\S", other), autojunk=False
+    ).ratio()
 
 
 def misplacement(edit: SeededEdit, old: list[str], text: str, new_original: str) -> str | None:
@@ -45,13 +47,20 @@ def misplacement(edit: SeededEdit, old: list[str], text: str, new_original: str)
         return "".join(side[max(index - 3, 0) : index + 4])
 
     is_among_the_same = likeness(around(old, edit.line), around(lines, at)) >= 0.7
-    if was != now and (re.search(rf"(?m)^\w.*\b{re.escape(was)}\(.*[^;]$", new_original) and was and not is_among_the_same):
+    if was != now and (
+        re.search(rf"(?m)^\w.*\b{re.escape(was)}\(.*[^;]$", new_original) and was and not is_among_the_same
+    ):
         return f"in {now}, not {was}"
     if was != now and not is_among_the_same:
         return f"among other lines, in {now}"
     # An insertion also keeps its place if the line after it does.
-    follows = edit.kind == "insert" and likeness("".join(old[edit.line + 1 : edit.line + 4]), "".join(lines[at + 2 : at + 5])) >= 0.8
-    return None if follows or likeness(old[edit.line], lines[at]) >= 0.6 else f"at another statement: {lines[at].strip()}"
+    follows = (
+        edit.kind == "insert"
+        and likeness("".join(old[edit.line + 1 : edit.line + 4]), "".join(lines[at + 2 : at + 5])) >= 0.8
+    )
+    return (
+        None if follows or likeness(old[edit.line], lines[at]) >= 0.6 else f"at another statement: {lines[at].strip()}"
+    )
 
 
 def replay(old_version: str, new_version: str, count: int, home: Path, tally: Counter[tuple[str, str]]) -> None:
@@ -59,7 +68,9 @@ def replay(old_version: str, new_version: str, count: int, home: Path, tally: Co
     commit_tree(folder_of(old), repository)
     edits = seeded_edits(old, count, seed=len(new.manifest))
     for edit in edits:
-        (repository / edit.path).write_text("".join(edit.applied_to(lines_of(old, edit.path))), errors="surrogateescape")
+        (repository / edit.path).write_text(
+            "".join(edit.applied_to(lines_of(old, edit.path))), errors="surrogateescape"
+        )
         (home / f"{edit.mark}.patch").write_bytes(git(repository, "diff", "--", edit.path).stdout)
         git(repository, "checkout", "--", edit.path)
     commit_tree(folder_of(new), repository)
@@ -72,14 +83,20 @@ def replay(old_version: str, new_version: str, count: int, home: Path, tally: Co
             git(repository, "checkout", "HEAD", "--", edit.path, check=False)
         ((step,),), _ = Carrier(old, new, changed.copy, Setting()).carry(load_series([patch], Recorder()))
         if step.state != State.CONFLICT:
-            marked = [(path, entry.text) for path, entry in step.merged.changes.items() if entry and edit.mark in entry.text]
+            marked = [
+                (path, entry.text) for path, entry in step.merged.changes.items() if entry and edit.mark in entry.text
+            ]
             results["patchkit"] = marked[0] if marked else (edit.path, "")
             tally["patchkit", step.state] += 1
         for tool, (path, text) in results.items():
-            wrong = misplacement(edit, lines_of(old, edit.path), text, new.read(path).text if path in new.manifest else "")
+            wrong = misplacement(
+                edit, lines_of(old, edit.path), text, new.read(path).text if path in new.manifest else ""
+            )
             tally[tool, "doubtful" if wrong else "placed"] += 1
             if wrong:
-                print(f"{tool} ({step.state}), {old_version} to {new_version}, {edit}, now in {path}: {wrong}", flush=True)
+                print(
+                    f"{tool} ({step.state}), {old_version} to {new_version}, {edit}, now in {path}: {wrong}", flush=True
+                )
 
 
 def main(count: int) -> None:

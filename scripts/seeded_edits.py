@@ -9,7 +9,14 @@ from pathlib import Path
 from patchkit.source.snapshot import Snapshot
 
 _STATEMENT = re.compile(r" {4,}[A-Za-z].*[\w)];\n")
-_FOLDERS = ("src/", "common/", "ggml/src/ggml-cuda/", "ggml/src/ggml-cpu/ggml", "ggml/src/ggml-backend", "ggml/src/ggml.c")
+_FOLDERS = (
+    "src/",
+    "common/",
+    "ggml/src/ggml-cuda/",
+    "ggml/src/ggml-cpu/ggml",
+    "ggml/src/ggml-backend",
+    "ggml/src/ggml.c",
+)
 
 
 @dataclass(frozen=True)
@@ -38,10 +45,14 @@ def lines_of(tree: Snapshot, path: str) -> list[str]:
 def seeded_edits(tree: Snapshot, count: int, seed: int) -> list[SeededEdit]:
     """Every statement of the core sources is as likely as any other."""
     paths = [path for path in tree.paths() if path.startswith(_FOLDERS) and path.endswith((".cpp", ".c", ".cu"))]
-    places = [(path, n, line) for path in paths for n, line in enumerate(lines_of(tree, path)) if _STATEMENT.fullmatch(line)]
+    places = [
+        (path, n, line) for path in paths for n, line in enumerate(lines_of(tree, path)) if _STATEMENT.fullmatch(line)
+    ]
     chooser, edits = random.Random(seed), []
     for number, (path, index, line) in enumerate(chooser.sample(places, count)):
-        kind = chooser.choice(["insert", "guard", "append"] if line.endswith(");\n") and "()" not in line else ["insert", "guard"])
+        kind = chooser.choice(
+            ["insert", "guard", "append"] if line.endswith(");\n") and "()" not in line else ["insert", "guard"]
+        )
         edits.append(SeededEdit(path, index, f"SEEDED_{number}_", kind))
     return edits
 
@@ -59,7 +70,9 @@ def write_series(tree: Snapshot, repository: Path, folder: Path, count: int, edi
         paths = sorted({edit.path for edit in edits[(number - 1) * edits_each : number * edits_each]})
         for path in paths:
             lines = lines_of(tree, path)
-            for edit in sorted((edit for edit in edits[: number * edits_each] if edit.path == path), key=lambda edit: -edit.line):
+            for edit in sorted(
+                (edit for edit in edits[: number * edits_each] if edit.path == path), key=lambda edit: -edit.line
+            ):
                 lines = edit.applied_to(lines)
             (repository / path).write_text("".join(lines), errors="surrogateescape")
         git(repository, "commit", "-qm", f"Seeded patch {number}", *paths)

@@ -52,7 +52,9 @@ def cli(capsys):
         found = run([str(argument) for argument in arguments])
         out, err = capsys.readouterr()
         assert found == code, out + err
-        return Outcome(out + err, json.loads(out) if "--json" in arguments or arguments[0] == "matrix" and not code else {})
+        return Outcome(
+            out + err, json.loads(out) if "--json" in arguments or (arguments[0] == "matrix" and not code) else {}
+        )
 
     return call
 

@@ -17,7 +17,14 @@ CHECKOUT = Path(__file__).parent.parent
 RULES = CHECKOUT / "patches/turboquant"
 PATCHKIT = [sys.executable, "-m", "patchkit"]
 _GIT_ENV = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-_IDENTITY = ["-c", "user.name=patchkit tests", "-c", "user.email=tests@patchkit.invalid", "-c", "protocol.file.allow=always"]
+_IDENTITY = [
+    "-c",
+    "user.name=patchkit tests",
+    "-c",
+    "user.email=tests@patchkit.invalid",
+    "-c",
+    "protocol.file.allow=always",
+]
 
 
 def missing(what):

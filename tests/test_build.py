@@ -33,7 +33,9 @@ def compiled(build):
 
 
 def test_build_run_rebuild_and_reuse(cli, fork, rocm):
-    fork.commit({f"{CUDA}/k{n}.cu": INCLUDE + f"__global__ void k{n}(int * x) {{ *x = WARP_SIZE; }}\n" for n in range(4)})
+    fork.commit(
+        {f"{CUDA}/k{n}.cu": INCLUDE + f"__global__ void k{n}(int * x) {{ *x = WARP_SIZE; }}\n" for n in range(4)}
+    )
     recipe(fork, [RULES], HIP)
     first = cli("apply", "r.yaml", "--until", "build", "--gpu-targets", "gfx1030,gfx1100", "-D", "NO_SUCH=1")
     assert "GPU targets: gfx1030, gfx1100 (from --gpu-targets)" in first.text
@@ -62,7 +64,9 @@ def test_build_run_rebuild_and_reuse(cli, fork, rocm):
 def test_the_precompiled_header_changes_no_device_code(cli, fork, rocm, monkeypatch):
     from bench_build import device_code
 
-    fork.commit({f"{CUDA}/k{n}.cu": INCLUDE + f"__global__ void k{n}(float * x) {{ *x = sinf(*x) * {n}; }}\n" for n in range(4)})
+    fork.commit(
+        {f"{CUDA}/k{n}.cu": INCLUDE + f"__global__ void k{n}(float * x) {{ *x = sinf(*x) * {n}; }}\n" for n in range(4)}
+    )
     recipe(fork, [RULES], HIP)
     codes = []
     for folder, is_off in (("with", ""), ("without", "1")):
@@ -80,9 +84,21 @@ def test_the_precompiled_header_changes_no_device_code(cli, fork, rocm, monkeypa
     ("file", "old", "new", "flags", "said"),
     [
         ("CMakeLists.txt", "add_executable", "set(GGML_HIP OFF)\nadd_executable", [], "back end was not enabled"),
-        ("CMakeLists.txt", "add_executable", "set(CMAKE_HIP_ARCHITECTURES gfx900)\nadd_executable", [], "would be built for gfx900"),
+        (
+            "CMakeLists.txt",
+            "add_executable",
+            "set(CMAKE_HIP_ARCHITECTURES gfx900)\nadd_executable",
+            [],
+            "would be built for gfx900",
+        ),
         ("CMakeLists.txt", "option(GGML_HIP ", "option(USE_AMD ", [], "no CMake option for hipblas"),
-        ("CMakeLists.txt", "add_executable", "find_package(absent REQUIRED CONFIG)\nadd_executable", [], "CMake cannot find absent"),
+        (
+            "CMakeLists.txt",
+            "add_executable",
+            "find_package(absent REQUIRED CONFIG)\nadd_executable",
+            [],
+            "CMake cannot find absent",
+        ),
         ("hello.cpp", "main", "main", ["-D", "AMDGPU_TARGETS=gfx900"], "GPU targets were overridden"),
         ("hello.cpp", "std::printf", "std::print_it", [], "hello.cpp:5:14: error"),
     ],
@@ -110,14 +126,19 @@ def test_the_cuda_variant(cli, fork):
 def test_the_preflight_reports_every_cause_in_one_run(cli, fork, rocm):
     sources = {f"{CUDA}/k{n}.cu": INCLUDE + "int a = cudaFoo();\n" for n in range(2)}
     sources[f"{CUDA}/family.cu"] = INCLUDE + '#ifdef __gfx90a__\nstatic_assert(WARP_SIZE == 64, "lanes");\n#endif\n'
-    sources[f"{CUDA}/mask.cu"] = "#define HIP_ENABLE_WARP_SYNC_BUILTINS\n#include <hip/hip_runtime.h>\n__device__ int f(int x) { return __any_sync(1u, x); }\n"
+    sources[f"{CUDA}/mask.cu"] = (
+        "#define HIP_ENABLE_WARP_SYNC_BUILTINS\n#include <hip/hip_runtime.h>\n__device__ int f(int x) { return __any_sync(1u, x); }\n"
+    )
     sources[f"{CUDA}/lone.cu"] = "int size = WARP_SIZE;\n"
     fork.commit(sources)
     flags = ["--skip", "scan", "--gpu-targets", "gfx90a", "--json"]
     outcome = cli("apply", recipe(fork, [RULES], HIP), *flags, code=6)
     kinds = {"unmapped-symbol", "gpu-family", "warp-sync-builtins", "compile-error"}
     assert {kind for kind, _ in outcome.errors} == kinds
-    assert [found["file"] for found in outcome.json["findings"] if found["symbol"] == "cudaFoo"] == [f"{CUDA}/k0.cu", f"{CUDA}/k1.cu"]
+    assert [found["file"] for found in outcome.json["findings"] if found["symbol"] == "cudaFoo"] == [
+        f"{CUDA}/k0.cu",
+        f"{CUDA}/k1.cu",
+    ]
     assert not list(Path(".patchkit").rglob("*.cu.o"))
     database = BUILD.with_name("hipblas-gfx90a") / "compile_commands.json"
     own = cli("scan", ".patchkit/r/src", "--compile-commands", database, "--json", code=6)
@@ -127,7 +148,10 @@ def test_the_preflight_reports_every_cause_in_one_run(cli, fork, rocm):
 @pytest.mark.parametrize(
     ("code", "kind"),
     [
-        ("__global__ void k(int * x) { __shared__ int big[17000]; big[*x] = 1; __syncthreads(); *x = big[x[1]]; }", "local-memory"),
+        (
+            "__global__ void k(int * x) { __shared__ int big[17000]; big[*x] = 1; __syncthreads(); *x = big[x[1]]; }",
+            "local-memory",
+        ),
         ("template <int N> void ggml_cuda_vec_case();\nvoid f() { ggml_cuda_vec_case<64>(); }", "missing-instance"),
         ("#include <rocwmma/rocwmma.hpp>", "rocwmma"),
         ("hipblasDatatype_t type;", "hipblas-7-type"),
@@ -145,7 +169,9 @@ def test_ctrl_c_stops_the_compilers_and_the_next_run_resumes(cli, fork, rocm, tm
     wait = f'add_custom_target(wait ALL sh -c "[ -e {tmp_path}/pid ] || {{ echo $$ > {tmp_path}/pid; exec sleep 600; }}" VERBATIM DEPENDS ggml-hip)\n'
     fork.commit({"CMakeLists.txt": (TOY / "CMakeLists.txt").read_text() + wait})
     command = [*PATCHKIT, "apply", recipe(fork, [RULES], HIP), "--until", "build", "--skip", "preflight", "--json"]
-    child = subprocess.Popen(command, stdout=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    child = subprocess.Popen(
+        command, stdout=subprocess.PIPE, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    )
     while child.poll() is None and not (Path("pid").exists() and Path("pid").read_text()):
         time.sleep(0.05)
     child.send_signal(signal.SIGINT)
@@ -171,7 +197,9 @@ def test_another_machine_hits_through_redis(cli, fork, rocm, monkeypatch):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    server = subprocess.Popen(["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""], stdout=subprocess.PIPE)
+    server = subprocess.Popen(
+        ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", ""], stdout=subprocess.PIPE
+    )
     try:
         assert any(b"Ready to accept" in line for line in server.stdout)
         monkeypatch.setenv("CCACHE_REMOTE_STORAGE", f"redis://127.0.0.1:{port}|connect-timeout=5000")
@@ -194,7 +222,11 @@ def real_fork(llama):
     """The real tree with the toy's copy functions, and its event fault."""
     shutil.copytree(folder_of(llama), "fork", symlinks=True, ignore=shutil.ignore_patterns("*.gguf"))
     toy = (TOY / MAIN_FILE).read_text()
-    edit(f"fork/{MAIN_FILE}", "// backend reg\n", toy[toy.index("struct toy_copy") : toy.index("cudaEvent_t ggml_backend")] + "// backend reg\n")
+    edit(
+        f"fork/{MAIN_FILE}",
+        "// backend reg\n",
+        toy[toy.index("struct toy_copy") : toy.index("cudaEvent_t ggml_backend")] + "// backend reg\n",
+    )
     edit(f"fork/{MAIN_FILE}", "cudaEventCreateWithFlags(&event, cudaEventDisableTiming)", "cudaEventCreate(&event)")
     repo = Repo("fork")
     repo.commit()
@@ -207,10 +239,23 @@ def test_the_real_tree_with_both_faults(cli, real_fork, rocm, tmp_path, monkeypa
 
     def under_hip():
         (command,) = (c for c in read_gpu_commands(BUILD / "compile_commands.json") if c.file.name == "ggml-cuda.cu")
-        return command, process.run(rocm.command([*front_end_flags(command), *side_flags(command, HOST), command.file], command.directory))
+        return command, process.run(
+            rocm.command([*front_end_flags(command), *side_flags(command, HOST), command.file], command.directory)
+        )
 
     def for_cuda():
-        argv = ["nvcc", "-E", "-std=c++17", "-Xcompiler", "-P", "-U__LINE__", "-D__LINE__=0", "-Iggml/include", "-Iggml/src", MAIN_FILE]
+        argv = [
+            "nvcc",
+            "-E",
+            "-std=c++17",
+            "-Xcompiler",
+            "-P",
+            "-U__LINE__",
+            "-D__LINE__=0",
+            "-Iggml/include",
+            "-Iggml/src",
+            MAIN_FILE,
+        ]
         return " ".join(subprocess.run(argv, cwd=source, capture_output=True, text=True, check=True).stdout.split())
 
     cli("apply", recipe(real_fork, [], HIP), *configure_only)
@@ -218,11 +263,20 @@ def test_the_real_tree_with_both_faults(cli, real_fork, rocm, tmp_path, monkeypa
     assert not refused.ok
     assert {"cudaMemcpy3DPeerParms", "cudaEventCreate"} <= set(re.findall(r"error: .*?'(\w+)'", refused.output))
 
-    assert cli("apply", recipe(real_fork, [RULES], HIP), "--until", "preflight", "--skip", "preflight", "--json").states == ["applies"] * 2
+    assert (
+        cli("apply", recipe(real_fork, [RULES], HIP), "--until", "preflight", "--skip", "preflight", "--json").states
+        == ["applies"] * 2
+    )
     command = under_hip()[0]
     accepted = process.run(rocm.command(command.argv, command.directory))
     assert accepted.ok, accepted.output
-    assert before != for_cuda() == before.replace("cudaEventCreate(&event)", "FLAGS").replace('"FLAGS"', '"cudaEventCreateWithFlags(&event, cudaEventDisableTiming)"').replace("FLAGS)", "cudaEventCreateWithFlags(&event, 0x02))")
+    assert (
+        before
+        != for_cuda()
+        == before.replace("cudaEventCreate(&event)", "FLAGS")
+        .replace('"FLAGS"', '"cudaEventCreateWithFlags(&event, cudaEventDisableTiming)"')
+        .replace("FLAGS)", "cudaEventCreateWithFlags(&event, 0x02))")
+    )
 
     patched = contents(source / CUDA)
     edit(real_fork.path / MAIN_FILE, "ggml_cuda_copy2d_across_devices", "ggml_cuda_copy_rows")

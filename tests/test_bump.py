@@ -70,7 +70,14 @@ def test_a_shared_diff_that_needs_rewriting_is_refused(cli, repo):
     cli("apply", "r.yaml")
 
 
-@pytest.mark.parametrize(("listed", "left"), [("[p/a.patch, p/b.patch]", "[p/b.patch]"), ("[p/b.patch, p/a.patch] # c", "[p/b.patch] # c"), ("\n  - p/a.patch # gone\n  - 'p/b.patch'", "\n  - 'p/b.patch'")])
+@pytest.mark.parametrize(
+    ("listed", "left"),
+    [
+        ("[p/a.patch, p/b.patch]", "[p/b.patch]"),
+        ("[p/b.patch, p/a.patch] # c", "[p/b.patch] # c"),
+        ("\n  - p/a.patch # gone\n  - 'p/b.patch'", "\n  - 'p/b.patch'"),
+    ],
+)
 def test_a_retired_patch_takes_its_entry_along(cli, repo, listed, left):
     old = repo.commit({"a": "a\n", "b": "b\n"})
     write("p", {"a.patch": repo.diff({"a": "A\n"}), "b.patch": repo.diff({"b": "B\n"})})
@@ -78,7 +85,9 @@ def test_a_retired_patch_takes_its_entry_along(cli, repo, listed, left):
     untouched = contents(write(".", {"r.yaml": text.encode("utf-16")}) / "p")["b.patch"]
     new = repo.commit({"a": "A\n"})
     assert cli("bump", "r.yaml", "--json").json["pin"] == new
-    assert Path("r.yaml").read_bytes() == text.replace(old, new).replace(listed.replace("\n", "\r\n"), left.replace("\n", "\r\n")).encode("utf-16")
+    assert Path("r.yaml").read_bytes() == text.replace(old, new).replace(
+        listed.replace("\n", "\r\n"), left.replace("\n", "\r\n")
+    ).encode("utf-16")
     assert contents("p") == {"b.patch": untouched}
 
 
@@ -86,7 +95,11 @@ def test_a_retired_patch_takes_its_entry_along(cli, repo, listed, left):
 def conflict(repo):
     """The second of three patches conflicts."""
     repo.commit({"a.c": ONE + TWO, "b.c": ONE})
-    steps = [{"a.c": ONE + function("two", "2")}, {"a.c": function("one", "2") + function("two", "2")}, {"b.c": function("one", "2")}]
+    steps = [
+        {"a.c": ONE + function("two", "2")},
+        {"a.c": function("one", "2") + function("two", "2")},
+        {"b.c": function("one", "2")},
+    ]
     recipe(repo, [repo.series("p", *steps)])
     repo.commit({"a.c": function("one", "3") + TWO}, "Scale by <b>three</b> @someone #12")
     return project()
@@ -190,7 +203,10 @@ def test_from_an_older_pin_and_to_unrelated_history(cli, repo):
 
 def test_patches_whose_conditions_exclude_each_other(cli, repo):
     repo.commit({"a.c": ONE})
-    texts = {f"{n}.patch": f"When: rocm {w}\n\n".encode() + repo.diff({"a.c": function("one", n)}) for n, w in (("6", "<7"), ("7", ">=7"))}
+    texts = {
+        f"{n}.patch": f"When: rocm {w}\n\n".encode() + repo.diff({"a.c": function("one", n)})
+        for n, w in (("6", "<7"), ("7", ">=7"))
+    }
     recipe(repo, [write("p", texts)])
     repo.commit({"a.c": ONE.replace("check(", "verify(")})
     assert cli("bump", "r.yaml", "--json").states == ["merged", "merged"]
@@ -200,12 +216,18 @@ def test_patches_whose_conditions_exclude_each_other(cli, repo):
 def test_pypi_and_archives(cli, repo):
     repo.commit({"a.c": ONE, "b": ""})
     repo.series("p", {"a.c": function("one", "2")})
-    digests = index_with("index", {v: {"a.c": (top + ONE).encode(), "b": b""} for v, top in (("1.9", ""), ("1.10", "// top\n"), ("2.0rc1", "x"))})
+    digests = index_with(
+        "index",
+        {v: {"a.c": (top + ONE).encode(), "b": b""} for v, top in (("1.9", ""), ("1.10", "// top\n"), ("2.0rc1", "x"))},
+    )
     with serving("index") as (address, _):
         cli("init", "pypi:toy==1.9", "--source", f"http://{address}", "--patches", "p", "-o", "r.yaml")
         cli("bump", "r.yaml", "--source", f"http://{address}")
     assert (load_recipe("r.yaml").source.pin, load_recipe("r.yaml").source.sha256) == ("1.10", digests["1.10"])
-    write(".", {"r.yaml": source(archive="index/toy/toy-1.10.tar.gz", sha256=digests["1.10"]).read_text() + "patches: [p]\n"})
+    write(
+        ".",
+        {"r.yaml": source(archive="index/toy/toy-1.10.tar.gz", sha256=digests["1.10"]).read_text() + "patches: [p]\n"},
+    )
     digest = tar("next.tgz", {"a.c": (TWO + ONE).encode()})
     cli("bump", "r.yaml", code=2)
     cli("bump", "r.yaml", "--to", "next.tgz")
@@ -266,3 +288,12 @@ def test_init_cuts_fuzzy_hunks_afresh(cli, repo):
     repo.commit({"a.c": TWO + function("one", "7")})
     cli("init", repo.path, "--patches", "p", "-o", "stale.yaml", code=3)
     assert not Path("stale.yaml").exists()
+
+
+def test_skip_drops_one_mail_of_a_file(cli, conflict):
+    mails = b"".join(path.read_bytes() for path in sorted(Path("p").iterdir()))
+    edit(write(".", {"all.patch": mails}) / "r.yaml", "- p\n", "- all.patch\n")
+    cli("bump", "r.yaml", code=3)
+    cli("bump", "r.yaml", "--skip")
+    assert [f"step {number}" in Path("all.patch").read_text() for number in (1, 2, 3)] == [True, False, True]
+    cli("apply", "r.yaml", "--strict")

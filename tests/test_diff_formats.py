@@ -23,18 +23,44 @@ def round_trip(cli, tree, patch, before, after):
 
 
 def test_every_kind_of_change_gives_what_git_gives(cli, repo):
-    files = {name: f"{name}\n{LONG}" for name in ("gone", "old name", "source", "tool.sh", "é ü.txt", 'q"\t.txt', "to_link", "to_folder")}
-    files |= {"open": "no newline", "latin": b"caf\xe9\n", "blob": BLOB, "emptied": "x\n", "was_empty": "", "dos": "a\r\nb\r\n"}
+    files = {
+        name: f"{name}\n{LONG}"
+        for name in ("gone", "old name", "source", "tool.sh", "é ü.txt", 'q"\t.txt', "to_link", "to_folder")
+    }
+    files |= {
+        "open": "no newline",
+        "latin": b"caf\xe9\n",
+        "blob": BLOB,
+        "emptied": "x\n",
+        "was_empty": "",
+        "dos": "a\r\nb\r\n",
+    }
     os.symlink("source", repo.path / "link")
     repo.commit(files | {"moved/as is": "same\n" * 9, "folder/only": "x\n", "dead.bin": b"\0\1"})
     before = contents(repo.path)
     shutil.copytree(repo.path, "tree", symlinks=True, ignore=shutil.ignore_patterns(".git"))
-    removed = dict.fromkeys(["gone", "old name", "was_empty", "link", "to_link", "to_folder", "moved/as is", "folder/only", "dead.bin"])
+    removed = dict.fromkeys(
+        ["gone", "old name", "was_empty", "link", "to_link", "to_folder", "moved/as is", "folder/only", "dead.bin"]
+    )
     write(repo.path, removed)
     (repo.path / "folder").rmdir()
-    write(repo.path, {"new näme": files["old name"] + "more\n", "copy": files["source"] + "more\n", "empty2/file": "", "folder": "now a file\n"})
-    write(repo.path, {"é ü.txt": LONG, 'q"\t.txt': LONG, "open": "still none", "latin": b"th\xe9\n", "emptied": "", "dos": "a\nb\n"})
-    write(repo.path, {"blob": BLOB + b"\0end", "new.bin": b"\0\xff", "to_folder/inner": "x\n", "there/as is": "same\n" * 9})
+    write(
+        repo.path,
+        {
+            "new näme": files["old name"] + "more\n",
+            "copy": files["source"] + "more\n",
+            "empty2/file": "",
+            "folder": "now a file\n",
+        },
+    )
+    write(
+        repo.path,
+        {"é ü.txt": LONG, 'q"\t.txt': LONG, "open": "still none", "latin": b"th\xe9\n", "emptied": "", "dos": "a\nb\n"},
+    )
+    write(
+        repo.path,
+        {"blob": BLOB + b"\0end", "new.bin": b"\0\xff", "to_folder/inner": "x\n", "there/as is": "same\n" * 9},
+    )
     (repo.path / "tool.sh").chmod(0o755)
     os.symlink("copy", repo.path / "link")
     os.symlink("copy", repo.path / "to_link")
@@ -46,7 +72,11 @@ def test_every_kind_of_change_gives_what_git_gives(cli, repo):
 
 
 OLD = "#pragma once\n\n" + function("one") + function("two") + "int last;\n\n"
-NEW = OLD.replace("scale(1)", "scale(2)", 1).replace("int last", "long last").replace("static int two", "// é\nstatic int two")
+NEW = (
+    OLD.replace("scale(1)", "scale(2)", 1)
+    .replace("int last", "long last")
+    .replace("static int two", "// é\nstatic int two")
+)
 SAVINGS = {
     "clean": lambda text: text,
     "crlf": lambda text: text.replace(b"\n", b"\r\n"),
@@ -67,14 +97,22 @@ SAVINGS = {
 def test_as_people_save_it(cli, repo, saving, ending):
     repo.commit({"src/a.c": OLD})
     write(".", {"p.patch": SAVINGS[saving](repo.diff({"src/a.c": NEW}))})
-    before, after = (contents(write(name, {"src/a.c": text.replace("\n", ending)})) for name, text in (("tree", OLD), ("goal", NEW)))
+    before, after = (
+        contents(write(name, {"src/a.c": text.replace("\n", ending)})) for name, text in (("tree", OLD), ("goal", NEW))
+    )
     round_trip(cli, "tree", "p.patch", before, after)
 
 
 def test_hunks_whose_context_overlaps(cli):
     text = "--- a/f\n+++ b/f\n@@ -3,3 +3,3 @@\n c\n-d\n+D\n e\n@@ -1,4 +1,4 @@\n a\n-b\n+B\n c\n d\n"
     before = contents(write("tree", {"f": "a\nb\nc\nd\ne\n"}))
-    round_trip(cli, "tree", write(".", {"p.patch": text}) / "p.patch", before, contents(write("goal", {"f": "a\nB\nc\nD\ne\n"})))
+    round_trip(
+        cli,
+        "tree",
+        write(".", {"p.patch": text}) / "p.patch",
+        before,
+        contents(write("goal", {"f": "a\nB\nc\nD\ne\n"})),
+    )
 
 
 def test_several_mails_in_one_file(cli, repo):
@@ -82,7 +120,9 @@ def test_several_mails_in_one_file(cli, repo):
     before = contents(repo.path)
     mails = repo.series("p", {"f": LONG.replace("e 5", "e V")}, {"f": LONG.replace("e 5", "e five"), "g": "- \n"})
     write(".", {"all.patch": b"".join(path.read_bytes() for path in sorted(mails.iterdir()))})
-    round_trip(cli, repo.path, "all.patch", before, contents(write("goal", {"f": LONG.replace("e 5", "e five"), "g": "- \n"})))
+    round_trip(
+        cli, repo.path, "all.patch", before, contents(write("goal", {"f": LONG.replace("e 5", "e five"), "g": "- \n"}))
+    )
 
 
 def test_gnu_diff_and_a_quilt_series(cli):
@@ -165,7 +205,15 @@ def test_a_patch_past_the_limit_is_refused_unread(cli):
     assert "limit of 256 MiB" in cli("patch", ".", "p.patch", code=2).text
 
 
-@pytest.mark.parametrize(("flags", "state"), [(["--rocm", "6.4"], "applies"), (["--rocm", "7.0"], "skipped"), ([], "applies"), (["--variant", "cpu"], "skipped")])
+@pytest.mark.parametrize(
+    ("flags", "state"),
+    [
+        (["--rocm", "6.4"], "applies"),
+        (["--rocm", "7.0"], "skipped"),
+        ([], "applies"),
+        (["--variant", "cpu"], "skipped"),
+    ],
+)
 def test_the_when_trailer(cli, flags, state):
     write(".", {"p.patch": "When: rocm <7, variant hipblas\n\n" + GOOD, "tree/f": LONG})
     outcome = cli("patch", "tree", "p.patch", "--json", *flags)

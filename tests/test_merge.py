@@ -49,12 +49,19 @@ def test_carried_and_merged(cli, repo, name):
     assert bumped(cli, repo, {"a.cu": BASE}, {"a.cu": fixed(BASE)}, {"a.cu": upstream}).states == [state]
     repo.git("am", "--keep-cr", *Path("p").absolute().iterdir())
     assert (repo.path / "a.cu").read_bytes().decode() == fixed(upstream)
-    assert repo.git("log", "-1", "--format=%an%n%B") == "patchkit tests\nstep 1\n\nWhy step 1 is needed.\n\nUpstream-Status: Pending"
+    assert (
+        repo.git("log", "-1", "--format=%an%n%B")
+        == "patchkit tests\nstep 1\n\nWhy step 1 is needed.\n\nUpstream-Status: Pending"
+    )
 
 
 @pytest.mark.parametrize(
     "upstream",
-    [{"a.cu": None, "b/new.cu": BASE}, {"a.cu": OTHER, "b/new.cu": FIRST + SECOND}, {"a.cu": None, "x.cu": OTHER * 3, "b/new.cu": SECOND}],
+    [
+        {"a.cu": None, "b/new.cu": BASE},
+        {"a.cu": OTHER, "b/new.cu": FIRST + SECOND},
+        {"a.cu": None, "x.cu": OTHER * 3, "b/new.cu": SECOND},
+    ],
     ids=["renamed", "moved-out", "split"],
 )
 def test_code_that_moved_to_another_file(cli, repo, upstream):
@@ -85,7 +92,13 @@ def test_swapped_twins(cli, repo):
 
 @pytest.mark.parametrize(
     "upstream",
-    [FIRST + function("second", "3"), FIRST, FIRST + SECOND.replace("    total *= scale(1);\n", ""), function("second", "3") + FIRST, None],
+    [
+        FIRST + function("second", "3"),
+        FIRST,
+        FIRST + SECOND.replace("    total *= scale(1);\n", ""),
+        function("second", "3") + FIRST,
+        None,
+    ],
     ids=["same-token", "function-removed", "line-removed", "edited-and-swapped", "file-removed"],
 )
 def test_a_real_overlap_is_a_conflict_though_a_twin_is_near(cli, repo, upstream):
@@ -122,13 +135,33 @@ GUARDED = "void f() {\n    one();\n%s    two();\n    three();\n%s    four();\n}\
         (ENUM % "", ENUM % "    ARCH_MINE,\n", ENUM % "    ARCH_NEW,\n    ARCH_MINE,\n", "retired"),
         (ENUM % "", ENUM % "    ARCH_MINE = 7,\n", ENUM % "    ARCH_MINE = 9,\n", "conflict"),
         (SHIM, SHIM + "#define cudaFoo hipFoo\n", "#define cudaFoo hipFoo\n" + SHIM, "retired"),
-        (GUARDED % ("", ""), GUARDED % ("#if A\n", "#endif\n"), GUARDED % ("    a();\n", "    b();\n"), GUARDED % ("    a();\n#if A\n", "#endif\n    b();\n")),
+        (
+            GUARDED % ("", ""),
+            GUARDED % ("#if A\n", "#endif\n"),
+            GUARDED % ("    a();\n", "    b();\n"),
+            GUARDED % ("    a();\n#if A\n", "#endif\n    b();\n"),
+        ),
         (GUARDED % ("", ""), GUARDED % ("#if A\n", "#endif\n"), GUARDED % ("#if B\n", "#endif\n"), "conflict"),
         (GUARDED % ("    go(1);\n", ""), GUARDED % ("", ""), GUARDED % ("    go(2);\n", ""), "conflict"),
         (GUARDED % ("    go(1);\n", ""), GUARDED % ("", ""), GUARDED % ("", "    b();\n"), "retired"),
-        (GUARDED % ("    go(a);\n", ""), GUARDED % ("    go(a, 1);\n", ""), GUARDED % ("    go(a, 2);\n", ""), "conflict"),
+        (
+            GUARDED % ("    go(a);\n", ""),
+            GUARDED % ("    go(a, 1);\n", ""),
+            GUARDED % ("    go(a, 2);\n", ""),
+            "conflict",
+        ),
     ],
-    ids=["both-add", "both-add-it", "both-define-it", "added-elsewhere", "guard-keeps-its-lines", "rival-guards", "deleted-and-edited", "both-delete", "rival-arguments"],
+    ids=[
+        "both-add",
+        "both-add-it",
+        "both-define-it",
+        "added-elsewhere",
+        "guard-keeps-its-lines",
+        "rival-guards",
+        "deleted-and-edited",
+        "both-delete",
+        "rival-arguments",
+    ],
 )
 def test_both_sides_at_one_spot(cli, repo, base, patched, upstream, expected):
     outcome = bumped(cli, repo, {"a.h": base}, {"a.h": patched}, {"a.h": upstream}, code=3 * (expected == "conflict"))
@@ -147,3 +180,35 @@ def test_whole_files(cli, repo):
     repo.git("am", *Path("p").absolute().iterdir())
     expected = {"new": f"// top\n{OTHER}more\n".encode(), "blob": b"\0b", "made": b"mine\n", "other": b""}
     assert {path: entry.data for path, entry in contents(repo.path).items()} == expected
+
+
+SWITCH = "int f(int x) {\n    switch (x) {\n%s    case A: return 1;\n    case B: return 2;\n    case C: return 3;\n%s    }\n}\n"
+COUNTED = ENUM + SHIM + "static_assert(ARCH_COUNT == %d);\n"
+NUMBERED = "enum t {\n    T_A = 0,\n%s    T_COUNT = %d,\n};\n"
+CHECK = "    ASSERT(is_contiguous(source));\n"
+CLASHES = {
+    "deleted line only moved": (GUARDED % (CHECK, ""), GUARDED % ("", ""), GUARDED % ("", CHECK)),
+    "same number": (NUMBERED % ("", 1), NUMBERED % ("    T_MINE = 1,\n", 2), NUMBERED % ("    T_UP = 1,\n", 2)),
+    "same count": (COUNTED % ("", 3), COUNTED % ("    ARCH_MINE,\n", 4), COUNTED % ("    ARCH_NEW,\n", 4)),
+    "same case": (
+        SWITCH % ("", ""),
+        SWITCH % ("    case D: return 4;\n", ""),
+        SWITCH % ("", "    case D: return 5;\n"),
+    ),
+    "end of a macro": (
+        "#define M \\\n    a(x)\n",
+        "#define M \\\n    a(x); \\\n    mine(x)\n",
+        "#define M \\\n    a(x); \\\n    up(x)\n",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CLASHES)
+def test_what_merges_as_text_but_cannot_stand(cli, repo, name):
+    assert bumped(cli, repo, *({"a.h": text} for text in CLASHES[name]), code=3).states == ["conflict"]
+
+
+@pytest.mark.parametrize("wrapping", ["#ifdef DEBUG\n%s#endif\n", "    if (debug) {\n%s    }\n"])
+def test_a_line_that_upstream_has_only_under_a_condition_is_not_absorbed(cli, repo, wrapping):
+    texts = (GUARDED % (added, "") for added in ("", "    sync(c);\n", wrapping % "    sync(c);\n"))
+    assert bumped(cli, repo, *({"a.c": text} for text in texts)).states == ["merged"]

@@ -30,7 +30,13 @@ def test_lands_in_its_own_function(cli, fix, template):
 
 @pytest.mark.parametrize(
     "text",
-    [FIRST + function("second", "7"), FIRST, FIRST + THIRD, function("second", "7") + FIRST, FIRST + function("second_half")],
+    [
+        FIRST + function("second", "7"),
+        FIRST,
+        FIRST + THIRD,
+        function("second", "7") + FIRST,
+        FIRST + function("second_half"),
+    ],
     ids=["edited", "removed", "replaced-by-twin", "twin-on-its-line", "name-extended"],
 )
 def test_is_stale_though_a_twin_matches(cli, fix, text):
@@ -67,14 +73,21 @@ def test_overloads_are_told_apart(cli, repo):
 
 @pytest.mark.parametrize(
     ("name", "opening", "closing"),
-    [("a.py", "def {}(n):\n", "\n"), ("CMakeLists.txt", "function({})\n", "endfunction()\n"), ("x.cmake", "if (GGML_{})\n", "endif()\n")],
+    [
+        ("a.py", "def {}(n):\n", "\n"),
+        ("CMakeLists.txt", "function({})\n", "endfunction()\n"),
+        ("x.cmake", "if (GGML_{})\n", "endif()\n"),
+    ],
 )
 def test_twins_in_other_languages(cli, repo, name, opening, closing):
     def block(title, value=1):
         return opening.format(title) + "".join(f"    step_{i}({value if i == 4 else 0})\n" for i in range(9)) + closing
 
     repo.commit({name: block("HIP") + block("CUDA")})
-    write(".", {"p.patch": repo.diff({name: block("HIP") + block("CUDA", 2)}), f"tree/{name}": block("CUDA") + block("HIP")})
+    write(
+        ".",
+        {"p.patch": repo.diff({name: block("HIP") + block("CUDA", 2)}), f"tree/{name}": block("CUDA") + block("HIP")},
+    )
     cli("patch", "tree", "p.patch")
     assert Path("tree", name).read_text() == block("CUDA", 2) + block("HIP")
     for text in (block("CUDA", 7) + block("HIP"), block("HIP")):
@@ -94,7 +107,9 @@ REPEATED = "void run() {\n" + "".join(f"    step_{i % 9}();\n" for i in range(27
 
 
 def repeated(*lines):
-    return "".join(line.replace("step", "leap") if i in lines else line for i, line in enumerate(REPEATED.splitlines(True)))
+    return "".join(
+        line.replace("step", "leap") if i in lines else line for i, line in enumerate(REPEATED.splitlines(True))
+    )
 
 
 def test_repeated_context_is_no_error_on_the_base_and_ambiguous_off_it(cli, repo):
@@ -181,3 +196,16 @@ def test_a_plain_folder_inside_a_repository_is_patched(cli, repo, fix):
     write(repo.path, {"vendored/a.cu": SECOND})
     cli("patch", repo.path / "vendored", fix)
     assert (repo.path / "vendored/a.cu").read_text() == FIXED
+
+
+@pytest.mark.parametrize("twin_value", ["1", "2"], ids=["twin-looks-unpatched", "twin-looks-patched"])
+def test_a_twin_case_in_the_same_function_is_not_taken(cli, repo, twin_value):
+    def switch(top, first, second):
+        cases = ("".join(text.splitlines(True)[1:-2]) for text in (first, second))
+        return "void load() {\n" + top + "  case A:\n{}  case B:\n{}}}\n".format(*tuple(cases))
+
+    twin = function("f", twin_value)
+    repo.commit({"a.c": switch("", twin, FIRST)})
+    write(".", {"p.patch": repo.diff({"a.c": switch("", twin, function("f", "2"))})})
+    write("tree", {"a.c": switch("  start();\n", twin, FIRST.replace("check(", "verify("))})
+    assert cli("patch", "tree", "p.patch", "--json", code=3).states == ["ambiguous"]

@@ -1,5 +1,6 @@
 """Seeded property tests against git, and fuzzing of the parsers. PATCHKIT_TEST_EXAMPLES sets how many cases."""
 
+import itertools
 import shutil
 import tempfile
 from contextlib import suppress
@@ -29,7 +30,22 @@ from patchkit.recipe.load import read_recipe
 from patchkit.trees import Entry, Folder, Overlay
 
 # Few distinct lines, so that context repeats; and lines that look like a diff's own.
-LINES = st.sampled_from([b"a\n", b"b\n", b"\n", b"}\n", b"void f() {\n", b"    x;\n", b"c\r\n", b"-- \n", b"++ b\n", b"@@ x\n", b"\xff\n", b"\\\n"])
+LINES = st.sampled_from(
+    [
+        b"a\n",
+        b"b\n",
+        b"\n",
+        b"}\n",
+        b"void f() {\n",
+        b"    x;\n",
+        b"c\r\n",
+        b"-- \n",
+        b"++ b\n",
+        b"@@ x\n",
+        b"\xff\n",
+        b"\\\n",
+    ]
+)
 
 
 @st.composite
@@ -57,7 +73,9 @@ def test_agrees_with_git_and_reverses(versions, context):
         repo.commit(versions[0])
         for number, files in enumerate(versions[1:]):
             if text := repo.diff(files, context):
-                repo.git("apply", "--index", "--unidiff-zero", write(patches, {f"{number}.patch": text}) / f"{number}.patch")
+                repo.git(
+                    "apply", "--index", "--unidiff-zero", write(patches, {f"{number}.patch": text}) / f"{number}.patch"
+                )
                 repo.commit()
         for _ in range(2):
             patchkit.patch(tree, [patches])
@@ -91,14 +109,40 @@ def mutations(sample, pieces):
 
 
 SAMPLE_TREE = {"f.c": Entry(b"a\nb\nc\n"), "g": Entry(b"g\n"), "bin": Entry(b"\0"), "l": Entry(b"g", 0o120000)}
-SAMPLE_CHANGES = {"f.c": Entry(b"a\nB\nc", 0o100755), "g": None, "h é": Entry(b"g\n"), "bin": Entry(b"\0\1"), "l": Entry(b"x", 0o120000), "n": Entry(b"n\n")}
+SAMPLE_CHANGES = {
+    "f.c": Entry(b"a\nB\nc", 0o100755),
+    "g": None,
+    "h é": Entry(b"g\n"),
+    "bin": Entry(b"\0\1"),
+    "l": Entry(b"x", 0o120000),
+    "n": Entry(b"n\n"),
+}
 
 
 def sample_tree():
     return Overlay(Folder(Path("nowhere")), SAMPLE_TREE)
 
 
-DIFF_PIECES = ["", "\n", "\r\n", "@@ -1 +1 @@\n", "@@ -0,0 +0,0 @@\n", "--- ", "+++ ", "/dev/null", '"', "\\", "../", "-", "+", "9" * 12, "\0", "diff --git ", "rename from g\n", "deleted file mode 100644\n"]
+DIFF_PIECES = [
+    "",
+    "\n",
+    "\r\n",
+    "@@ -1 +1 @@\n",
+    "@@ -0,0 +0,0 @@\n",
+    "--- ",
+    "+++ ",
+    "/dev/null",
+    '"',
+    "\\",
+    "../",
+    "-",
+    "+",
+    "9" * 12,
+    "\0",
+    "diff --git ",
+    "rename from g\n",
+    "deleted file mode 100644\n",
+]
 
 
 @given(mutations("When: rocm <7\n\n" + write_diff(sample_tree(), SAMPLE_CHANGES), DIFF_PIECES), st.booleans())
@@ -113,14 +157,48 @@ def test_the_diff_parser_gives_only_clean_errors(text, reverse):
         assert not any(".." in path.split("/") or path.startswith("/") for path in plan.tree.changes)
 
 
-CODE = ["{", "}", "(", ")", ";", "\n", "#if A\n", "#else\n", "#endif\n", "#define A(x) \\\n", "#undef A\n", "/*", "*/", "//", '"', "'", 'R"x(', ')x"', "if ", "else ", "do ", "case ", "struct s ", "void f", "template <", "1'0", "operator", "\\", "\r", "=", ":", "\n#elif 1/0 ? (", "é"]
+CODE = [
+    "{",
+    "}",
+    "(",
+    ")",
+    ";",
+    "\n",
+    "#if A\n",
+    "#else\n",
+    "#endif\n",
+    "#define A(x) \\\n",
+    "#undef A\n",
+    "/*",
+    "*/",
+    "//",
+    '"',
+    "'",
+    'R"x(',
+    ')x"',
+    "if ",
+    "else ",
+    "do ",
+    "case ",
+    "struct s ",
+    "void f",
+    "template <",
+    "1'0",
+    "operator",
+    "\\",
+    "\r",
+    "=",
+    ":",
+    "\n#elif 1/0 ? (",
+    "é",
+]
 
 
 @given(st.lists(st.one_of(st.sampled_from(CODE), st.text(max_size=2)), max_size=40).map("".join))
 def test_the_tokenizer_takes_any_text(text):
     tokens = tokenize(text)
     assert all(text[token.start : token.end] == token.text for token in tokens)
-    assert all(one.end <= other.start for one, other in zip(tokens, tokens[1:], strict=False))
+    assert all(one.end <= other.start for one, other in itertools.pairwise(tokens))
     assert len(code_only(text)) == len(text)
     assert all(0 <= found.start <= found.name_at < found.end <= len(text) for found in definitions(text))
     assert life_at(text, len(text) // 2, Macros()) in (0, 1, 2)

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 from helpers import RULES, recipe, write
 
@@ -64,7 +62,13 @@ def test_bundled_recipes_resolve_by_name():
 
 @pytest.mark.parametrize(
     ("version", "wanted", "expected"),
-    [("6.4.3", "6.4", True), ("6.10", ">=6.9", True), ("6.4.3", "<=6.4", True), ("7.0", ">=6.1,<7", False), ("6.4", "!=6.4.*", False)],
+    [
+        ("6.4.3", "6.4", True),
+        ("6.10", ">=6.9", True),
+        ("6.4.3", "<=6.4", True),
+        ("7.0", ">=6.1,<7", False),
+        ("6.4", "!=6.4.*", False),
+    ],
 )
 def test_version_ranges(version, wanted, expected):
     assert in_range(version, wanted) is expected

@@ -19,24 +19,68 @@ def body(*lines):
 IF, ENDIF = "#if !defined(GGML_USE_HIP)", "#endif // !defined(GGML_USE_HIP)"
 GUARD = {"unless": ["hip"]}
 CASES = {
-    "layout and comments": (body("go ( /* c */ g(a, b),", "  c );"), {"match": "go($x, c)", "replace": "run($x)"}, body("run(g(a, b));")),
-    "not in comments or strings": (body('say("go(1)"); // go(2)', "go(3);"), {"match": "go($x)", "replace": "run($x)"}, body('say("go(1)"); // go(2)', "run(3);")),
-    "whole tokens": (body("go_on(1);", "go(2);"), {"match": "go($x)", "replace": "run($x)"}, body("go_on(1);", "run(2);")),
+    "layout and comments": (
+        body("go ( /* c */ g(a, b),", "  c );"),
+        {"match": "go($x, c)", "replace": "run($x)"},
+        body("run(g(a, b));"),
+    ),
+    "not in comments or strings": (
+        body('say("go(1)"); // go(2)', "go(3);"),
+        {"match": "go($x)", "replace": "run($x)"},
+        body('say("go(1)"); // go(2)', "run(3);"),
+    ),
+    "whole tokens": (
+        body("go_on(1);", "go(2);"),
+        {"match": "go($x)", "replace": "run($x)"},
+        body("go_on(1);", "run(2);"),
+    ),
     "result holds the match": (body("go(1);"), {"match": "go($x)", "replace": "CHECK(go($x))"}, body("CHECK(go(1));")),
     "argument added": (body("go(1);"), {"match": "go($x)", "replace": "go($x, 0)"}, body("go(1, 0);")),
     "argument dropped": (body("go(1, 0);"), {"match": "go($x, 0)", "replace": "go($x)"}, body("go(1);")),
-    "one name twice": (body("max(a, b);", "max(c, c);"), {"match": "max($x, $x)", "replace": "same($x)"}, body("max(a, b);", "same(c);")),
+    "one name twice": (
+        body("max(a, b);", "max(c, c);"),
+        {"match": "max($x, $x)", "replace": "same($x)"},
+        body("max(a, b);", "same(c);"),
+    ),
     "all": (body("go(1);", "go(2);"), {"match": "go", "count": "all", "replace": "run"}, body("run(1);", "run(2);")),
-    "overloads": (body("go();") * 2 + "void g() { go(); }\n", {"within": "f", "count": 2, "match": "go", "replace": "run"}, body("run();") * 2 + "void g() { go(); }\n"),
-    "a method": ("struct a { void f() { go(); } };\nvoid b::f() { go(); }\n", {"within": "a::f", "match": "go", "replace": "run"}, "struct a { void f() { run(); } };\nvoid b::f() { go(); }\n"),
+    "overloads": (
+        body("go();") * 2 + "void g() { go(); }\n",
+        {"within": "f", "count": 2, "match": "go", "replace": "run"},
+        body("run();") * 2 + "void g() { go(); }\n",
+    ),
+    "a method": (
+        "struct a { void f() { go(); } };\nvoid b::f() { go(); }\n",
+        {"within": "a::f", "match": "go", "replace": "run"},
+        "struct a { void f() { run(); } };\nvoid b::f() { go(); }\n",
+    ),
     "delete": (body("one();", "go(1);", "two();"), {"match": "go($x);", "delete": True}, body("one();", "two();")),
     "insert before": (body("go(1);"), {"match": "go($x)", "insert_before": "check($x);"}, body("check(1);", "go(1);")),
-    "insert after": (body("go(1); // why", "two();"), {"match": "go($x)", "insert_after": "go(2);"}, body("go(1); // why", "go(2);", "two();")),
-    "insert a directive": ("#define a b\nint x;\n", {"match": "#define a", "insert_after": "#define c d"}, "#define a b\n#define c d\nint x;\n"),
+    "insert after": (
+        body("go(1); // why", "two();"),
+        {"match": "go($x)", "insert_after": "go(2);"},
+        body("go(1); // why", "go(2);", "two();"),
+    ),
+    "insert a directive": (
+        "#define a b\nint x;\n",
+        {"match": "#define a", "insert_after": "#define c d"},
+        "#define a b\n#define c d\nint x;\n",
+    ),
     "insert a comment": (body("go();"), {"match": "go", "insert_before": "// why"}, body("// why", "go();")),
-    "guard a statement": (body("CHECK(", "  go(1));", "two();"), {"match": "go", "guard": GUARD}, body(IF, "CHECK(", "  go(1));", ENDIF, "two();")),
-    "guard a function": (body("go();"), {"match": "go", "guard": GUARD | {"around": "function"}}, f"{IF}\n{body('go();')}{ENDIF}\n"),
-    "guard an include": ("#include <mma.h>\nint x;\n", {"match": "#include <mma.h>", "guard": GUARD}, f"{IF}\n#include <mma.h>\n{ENDIF}\nint x;\n"),
+    "guard a statement": (
+        body("CHECK(", "  go(1));", "two();"),
+        {"match": "go", "guard": GUARD},
+        body(IF, "CHECK(", "  go(1));", ENDIF, "two();"),
+    ),
+    "guard a function": (
+        body("go();"),
+        {"match": "go", "guard": GUARD | {"around": "function"}},
+        f"{IF}\n{body('go();')}{ENDIF}\n",
+    ),
+    "guard an include": (
+        "#include <mma.h>\nint x;\n",
+        {"match": "#include <mma.h>", "guard": GUARD},
+        f"{IF}\n#include <mma.h>\n{ENDIF}\nint x;\n",
+    ),
     "guard an if, keeping its else": (
         body("if (a) {", "  go();", "} else", "{ slow(); }"),
         {"match": "go", "guard": GUARD | {"around": "if"}},
@@ -65,12 +109,24 @@ def test_a_rule_for_cmake(cli):
     ("text", "keys", "state", "said"),
     [
         (body("go(1);", "go(2);"), {"match": "go($x)", "replace": "run($x)"}, "ambiguous", "line 3 in f"),
+        (body("if (a) go();", "two();"), {"match": "go();", "delete": True}, "stale", "unbraced body"),
+        (body("if (a)", "  go();"), {"match": "go()", "insert_before": "one();"}, "stale", "unbraced body"),
         (body("goFast(1);"), {"match": "goFaster($x)", "replace": "run($x)"}, "stale", "2 | goFast(1);"),
         (body("go(1);"), {"match": "go", "count": 2, "replace": "run"}, "stale", "1 places, not 2"),
         (body("go(1);"), {"within": "g", "match": "go", "replace": "run"}, "stale", "no definition named g"),
         (body("if (a) go();", "two();"), {"match": "go", "guard": GUARD}, "stale", "unbraced body"),
-        (body("if (a) { one(); } else { go(); }"), {"match": "go", "guard": GUARD | {"around": "if"}}, "stale", "`else`"),
-        (body("#if A", "go(1,", "#else", "run(2,", "#endif", "3);"), {"match": "go", "guard": GUARD}, "stale", "cannot be guarded"),
+        (
+            body("if (a) { one(); } else { go(); }"),
+            {"match": "go", "guard": GUARD | {"around": "if"}},
+            "stale",
+            "`else`",
+        ),
+        (
+            body("#if A", "go(1,", "#else", "run(2,", "#endif", "3);"),
+            {"match": "go", "guard": GUARD},
+            "stale",
+            "cannot be guarded",
+        ),
     ],
 )
 def test_an_edit_that_has_no_one_place(cli, text, keys, state, said):
@@ -107,13 +163,18 @@ def test_the_two_rules_cure_the_toy_fork_and_leave_the_look_alike(cli, fork):
     assert cli("patch", fork.path, "turboquant", "--json").states == ["applies", "applies"]
     text = (fork.path / MAIN_FILE).read_text()
     assert text.count("#if ") == 1
-    assert "copy2d_across_devices(const toy_copy & job) {\n#if !defined(GGML_USE_HIP) && !defined(GGML_USE_MUSA)\n    if (" in text
+    assert (
+        "copy2d_across_devices(const toy_copy & job) {\n#if !defined(GGML_USE_HIP) && !defined(GGML_USE_MUSA)\n    if ("
+        in text
+    )
     assert "(&box, job.queue);\n    }\n#endif" in text
     assert "CUDA_CHECK(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));" in text
     assert cli("patch", fork.path, RULES, "--json").states == ["applied", "applied"]
 
 
-@pytest.mark.parametrize("saved", [lambda t: t.replace("\n", "\r\n").encode("utf-16"), lambda t: t.rstrip().encode("utf-8-sig")])
+@pytest.mark.parametrize(
+    "saved", [lambda t: t.replace("\n", "\r\n").encode("utf-16"), lambda t: t.rstrip().encode("utf-8-sig")]
+)
 def test_rules_as_people_save_them(cli, fork, saved):
     write("rules", {path.name: saved(path.read_text()) for path in RULES.iterdir()})
     cli("patch", fork.path, "rules")
@@ -132,7 +193,11 @@ def test_rules_are_obsolete_once_the_fork_has_its_own_cures(cli, fork):
 
 
 def test_doubt_never_drops_a_patch(cli, fork):
-    edit(fork.path / SHIM, "#define cudaSuccess", "#if HIP_VERSION >= 70000000\n#define cudaEventCreate hipEventCreate\n#endif\n#define cudaSuccess")
+    edit(
+        fork.path / SHIM,
+        "#define cudaSuccess",
+        "#if HIP_VERSION >= 70000000\n#define cudaEventCreate hipEventCreate\n#endif\n#define cudaSuccess",
+    )
     unknown = cli("patch", fork.path, RULES, "--check", "--json")
     assert unknown.states[1] == "applies"
     assert "cannot tell" in unknown.json["notices"][0]
@@ -141,7 +206,13 @@ def test_doubt_never_drops_a_patch(cli, fork):
 
 def test_a_mixed_series_that_overlaps_can_be_rerun(cli, repo):
     repo.commit({"a.cu": body("one();", "go(1);")})
-    write("p", {"1.patch": repo.diff({"a.cu": body("two();", "go(1);")}), "2.yaml": rule(match="go($x)", replace="run($x)").read_text()})
+    write(
+        "p",
+        {
+            "1.patch": repo.diff({"a.cu": body("two();", "go(1);")}),
+            "2.yaml": rule(match="go($x)", replace="run($x)").read_text(),
+        },
+    )
     for state in ("applies", "applied"):
         assert cli("patch", repo.path, "p", "--json").states == [state, state]
         assert (repo.path / "a.cu").read_text() == body("two();", "run(1);")

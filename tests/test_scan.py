@@ -8,7 +8,11 @@ from patchkit import process
 from patchkit.pipeline.demo import MAIN_FILE, SHIM
 from patchkit.scan.hip_names import COMMON_NAMES
 
-CUDA, HIP_LIST, CUDA_LIST = "ggml/src/ggml-cuda", "ggml/src/ggml-hip/CMakeLists.txt", "ggml/src/ggml-cuda/CMakeLists.txt"
+CUDA, HIP_LIST, CUDA_LIST = (
+    "ggml/src/ggml-cuda",
+    "ggml/src/ggml-hip/CMakeLists.txt",
+    "ggml/src/ggml-cuda/CMakeLists.txt",
+)
 INCLUDE = '#include "common.cuh"\n'
 
 
@@ -34,6 +38,7 @@ def add(tree, text, name="extra.cu"):
         "static int cudaFoo(int cudaBar) { return cudaBar; }\nenum { cudaOne, cudaTwo };\nint a = cudaFoo(cudaTwo);\n",
         "struct s { int * cudaField; };\nusing cudaMine_t = int;\ncudaMine_t f(s x) { return *x.cudaField; }\n",
         "#if HIP_VERSION > 1\n#define cudaFoo 1\n#else\n#define cudaFoo 2\n#endif\nint a = cudaFoo;\n",
+        "void f() { std::vector<int> cudaIds(4); auto [cudaLo, cudaHi] = g(cudaIds); }\n",
         "#ifdef GGML_CUDA_ONLY_AN_OPTION\n#include <cuda_bf16.h>\n#endif\n",
     ],
 )
@@ -44,9 +49,17 @@ def test_what_hip_never_sees_raises_nothing(cli, tree, text):
 
 FAULTS = {
     "alias": ("void f() { (void) cudaDeviceSynchronize(); }\n", "unmapped-symbol", "cudaDeviceSynchronize"),
-    "in a macro": ("#define WAIT() cudaDeviceSynchronize()\nvoid f() { (void) WAIT(); }\n", "unmapped-symbol", "cudaDeviceSynchronize"),
+    "in a macro": (
+        "#define WAIT() cudaDeviceSynchronize()\nvoid f() { (void) WAIT(); }\n",
+        "unmapped-symbol",
+        "cudaDeviceSynchronize",
+    ),
     "header": ("#include <cuda_fp16.h>\n", "nvidia-header", "cuda_fp16.h"),
-    "width": ("__device__ int f(int x) { return __shfl_xor_sync(~0, max(x, 1), 1) + __shfl_xor_sync(~0, x, 1, 8); }\n", "macro-arguments", "__shfl_xor_sync"),
+    "width": (
+        "__device__ int f(int x) { return __shfl_xor_sync(~0, max(x, 1), 1) + __shfl_xor_sync(~0, x, 1, 8); }\n",
+        "macro-arguments",
+        "__shfl_xor_sync",
+    ),
     "definition": ("int batch = GGML_CUDA_BATCH;\n", "missing-definition", "GGML_CUDA_BATCH"),
     "guard": ("#ifndef GGML_USE_HIPBLAS\nint a = cudaFoo();\n#endif\n", "guard-macro", "GGML_USE_HIPBLAS"),
     "instance": ("int elsewhere();\nint f() { return elsewhere(); }\n", "missing-instance", "case.cu"),
@@ -55,7 +68,11 @@ FAULTS = {
 
 def spoil(tree, name):
     if name == "definition":
-        edit(tree / CUDA_LIST, "add_library", "add_compile_definitions(GGML_CUDA_BATCH=128 GGML_CUDA_GRAPHS)\nadd_library")
+        edit(
+            tree / CUDA_LIST,
+            "add_library",
+            "add_compile_definitions(GGML_CUDA_BATCH=128 GGML_CUDA_GRAPHS)\nadd_library",
+        )
     if name == "instance":
         edit(tree / CUDA_LIST, '"*.cu"', '"*.cu" "template-instances/*.cu"')
         add(tree, "int elsewhere() { return 1; }\n", "template-instances/case.cu")
@@ -69,7 +86,9 @@ def test_the_compiler_confirms_each_fault_and_its_cure(cli, fork, tree, rocm, na
     fork.commit()
     recipe(fork, extra="build: {gpu_targets: gfx1100}\n")
     diagnosed = cli("apply", "r.yaml", "--skip", "scan", "--until", "build", "--json", code=6).errors
-    assert {"guard": ("unmapped-symbol", "cudaFoo"), "instance": fault}.get(name, fault) in diagnosed | {FAULTS["instance"][1:]}
+    assert {"guard": ("unmapped-symbol", "cudaFoo"), "instance": fault}.get(name, fault) in diagnosed | {
+        FAULTS["instance"][1:]
+    }
     assert len(cli("scan", "r.yaml", "--fix", "--json").json["written"]) == 2
     cli("apply", "r.yaml", "--until", "build", "--strict")
     assert cli("scan", "r.yaml", "--fix", "--json").json["written"] == []
@@ -90,8 +109,9 @@ def test_fix_finds_both_cures_of_the_fork_unaided(cli, fork):
         "int f(int op) { if (op == 3) { return cudaNoSuchThing(); } return abs(op); }\n",
         "int f(bool has_peer) { if (has_peer) { cudaNoSuchThing(); } return abs(1); }\n",
         "int f(bool has_peer) { if (has_peer) { return cudaNoSuchThing(); } return -1; }\n",
+        "int f(int a, bool has_peer) { if (a && !has_peer) { return cudaNoSuchThing(); } return abs(1); }\n",
     ],
-    ids=["no-branch", "not-a-capability", "no-return", "no-fallback"],
+    ids=["no-branch", "not-a-capability", "no-return", "no-fallback", "negated"],
 )
 def test_no_cure_is_written_where_none_is_safe(cli, tree, text):
     assert "No cure is safe" in cli("scan", add(tree, INCLUDE + text), "--fix", "-o", "out", code=6).text
@@ -111,14 +131,21 @@ def test_timed_events_get_an_alias_and_keep_their_timing(cli, fork):
     [
         ("hipblasDatatype_t t;\n", "hipblas-7-type", ["--rocm", "6.4"], ["--rocm", "7.0"]),
         ("#if HIP_VERSION >= 60200000\n__hip_fp8_e4m3 x;\n#endif\n", "fp8-gate", ["--rocm", "6.3"], ["--rocm", "6.2"]),
-        ("#ifdef __gfx90a__\nint a = cudaFoo();\n#endif\n", "unmapped-symbol", ["--gpu-targets", "gfx1100"], ["--gpu-targets", "gfx90a"]),
+        (
+            "#ifdef __gfx90a__\nint a = cudaFoo();\n#endif\n",
+            "unmapped-symbol",
+            ["--gpu-targets", "gfx1100"],
+            ["--gpu-targets", "gfx90a"],
+        ),
         ("__device__ void f() { unsigned m = __ballot(1); }\n", "wave64", ["--gpu-targets", "gfx110X"], None),
         ("__device__ int f(int x) { return __shfl_xor(x, 1); }\n", "wave64", ["--gpu-targets", "gfx110X"], None),
     ],
 )
 def test_what_depends_on_the_build_is_a_warning_until_that_is_known(cli, tree, text, kind, quiet, loud):
     add(tree, INCLUDE + text)
-    assert [(found["kind"], found["severity"]) for found in cli("scan", tree, "--json").json["findings"]] == [(kind, "warning")]
+    assert [(found["kind"], found["severity"]) for found in cli("scan", tree, "--json").json["findings"]] == [
+        (kind, "warning")
+    ]
     assert cli("scan", tree, "--json", *quiet).json["findings"] == []
     if loud:
         assert {found for found, _ in cli("scan", tree, "--json", *loud, code=6).errors} == {kind}
@@ -134,7 +161,10 @@ def test_a_source_left_out_on_purpose_is_a_warning(cli, tree):
 def test_a_vendored_tree_and_annotations(cli, fork, monkeypatch):
     monkeypatch.setenv("GITHUB_ACTIONS", "true")
     monkeypatch.setenv("GITHUB_WORKSPACE", str(Path.cwd()))
-    assert f"::error file=fork/{MAIN_FILE},line=37,title=unmapped-symbol::cudaEventCreate is" in cli("scan", ".", code=6).text
+    assert (
+        f"::error file=fork/{MAIN_FILE},line=37,title=unmapped-symbol::cudaEventCreate is"
+        in cli("scan", ".", code=6).text
+    )
     assert "no ggml tree" in cli("scan", write("other", {"a.c": ""}), code=2).text
 
 
@@ -151,7 +181,13 @@ def test_the_names_that_need_no_headers_are_in_the_real_ones(rocm, tmp_path):
     headers = "".join(f"#include <{name}>\n" for name in ("hip/hip_runtime.h", "hip/hip_bf16.h", "hipblas/hipblas.h"))
     uses = "".join(f"#ifndef {name}\nusing ::{name};\n#endif\n" for name in sorted(COMMON_NAMES))
     write(".", {"names.hip": f"{headers}namespace probe {{\n{uses}}}\n"})
-    argv = [proven_compiler(rocm, ("gfx1100",)), "-fsyntax-only", "--cuda-host-only", "-D__HIP_PLATFORM_AMD__", "names.hip"]
+    argv = [
+        proven_compiler(rocm, ("gfx1100",)),
+        "-fsyntax-only",
+        "--cuda-host-only",
+        "-D__HIP_PLATFORM_AMD__",
+        "names.hip",
+    ]
     result = process.run(rocm.command(argv, tmp_path))
     assert result.ok, result.output
 
@@ -166,3 +202,10 @@ def test_seeded_mutations_of_the_real_tree(llama, rocm, tmp_path):
     judge = Judge(llama, tmp_path / "work")
     outcomes = [judge.try_case(case) for case in cases(llama, 3, kinds=("alias", "live", "dead"))]
     assert [(outcome.breaks, outcome.found) for outcome in outcomes] == [(True, True), (True, True), (False, False)]
+
+
+def test_an_event_that_has_its_flags_is_only_renamed(cli, tree):
+    add(tree, INCLUDE + "void f(cudaEvent_t e) { cudaEventCreate(&e, 1); }\n")
+    cli("scan", tree, "--fix", "-o", "out")
+    cli("patch", tree, "out")
+    assert "cudaEventCreateWithFlags(&e, 1);" in (tree / CUDA / "extra.cu").read_text()

@@ -93,8 +93,6 @@ def overwrite(byte):
     return f'REAL "$@" && {sys.executable} -c "{code}" "${{@: -2:1}}"'
 
 
-
-
 @pytest.mark.parametrize(
     ("scripts", "said"),
     [
@@ -142,7 +140,10 @@ def test_a_model_of_the_users(cli, wrapped):
     from patchkit.smoke.model import write_model
 
     write_model(Path("mine.gguf"), layer_seed=9)
-    assert cli("smoke", wrapped(), "--model", "mine.gguf", "--types", "Q4_0", "--json").check("quantize Q4_0")["status"] == "passed"
+    assert (
+        cli("smoke", wrapped(), "--model", "mine.gguf", "--types", "Q4_0", "--json").check("quantize Q4_0")["status"]
+        == "passed"
+    )
     cli("smoke", "bin", "--model", "bin/llama-quantize", code=2)
 
 
@@ -154,7 +155,10 @@ def test_a_missing_library_and_an_empty_folder(cli, built):
 
 @pytest.mark.parametrize(
     ("body", "said"),
-    [("for (long i = 0; i < n; i++) y[i] = i % 3;", "disagrees with the gguf package"), ("__builtin_trap();", "dequantizer crashed")],
+    [
+        ("for (long i = 0; i < n; i++) y[i] = i % 3;", "disagrees with the gguf package"),
+        ("__builtin_trap();", "dequantizer crashed"),
+    ],
 )
 def test_a_wrong_dequantizer_is_caught(built, tmp_path, monkeypatch, body, said):
     write(".", {"wrong.c": f"void dequantize_row_q4_0(const void * x, float * y, long n) {{ {body} }}"})
@@ -171,7 +175,16 @@ def test_a_wrong_dequantizer_is_caught(built, tmp_path, monkeypatch, body, said)
 
 def hip_library(rocm, folder, *flags):
     write(folder, {"k.hip": "#include <hip/hip_runtime.h>\n__global__ void k(int * x) { *x = 1; }\n"})
-    argv = [proven_compiler(rocm, ("gfx1100",)), "-shared", "-fPIC", "-no-hip-rt", *flags, "k.hip", "-o", "libggml-hip.so"]
+    argv = [
+        proven_compiler(rocm, ("gfx1100",)),
+        "-shared",
+        "-fPIC",
+        "-no-hip-rt",
+        *flags,
+        "k.hip",
+        "-o",
+        "libggml-hip.so",
+    ]
     result = process.run(rocm.command(argv, Path(folder).absolute()))
     assert result.ok, result.output
     return Path(folder, "libggml-hip.so")
@@ -188,14 +201,19 @@ def test_a_spirv_code_object_is_read(rocm, tmp_path):
     write(".", {"host": "", "code": b"\x03\x02\x23\x07"})
     bundler = Path(proven_compiler(rocm, ("gfx1100",))).with_name("clang-offload-bundler")
     targets = "-targets=host-x86_64-unknown-linux-gnu,hip-spirv64-amd-amdhsa--amdgcnspirv"
-    assert process.run(rocm.command([bundler, "-type=o", targets, "-input=host", "-input=code", "-output=out"], tmp_path)).ok
+    assert process.run(
+        rocm.command([bundler, "-type=o", targets, "-input=host", "-input=code", "-output=out"], tmp_path)
+    ).ok
     assert bundle_targets(Path("out").read_bytes()) == [{"amdgcnspirv"}]
 
 
 def test_a_missing_target_and_an_unused_card_are_caught(cli, wrapped, rocm, monkeypatch):
     hip_library(rocm, wrapped(), "--offload-arch=gfx1100")
     outcome = cli("smoke", "bin", "--types", "Q8_0", "--gpu-targets", "gfx1100,gfx1030", "--json", code=7)
-    assert [outcome.check(f"code object {target}")["status"] for target in ("gfx1100", "gfx1030")] == ["passed", "failed"]
+    assert [outcome.check(f"code object {target}")["status"] for target in ("gfx1100", "gfx1030")] == [
+        "passed",
+        "failed",
+    ]
     assert any("no kernel data for gfx1100" in warning for warning in outcome.json["warnings"])
     machine(monkeypatch, [110000])
     assert "gfx1100 was not used" in cli("smoke", "bin", "--types", "Q8_0", code=7).text

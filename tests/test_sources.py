@@ -110,7 +110,9 @@ def test_no_prompt_and_no_leaked_password(cli, monkeypatch, kind, login):
     monkeypatch.setenv("SSH_ASKPASS", str(Path("ask").absolute()))
     with serving(".", status=401) as (address, _):
         keys = {"pin": "0" * 40} if kind == "git" else {"sha256": "0" * 64}
-        outcome = cli("check", source(**{kind: f"http://{login}{address}/x?token=hunter2"}, **keys), "--json", "-v", code=4)
+        outcome = cli(
+            "check", source(**{kind: f"http://{login}{address}/x?token=hunter2"}, **keys), "--json", "-v", code=4
+        )
     assert "hunter2" not in outcome.text
     assert not any(b"hunter2" in entry.data for entry in contents("cache").values())
     assert not Path("asked").exists()
@@ -129,7 +131,9 @@ def tar(name, members):
 
 
 def test_an_archive_is_verified(cli):
-    digest = tar("a.tar.gz", {"top/f": b"one", "top/.git/config": b"", "top/l": {"type": tarfile.SYMTYPE, "linkname": "f"}})
+    digest = tar(
+        "a.tar.gz", {"top/f": b"one", "top/.git/config": b"", "top/l": {"type": tarfile.SYMTYPE, "linkname": "f"}}
+    )
     outcome = cli("apply", source(archive="a.tar.gz", sha256="0" * 64), code=4)
     assert f"found    {digest}" in outcome.text
     cli("apply", source(archive="a.tar.gz", sha256=digest))
@@ -159,14 +163,26 @@ def test_a_zip_file(cli):
 )
 def test_an_unsafe_archive_is_refused(cli, monkeypatch, members):
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 1000)
-    assert "cannot be unpacked safely" in cli("apply", source(archive="a.tgz", sha256=tar("a.tgz", members)), code=4).text
+    assert (
+        "cannot be unpacked safely" in cli("apply", source(archive="a.tgz", sha256=tar("a.tgz", members)), code=4).text
+    )
     assert not list(Path().rglob("escaped"))
     assert not list(Path("cache/sources").iterdir())
 
 
 def index_with(folder, releases):
-    digests = {v: tar(f"{folder}/toy/toy-{v}.tar.gz", {f"toy-{v}/{n}": d for n, d in files.items()}) for v, files in releases.items()}
-    write(folder, {"toy/index.html": "".join(f'<a href="toy-{v}.tar.gz#sha256={d}">toy-{v}.tar.gz</a>' for v, d in digests.items())})
+    digests = {
+        v: tar(f"{folder}/toy/toy-{v}.tar.gz", {f"toy-{v}/{n}": d for n, d in files.items()})
+        for v, files in releases.items()
+    }
+    write(
+        folder,
+        {
+            "toy/index.html": "".join(
+                f'<a href="toy-{v}.tar.gz#sha256={d}">toy-{v}.tar.gz</a>' for v, d in digests.items()
+            )
+        },
+    )
     return digests
 
 

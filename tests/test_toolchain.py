@@ -14,11 +14,16 @@ from patchkit.toolchain.probe import proven_compiler
 
 def rocm_folder(name, major, minor):
     header = f"#define HIP_VERSION_MAJOR {major}\n#define HIP_VERSION_MINOR {minor}\n"
-    return write(name, {"include/hip/hip_version.h": header, "include/hipblas/hipblas.h": "", "include/rocblas/rocblas.h": ""}).absolute()
+    return write(
+        name, {"include/hip/hip_version.h": header, "include/hipblas/hipblas.h": "", "include/rocblas/rocblas.h": ""}
+    ).absolute()
 
 
 def machine(monkeypatch, versions, devices=("dev/kfd", "dev/dri/renderD128")):
-    nodes = {f"sys/class/kfd/kfd/topology/nodes/{n}/properties": f"gfx_target_version {v}\ndrm_render_minor 128\n" for n, v in enumerate([0, *versions])}
+    nodes = {
+        f"sys/class/kfd/kfd/topology/nodes/{n}/properties": f"gfx_target_version {v}\ndrm_render_minor 128\n"
+        for n, v in enumerate([0, *versions])
+    }
     monkeypatch.setattr(cards, "MACHINE", write("machine", nodes | dict.fromkeys(devices, "")).absolute())
 
 
@@ -35,10 +40,15 @@ def test_nothing_is_downloaded_unasked(cli, fork, monkeypatch):
     assert not Path("cache/toolchains").exists()
 
 
-@pytest.mark.parametrize(("version", "wanted", "said"), [((5, 7), "6", "needs ROCm 6.1"), ((6, 2), ">=6.10", ">=6.10 was asked for"), ((6, 4), "6", "no HIP compiler")])
+@pytest.mark.parametrize(
+    ("version", "wanted", "said"),
+    [((5, 7), "6", "needs ROCm 6.1"), ((6, 2), ">=6.10", ">=6.10 was asked for"), ((6, 4), "6", "no HIP compiler")],
+)
 def test_an_unfit_rocm_path_is_refused(cli, fork, monkeypatch, version, wanted, said):
     monkeypatch.setenv("ROCM_PATH", str(rocm_folder("rocm", *version)))
-    assert said in cli("apply", recipe(fork, [RULES], f"build: {{gpu_targets: gfx1100, rocm: '{wanted}'}}\n"), code=5).text
+    assert (
+        said in cli("apply", recipe(fork, [RULES], f"build: {{gpu_targets: gfx1100, rocm: '{wanted}'}}\n"), code=5).text
+    )
 
 
 def test_an_installed_rocm_is_found_and_used(fork, rocm, tmp_path):
@@ -53,7 +63,10 @@ def test_an_installed_rocm_is_found_and_used(fork, rocm, tmp_path):
 def test_the_probe_names_what_is_wrong(rocm, monkeypatch):
     with pytest.raises(ToolchainError, match="does not know one of the GPU targets"):
         proven_compiler(rocm, ("gfx1999",))
-    for flags, cause in (("+-nostdinc++", r"C\+\+ library headers"), ("+--rocm-device-lib-path=/nowhere", "device library")):
+    for flags, cause in (
+        ("+-nostdinc++", r"C\+\+ library headers"),
+        ("+--rocm-device-lib-path=/nowhere", "device library"),
+    ):
         monkeypatch.setenv("CCC_OVERRIDE_OPTIONS", flags)
         with pytest.raises(ToolchainError, match=cause):
             proven_compiler(rocm, ("gfx1100",), use_memory=False)
@@ -75,7 +88,14 @@ def test_a_mirror_without_the_suite(cli):
     assert not list(Path("cache/toolchains").iterdir())
 
 
-@pytest.mark.parametrize(("manager", "expected"), [("apt-get", "apt-get install ninja-build g++"), ("dnf", "dnf install ninja-build gcc-c++"), ("pacman", "pacman -S --needed ninja gcc")])
+@pytest.mark.parametrize(
+    ("manager", "expected"),
+    [
+        ("apt-get", "apt-get install ninja-build g++"),
+        ("dnf", "dnf install ninja-build gcc-c++"),
+        ("pacman", "pacman -S --needed ninja gcc"),
+    ],
+)
 def test_install_hints(monkeypatch, manager, expected):
     monkeypatch.setattr(shutil, "which", lambda name: name == manager)
     assert install_hint(["ninja", "c++"]) == f"Run: sudo {expected}"

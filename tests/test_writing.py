@@ -26,7 +26,9 @@ main()
 
 
 def killed_at(step, *arguments):
-    return subprocess.run([sys.executable, "-c", KILLED, str(step), *map(str, arguments)], capture_output=True).returncode
+    return subprocess.run(
+        [sys.executable, "-c", KILLED, str(step), *map(str, arguments)], capture_output=True
+    ).returncode
 
 
 @pytest.fixture
@@ -57,7 +59,10 @@ def test_a_write_that_the_system_refuses_leaves_the_old_tree(repo, change):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
 
-    assert subprocess.run([*PATCHKIT, "patch", repo.path, "p.patch"], preexec_fn=limit, capture_output=True).returncode == 8
+    assert (
+        subprocess.run([*PATCHKIT, "patch", repo.path, "p.patch"], preexec_fn=limit, capture_output=True).returncode
+        == 8
+    )
     assert contents(repo.path) == change[0]
 
 
@@ -66,7 +71,9 @@ def test_a_full_disk_leaves_the_old_tree(repo, change):
     script = 'cp -r upstream/* small; cat /dev/zero > small/fill; "$@"; echo "exit $?"; rm small/fill; diff -r -x .git small upstream'
     Path("small").mkdir()
     mount = ["bwrap", "--dev-bind", "/", "/", "--size", "100000", "--tmpfs", Path("small").absolute()]
-    result = subprocess.run([*mount, "sh", "-c", script, "sh", *PATCHKIT, "patch", "small", "p.patch"], capture_output=True, text=True)
+    result = subprocess.run(
+        [*mount, "sh", "-c", script, "sh", *PATCHKIT, "patch", "small", "p.patch"], capture_output=True, text=True
+    )
     assert "exit 8" in result.stdout
     assert "error: No space left on device" in result.stderr
     assert result.returncode == 0

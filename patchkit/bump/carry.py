@@ -60,7 +60,7 @@ class Carrier:
     strict: bool = False
     resolutions: Mapping[str, Resolution] = field(default_factory=dict)
     skipped: Collection[str] = ()
-    """Paths of the patches to drop."""
+    """Keys of the steps to drop."""
     stale_hint: str = ""
     retires_cured: bool = True
 
@@ -109,7 +109,7 @@ class Carrier:
                 key, step, new, Merged([HunkResult(file, 0, state, note) for file in files], changes or {}), note
             )
 
-        if str(patch.path) in self.skipped:
+        if key in self.skipped:
             return whole(State.RETIRED, "dropped with --skip")
         if self.retires_cured and still_needed(step.metadata, new, self.setting) is False:
             return whole(

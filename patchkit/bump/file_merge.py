@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from patchkit.bump import text
 from patchkit.bump.alignment import Alignment
+from patchkit.bump.clashes import claims_twice
 from patchkit.bump.document import Document
 from patchkit.bump.landing import Landing, Run, land
 from patchkit.bump.moves import Moves
@@ -33,7 +34,7 @@ class FileMerge:
         lines = split_lines(patched.text)
         runs = [Run(c.old_start, c.old_end, lines[c.new_start : c.new_end]) for c in compare(self.old.lines, lines)]
         self.whole = Alignment(self.old, self.new) if self.new else None
-        found = [self._land(run) for run in runs]
+        found = [self._unless_clashing(run, self._land(run)) for run in runs]
         for index in self._unsound(runs, found):
             found[index] = None
         return self._with_conflicts(runs, found)
@@ -64,6 +65,16 @@ class FileMerge:
         if here and (at_home or (self._is_mere_loss(run, here) and not has_namesake)):
             return self._unless_duplicated(run, here)
         return None
+
+    def _unless_clashing(self, run: Run, landings: list[Landing] | None) -> list[Landing] | None:
+        if not landings:
+            return None
+        file, removed = landings[0].file, self.old.lines[run.start : run.end]
+        if self._is_mere_loss(run, landings):
+            return None if self.moves.survives(self.old, removed, file) else landings
+        was, now = self.old.region_of(run.start, run.end), file.region_of(landings[0].start, landings[0].end)
+        before, after = (one.lines[r.start : r.end] if r else one.lines for one, r in ((self.old, was), (file, now)))
+        return None if claims_twice([line for one in landings for line in one.lines], before, after) else landings
 
     def _is_mere_loss(self, run: Run, landings: list[Landing]) -> bool:
         """The lines that the patch deletes are gone, which they also are when they have only moved."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from patchkit.bump import text
 from patchkit.bump.alignment import Alignment, pair_lines
+from patchkit.bump.clashes import governs_next_line, is_rival, only_recounts
 from patchkit.bump.document import Document
 from patchkit.bump.token_merge import merge_tokens
 from patchkit.csource.tokens import is_c_file
@@ -38,11 +39,16 @@ class Landing:
     state: State
     """carried, merged, or retired where upstream has the change already."""
     reason: str = ""
+    is_recount: bool = False
+    """Upstream made the same change to a count."""
 
 
 def land(run: Run, alignment: Alignment) -> list[Landing] | None:
     stretch = alignment.around(run.start, run.end)
     if _is_absorbed(run, alignment, stretch):
+        at = alignment.became(run.start) if run.end == run.start + 1 else None
+        if at is not None and only_recounts(alignment.old.lines[run.start : run.end], run.added):
+            return [Landing(alignment.new, at, at, [], State.RETIRED, ABSORBED, is_recount=True)]
         return [Landing(alignment.new, stretch.new_start, stretch.new_start, [], State.RETIRED, ABSORBED)]
     if run.start == run.end:
         landing = _insert(run, alignment)
@@ -71,9 +77,14 @@ def _is_absorbed(run: Run, alignment: Alignment, stretch: Change) -> bool:
             and _is_only_deleted(alignment, stretch)
         )
     gains = len("".join(added)) > len("return;") and text.occurrences(added, upstream) > text.occurrences(added, before)
-    starts_a_line = (
-        any(text.meaning(theirs[i:], path)[: len(added)] == added for i in range(min(len(theirs), 200)))
-        or not changes_code
+    # At the start of a line, and not under a condition that upstream put around it.
+    depth = text.nesting(old[stretch.old_start : run.start], path)
+    starts_a_line = not changes_code or any(
+        text.meaning(theirs[i:], path)[: len(added)] == added
+        and text.nesting(theirs[:i], path) == depth
+        and governs_next_line(alignment.new, stretch.new_start + i - 1)
+        == governs_next_line(alignment.old, run.start - 1)
+        for i in range(min(len(theirs), 200) if gains else 0)
     )
     loses = not removed or text.occurrences(removed, upstream) - text.occurrences(removed, added) < text.occurrences(
         removed, before
@@ -96,7 +107,7 @@ def _fitted(lines: list[str], alignment: Alignment, pairs: list[tuple[int, int]]
     moves = Counter((text.indent_of(old.lines[i]), text.indent_of(new.lines[j])) for i, j in pairs)
     if any(was != now for was, now in moves):
         shifts = {len(now) - len(was) for was, now in moves}
-        known = dict(reversed(list(moves)))
+        known = dict(reversed(list(moves))) | {was: now for was, now in moves if was == now and len(moves) > 1}
         if (
             text.indent_matters(old.path)
             and len(shifts) > 1
@@ -136,6 +147,9 @@ def _landing(run: Run, alignment: Alignment, start: int, end: int, reason: str =
     lines = _fitted(run.added, alignment, _neighbours(run, alignment), start)
     if lines is None or (lines and start and not new.lines[start - 1].endswith("\n")):
         return None
+    is_insertion = run.start == run.end
+    if is_insertion and governs_next_line(old, run.start - 1) != governs_next_line(new, start - 1):
+        return None
     before, after = old.keys[max(run.start - 1, 0) : run.end + 1], new.keys[max(start - 1, 0) : end + 1]
     if not reason and before != after:
         reason = INDENT if text.tokens(before) == text.tokens(after) else TOUCHES
@@ -149,7 +163,7 @@ def _insert(run: Run, alignment: Alignment) -> Landing | None:
     stretch, path = alignment.around(run.start, run.start), alignment.old.path
     theirs = alignment.new.lines[stretch.new_start : stretch.new_end]
     known = text.names(alignment.old.lines[max(run.start - 200, 0) : run.start + 200])
-    if _is_rival(run.added, theirs, known, alignment.old):
+    if is_rival(run.added, theirs, known, alignment.old):
         return None
     if above is not None and below is not None:
         between = alignment.new.lines[above + 1 : below]
@@ -170,23 +184,6 @@ def _insert(run: Run, alignment: Alignment) -> Landing | None:
         return None  # a lone brace or blank line beside a rewrite shows nothing
     at = above + 1 if above is not None else below or 0
     return _landing(run, alignment, at, at, TOUCHES)
-
-
-def _is_rival(ours: list[str], theirs: list[str], known: set[str], old: Document) -> bool:
-    """Both sides bring in the same new name, or set the same thing: they solve one problem in two ways."""
-    shared = (text.names(ours) & text.names(theirs)) - known
-    if any(name not in old.text and ("_" in name or not name.islower()) for name in shared):
-        return True
-
-    def subjects(lines: list[str]) -> set[tuple[str, ...]]:
-        found = (text.tokens([line]) for line in lines)
-        return {
-            tuple(words[: words.index("=")] if "=" in words else words[:3])
-            for words in found
-            if "=" in words or words[:2] == ["#", "define"]
-        }
-
-    return len(ours) <= 3 and bool(subjects(ours) & subjects(theirs))
 
 
 def _side_to_keep(run: Run, old: Document, their_nesting: tuple[int, ...], first: int, last: int) -> int | None:
@@ -213,7 +210,7 @@ def _replace(run: Run, alignment: Alignment) -> Landing | None:
             alignment.new.lines[stretch.new_start : first] + alignment.new.lines[first + len(places) : stretch.new_end]
         )
         removed = alignment.old.lines[run.start : run.end]
-        if _is_rival(run.added, beside, text.names(removed), alignment.old):
+        if is_rival(run.added, beside, text.names(removed), alignment.old):
             return None
         return _landing(run, alignment, first, first + len(places))
     return _merge_stretch(run, alignment, Change(run.start, run.end, first, first + len(places)))
@@ -255,4 +252,6 @@ def _land_in_pieces(run: Run, alignment: Alignment) -> list[Landing] | None:
         if (landed := land(piece, alignment)) is None:
             return None
         landings += landed
+    if any(one.state == State.RETIRED for one in landings) and any(one.reason == SAME_SPOT for one in landings):
+        return None  # each side made room for a last item of its own
     return [replace(one, state=State.MERGED, reason=TOUCHES) if one.state == State.CARRIED else one for one in landings]

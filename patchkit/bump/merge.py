@@ -49,6 +49,7 @@ class TreeMerge:
                 self._create(path, patched)
             else:
                 self._edit(source, base, patched)
+        self._dispute_counts()
         self._write_landings()
         for path, source in renames.items():
             self.merged.changes[path] = self.merged.changes.get(source) or self.new.get(source)
@@ -142,6 +143,17 @@ class TreeMerge:
         else:
             self.merged.changes[new.path] = Entry(new.entry.data, mode)
             self._say(new.path, State.CARRIED if new.path == path else State.MERGED)
+
+    def _dispute_counts(self) -> None:
+        """Both sides raised a count alike. That is no agreement while the patch still adds lines of its own."""
+        if any(len(one.lines) > one.end - one.start for landings in self._landings.values() for one in landings):
+            for landings in self._landings.values():
+                for index, one in enumerate(landings):
+                    if one.is_recount:
+                        line, reason = one.file.lines[one.start : one.start + 1], "both sides raised this count"
+                        landings[index] = Landing(
+                            one.file, one.start, one.start + 1, marked(line, line), State.CONFLICT, reason
+                        )
 
     def _write_landings(self) -> None:
         for path, landings in self._landings.items():

@@ -9,6 +9,7 @@ from typing import TypeVar
 from patchkit.bump.alignment import Alignment
 from patchkit.bump.document import Document, Region
 from patchkit.bump.landing import Run
+from patchkit.bump.text import occurrences
 from patchkit.csource.tokens import is_c_file
 from patchkit.files import encode
 from patchkit.trees import SYMLINK, Entry, Tree
@@ -115,6 +116,19 @@ class Moves:
         old_span = range(max(run.start - _REACH, 0), min(run.end + _REACH, len(source.lines)))
         new_span = range(max(at - _REACH - 8, 0), min(at + run.end - run.start + _REACH + 8, len(file.lines)))
         return Alignment(source, file, old_span, new_span)
+
+    def survives(self, source: Document, lines: list[str], heir: Document) -> bool:
+        """Whether lines that left their place are still in `heir`, or have arrived in another file."""
+        wanted = [" ".join(line.split()) for line in lines if line.strip()]
+
+        def count(file: Document | None) -> int:
+            return occurrences(wanted, list(filter(None, file.squeezed))) if file else 0
+
+        if len("".join(wanted)) > 3 and count(heir) >= count(source):
+            return True
+        clues = [line.strip() for line in lines if line.strip()] if len("".join(wanted)) > 25 else []
+        others = self._holding(source, clues, len(clues)) if clues else []
+        return any(count(file) > count(self._was(file)) for file in others if file.path != heir.path)
 
     def folder_for(self, path: str) -> str | None:
         """For a file that a patch creates: its path in the folder that its neighbours all moved to."""

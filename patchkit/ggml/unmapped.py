@@ -8,6 +8,8 @@ from patchkit.ggml.hipview import HipView, Place
 
 _WORD = re.compile(r"\w+|->|::|[=!<>]=|&&|\|\||\S")
 _BRACKET = re.compile(r"[(),;]")
+_AFTER_TEMPLATE = re.compile(r"\w<[^;(){}]*[^\s>-]>+\s+$")
+_IN_BINDING = re.compile(r"\bauto\s*&*\s*\[[\w\s,]*$")
 _BEFORE_A_USE = frozenset(
     "return case else new delete sizeof do throw typedef const static constexpr inline extern volatile "
     "typename namespace __device__ __host__ __global__ __shared__ __forceinline__ __constant__ and or not".split()
@@ -41,6 +43,9 @@ def _declares(place: Place, name: str) -> bool:
     if previous.isidentifier() and previous not in _BEFORE_A_USE:
         # In a macro's body, the word before may be the macro's own name.
         return earlier != "define" and following in ("=", ";", ",", ")", "(", "[", "{", ":", ">")
+    before = place.file.code[max(place.offset - 200, 0) : place.offset]
+    if _AFTER_TEMPLATE.search(before) or _IN_BINDING.search(before):
+        return True
     if previous in (">", "}"):
         return following == "=" or (previous == "}" and following == ";")
     if previous in ("{", ",") and following in ("=", ",", "}", ";"):

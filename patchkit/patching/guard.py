@@ -37,6 +37,13 @@ def guarded_span(text: str, start: int, end: int, around: str) -> tuple[int, int
     raise CannotGuard(f"no {'`if`' if around == 'if' else around} encloses the match")
 
 
+def is_unbraced_body(text: str, offset: int) -> bool:
+    for function in [found for found in enclosing(text, offset) if found.kind == "function"][-1:]:
+        code = [token for token in tokenize(text, function.start, function.end) if not token.directive]
+        return any(statement.is_sole_body for statement in statements_around(code, offset, offset + 1)[:1])
+    return False
+
+
 def _declaration(text: str, start: int, end: int, around: str) -> tuple[int, int]:
     """Outside functions, a statement is a directive or a declaration."""
     if around != "statement":

@@ -4,6 +4,7 @@ import itertools
 from dataclasses import dataclass, replace
 
 from patchkit.patching.headings import heading_for, heading_index, is_heading_of
+from patchkit.patching.lookalikes import is_edited_copy, near_copies
 from patchkit.patching.model import FileDiff, Hunk
 from patchkit.patching.standing import Standing, standing
 from patchkit.patching.target import Target, is_named_by
@@ -107,36 +108,32 @@ def _search(target: Target, hunk: Hunk, is_git: bool, drift: int) -> Placement:
             pending = []
         elif stated & set(pending) and not stated & set(done):
             done = []
-    if not pending:
-        return Placement(State.APPLIED, min(done, key=lambda at: abs(at - hunk.new_start)))
-    if len(pending) + len(done) > 1:
+    if pending and len(pending) + len(done) > 1:
         return _ambiguous(target, pending, done)
-    return _unique(target, hunk, pending[0], best, hunk.old_start + drift)
+    stated = hunk.old_start + drift
+    at = min(pending or done, key=lambda place: abs(place - stated))
+    return _unique(target, hunk, Placement(State.APPLIES if pending else State.APPLIED, at), best, stated)
 
 
-def _unique(target: Target, hunk: Hunk, at: int, rank: Standing, stated: int) -> Placement:
-    if rank == Standing.RESEMBLING:
-        return Placement(State.APPLIES, at, f"the first line of its definition is no longer `{hunk.heading}`")
-    if at == stated:
-        return Placement(State.APPLIES, at)
-    if abs(at - stated) >= len(hunk.before) and _is_edited_copy(target, hunk, stated):
+def _unique(target: Target, hunk: Hunk, found: Placement, rank: Standing, stated: int) -> Placement:
+    at, is_pending = found.at, found.state == State.APPLIES
+    is_far = abs(at - stated) >= len(hunk.before)
+    if is_far and is_pending and is_edited_copy(target, hunk, stated) and standing(target, hunk, stated, False):
         stale = _stale(target, hunk, (at,), stated)
         return replace(stale, message=f"{stale.message}\nthe match at line {at + 1} is a look-alike")
+    copies = near_copies(target, hunk, at) if at != stated else []
+    nearer = min(copies, key=lambda place: abs(place - stated), default=at)
+    if is_far and abs(nearer - stated) < abs(at - stated):
+        message = f"it matches at line {at + 1}, but may have been cut from the like code at line {nearer + 1}"
+        return Placement(State.AMBIGUOUS, at, f"{message}, which has changed", (at,) * is_pending)
+    if is_pending and rank == Standing.RESEMBLING:
+        return replace(found, message=f"the first line of its definition is no longer `{hunk.heading}`")
+    if at == stated or not is_pending:
+        return found
     is_identified = rank == Standing.EXACT and sum(is_heading_of(hunk.heading, line) for line in target.lines) <= 1
-    if is_identified and not hunk.heading.startswith(("class ", "struct ", "namespace ")):
-        return Placement(State.APPLIES, at)
-    return Placement(State.APPLIES, at, f"moved from line {hunk.old_start + 1}")
-
-
-def _is_edited_copy(target: Target, hunk: Hunk, stated: int) -> bool:
-    """The hunk's context stands where the diff says, around other lines. Line numbers may refuse, never choose."""
-    opening, closing = hunk.before[: hunk.leading], hunk.before[len(hunk.before) - hunk.trailing :]
-    if stated < 0 or not opening or not closing or sum(len(line.strip()) for line in opening + closing) < 20:
-        return False
-    reach = range(stated + hunk.leading, stated + len(hunk.before) + 3)
-    if not target.holds(opening, stated) or not any(target.holds(closing, at) for at in reach):
-        return False
-    return standing(target, hunk, stated, is_git=False) != Standing.FOREIGN
+    if is_identified and not copies and not hunk.heading.startswith(("class ", "struct ", "namespace ")):
+        return found
+    return replace(found, message=f"moved from line {hunk.old_start + 1}")
 
 
 def _where(target: Target, at: int) -> str:

@@ -32,6 +32,23 @@ class SiteFinder:
         self.matches = list(self.pattern.find(self.text, self.tokens))
 
     def sites(self) -> list[Site]:
+        return [site if site.is_done else self._unless_rebinding(site) for site in self._sites()]
+
+    def _unless_rebinding(self, site: Site) -> Site:
+        """An `if` without braces governs one statement: deleting that, or adding one beside it, changes which."""
+        edit = self.edit
+        moves_statements = (
+            edit.match.rstrip().endswith(";")
+            if edit.action == "delete"
+            else edit.action.startswith("insert") and ";" in edit.text
+        )
+        if moves_statements and is_c_file(edit.file) and guard.is_unbraced_body(self.text, site.offset):
+            return Site(
+                site.offset, False, refusal="it is the unbraced body of another statement; use `replace`, with braces"
+            )
+        return site
+
+    def _sites(self) -> list[Site]:
         if self.edit.action == "replace":
             return self._replacements()
         if self.edit.action == "delete":

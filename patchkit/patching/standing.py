@@ -70,8 +70,7 @@ def _by_name(target: Target, heading: str, block: _Block, is_c: bool) -> Standin
         if is_c and heading.endswith(":"):
             return Standing.FREE  # a label, which says nothing of its function
         words, own_words = set(re.findall(r"\w+", heading)), set(re.findall(r"\w+", own))
-        is_edited = words <= own_words or own_words <= words or (not block.names and likeness(own) >= 0.8)
-        return Standing.RESEMBLING if is_edited else Standing.FOREIGN
+        return Standing.RESEMBLING if words <= own_words or own_words <= words else Standing.FOREIGN
     if not any(name == known or known.endswith(f"::{name}") or name.endswith(f"::{known}") for known in block.names):
         return Standing.FOREIGN
     specialised = re.search(rf"{re.escape(name)}<[^()]*>", heading)

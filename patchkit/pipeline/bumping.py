@@ -247,7 +247,7 @@ class _Bump:
         if action == "skip" and not state.conflict:
             raise UsageError("the bump has not stopped at a patch", "Use --continue or --abort.")
         if action == "skip":
-            state.skipped.append(state.conflict.rpartition("#")[0])
+            state.skipped.append(state.conflict)
         elif state.conflict:
             self._take_resolution()
         state.conflict = ""

@@ -1,5 +1,6 @@
 """The files that patchkit may rewrite for a user: a recipe, and the patches in its project."""
 
+import itertools
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -135,8 +136,10 @@ class Project:
     def _new_folder(self) -> Path:
         home, name = self.recipe_text.path.parent, self.recipe.name
         patches = home.parent / "patches" if home.name == "recipes" and home != self.root else home / "patches"
-        candidates = (patches / (name + f"-{number}" * (number > 1)) for number in range(1, 1000))
-        return next(path for path in candidates if not path.exists() and not self.not_ours(path))
+        is_a_series = any(path.suffix.lower() in PATCH_SUFFIXES or path.name == "series" for path in patches.glob("*"))
+        first = patches.with_name(f"{name}-patches") if is_a_series or self.not_ours(patches) else patches / name
+        candidates = (first.with_name(first.name + f"-{number}" * (number > 1)) for number in itertools.count(1))
+        return next(path for path in candidates if not os.path.lexists(path))
 
     def changes(self) -> Changes:
         """By their paths below `root`."""

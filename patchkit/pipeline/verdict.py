@@ -20,7 +20,7 @@ def report_plan(plan: Plan, recorder: Recorder, strict: bool, next_step: str) ->
         if len(failures) > 1:
             subject = f"{len(failures)} of {len(plan.results)} patches fail: "
             subject += ", ".join(f"{count} {state}" for state, count in states.items())
-        narrower = "Give the hunk more context, or the rule a `within` or a `count`."
+        narrower = "Give the hunk more context, or the rule a `within` or a `count`. `patchkit bump` can also tell."
         raise PatchError(f"{subject}; nothing was written", next_step if State.STALE in states else narrower)
     unneeded = (State.APPLIED, State.OBSOLETE)
     names = [result.name for result in plan.results if any(hunk.state in unneeded for hunk in result.hunks)]

@@ -13,7 +13,7 @@ from patchkit.csource.tokens import line_end, tokenize
 from patchkit.ggml.backend import read_backend
 from patchkit.ggml.cmake.syntax import parse
 from patchkit.ggml.cmake.variables import UNKNOWN
-from patchkit.ggml.faults import macro_arity
+from patchkit.ggml.faults import calls_of, macro_arity
 from patchkit.ggml.hipview import HipView, Place
 from patchkit.ggml.layout import BACKEND_MACROS
 from patchkit.ggml.unmapped import mentions
@@ -81,7 +81,9 @@ def _has_fallback(place: Place) -> bool:
     if not branch or not call or place.offset < call[1]:
         return False
     condition = ",".join(call[0])
-    if not _CAPABILITY.search(condition) or re.search(r"^!|\|\||==\s*(0|false)\b", condition):
+    if not _CAPABILITY.search(condition) or re.search(
+        r"(?i)!(?!=)|\|\||==\s*(0|false)\b|\bnot\b|(?<![a-z])no_|disable|unsupport|unavail", condition
+    ):
         return False
     if branch.else_at is not None:
         following = [token.text for token in code[branch.else_at + 1 : branch.last + 1] if token.text != "{"]
@@ -104,6 +106,12 @@ def alias(view: HipView, problems: list[Problem], has_name: HasName) -> Iterator
     name, places = problems[0].finding.symbol, _places(problems)
     need: dict[str, tuple[str, ...]] = {"unmapped": (name,)}
     is_timed = bool(mentions(view, "cudaEventElapsedTime"))
+    counts = {len(call.arguments) for call in calls_of(view, name)}
+    if name == "cudaEventCreate" and counts != {1}:  # CUDA's C++ overload takes the flags; HIP has none
+        if counts == {2} and view.defined("cudaEventCreateWithFlags"):
+            why = "Call cudaEventCreateWithFlags by its own name.\n\nThe shim has no alias for cudaEventCreate."
+            yield Cure("event-create-with-flags", why, need, _edits(places, name, "replace", f"{name}WithFlags"))
+        return
     if (
         name == "cudaEventCreate"
         and not is_timed

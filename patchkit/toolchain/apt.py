@@ -21,8 +21,8 @@ def host_mirror() -> str | None:
     return None
 
 
-def host_options() -> str:
+def host_options() -> list[str]:
     """Proxies, certificates and time-outs, as lines of apt.conf."""
     dump = process.run(process.Command(["apt-config", "dump"]), timeout=30)
     lines = [line for line in dump.output.splitlines() if line.startswith("Acquire::") and not line.endswith('"";')]
-    return "".join(f"{line}\n" for line in lines if dump.ok and not _OWN_BUSINESS.match(line))
+    return [line for line in lines if dump.ok and not _OWN_BUSINESS.match(line)]

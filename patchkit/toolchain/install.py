@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from pathlib import Path
 
 from patchkit import process
@@ -73,28 +72,22 @@ def install(recorder: Recorder, mirror: str | None = None, keyring: Path | None 
 
 def _bootstrap(root: Path, mirror: str | None, keyring: Path, recorder: Recorder) -> None:
     root.mkdir()
-    with tempfile.NamedTemporaryFile("w", prefix="patchkit-apt-") as options:
-        options.write(apt.host_options())
-        options.flush()
-        argv = ["mmdebstrap", "--variant=apt", f"--include={','.join(PACKAGES)}", f"--keyring={keyring}"]
-        mirrors = [mirror] if mirror else []
-        if readiness.is_root():
-            argv += ["--mode=root", f"--aptopt={options.name}", SUITE, str(root), *mirrors]
-        else:
-            # Passing the root through tar makes its files the user's own, so the user can delete them.
-            argv += [
-                "--mode=unshare",
-                "--format=tar",
-                *(f"--aptopt={line}" for line in apt.host_options().splitlines()),
-            ]
-            script = 'set -o pipefail; "${@:2}" | tar -x -C "$1" --exclude=./dev/* --no-same-owner'
-            argv = ["bash", "-c", script, "bash", str(root), *argv, SUITE, "-", *mirrors]
-        environment = os.environ | {"LC_ALL": "C", "TMPDIR": str(readiness.scratch_folder())}
+    argv = ["mmdebstrap", "--variant=apt", f"--include={','.join(PACKAGES)}", f"--keyring={keyring}"]
+    argv += [f"--aptopt={option}" for option in apt.host_options()]
+    mirrors = [mirror] if mirror else []
+    if readiness.is_root():
+        # In a namespace of its own, so that a kill leaves no mount behind for the clean-up to walk into.
+        argv = ["unshare", "--mount", *argv, "--mode=root", SUITE, str(root), *mirrors]
+    else:
+        # Passing the root through tar makes its files the user's own, so the user can delete them.
+        script = 'set -o pipefail; "${@:2}" | tar -x -C "$1" --exclude="./dev/*" --no-same-owner'
+        argv = ["bash", "-c", script, "bash", str(root), *argv, "--mode=unshare", "--format=tar", SUITE, "-", *mirrors]
+    environment = os.environ | {"LC_ALL": "C", "TMPDIR": str(readiness.scratch_folder())}
 
-        def tell(line: str) -> None:
-            (recorder.info if line.startswith("I: ") else recorder.output)(line.removeprefix("I: "))
+    def tell(line: str) -> None:
+        (recorder.info if line.startswith("I: ") else recorder.output)(line.removeprefix("I: "))
 
-        result = process.run(process.Command(argv, Path("/"), environment), on_line=tell)
+    result = process.run(process.Command(argv, Path("/"), environment), on_line=tell)
     if not result.ok:
         raise_if_disk_full(result.output)
         faults = (fault for sign, fault in _FAULTS.items() if re.search(sign, result.output))

@@ -1,0 +1,45 @@
+name: patchkit
+description: Runs one patchkit command, with its caches kept between runs.
+inputs:
+  arguments:
+    description: The command line, one argument on each line. No shell reads it.
+    required: true
+  cache-name:
+    description: Names a cache that is kept, such as a job's id. Without it, nothing is kept.
+    default: ""
+  cache-key:
+    description: A job's cache_key. A new key starts from the last cache of the same name.
+    default: ""
+outputs:
+  matrix:
+    description: What the `matrix` command printed.
+    value: ${{ steps.run.outputs.matrix }}
+runs:
+  using: composite
+  steps:
+    - if: inputs.cache-name != ''
+      uses: actions/cache@v4
+      with:
+        path: |
+          ~/.cache/patchkit/ccache
+          ~/.cache/patchkit/preflight
+        key: patchkit-${{ inputs.cache-name }}--${{ inputs.cache-key }}
+        restore-keys: |
+          patchkit-${{ inputs.cache-name }}--
+          patchkit-
+    - id: run
+      shell: bash
+      env:
+        ARGUMENTS: ${{ inputs.arguments }}
+      run: |
+        mapfile -t arguments < <(printf '%s' "$ARGUMENTS" | grep -v '^$')
+        if [[ " ${arguments[*]} " == *" --install-toolchain "* && "${RUNNER_ENVIRONMENT:-}" == github-hosted ]]; then
+          # Ubuntu keeps user namespaces from bubblewrap. In a container there is no sudo, and no need.
+          sudo sysctl -q kernel.apparmor_restrict_unprivileged_userns=0 || true
+        fi
+        if [ "${arguments[0]}" = matrix ]; then
+          jobs=$("$GITHUB_ACTION_PATH/scripts/start" "${arguments[@]}")
+          echo "matrix=$jobs" >> "$GITHUB_OUTPUT"
+        else
+          "$GITHUB_ACTION_PATH/scripts/start" "${arguments[@]}"
+        fi

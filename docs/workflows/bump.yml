@@ -1,0 +1,42 @@
+# Moves the pin each night, and opens a pull request. A conflict fails the run, with its report in the summary.
+# Set RECIPE, and replace OWNER/patchkit@main with where patchkit is hosted.
+name: bump
+on:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+permissions:
+  actions: write
+  contents: write
+  pull-requests: write
+env:
+  RECIPE: recipes/fork-rocm.yaml
+  BRANCH: patchkit-bump
+jobs:
+  bump:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: OWNER/patchkit@main
+        with:
+          arguments: |
+            bump
+            ${{ env.RECIPE }}
+            --summary=${{ runner.temp }}/summary.md
+      - name: Open or update the pull request
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          [ -n "$(git status --porcelain)" ] || exit 0
+          git switch -c "$BRANCH"
+          git add --all
+          git -c user.name='github-actions[bot]' -c user.email='github-actions[bot]@users.noreply.github.com' \
+            commit -m 'Move the upstream pin'
+          git push --force origin "$BRANCH"
+          if [ -n "$(gh pr list --head "$BRANCH" --json number --jq '.[].number')" ]; then
+            gh pr edit "$BRANCH" --body-file "$RUNNER_TEMP/summary.md"
+          else
+            gh pr create --title 'Move the upstream pin' --body-file "$RUNNER_TEMP/summary.md"
+          fi
+          # A pull request opened with the workflow's own token starts no other workflow.
+          gh workflow run build.yml --ref "$BRANCH"
