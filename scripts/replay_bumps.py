@@ -1,4 +1,4 @@
-"""Moves seeded edits across real releases with `git apply`, `git apply --3way` and patchkit's bump.
+"""Moves seeded edits across real releases with `git apply`, `git apply --3way`, `patchkit patch` and `bump`.
 
 Each result is checked without the merge code: the marked statement must still read as the one that was edited,
 and stand under a function heading of the same name, or among the same lines if that function is gone.
@@ -17,6 +17,7 @@ from seeded_edits import SeededEdit, commit_tree, git, lines_of, seeded_edits
 from patchkit.bump.carry import Carrier
 from patchkit.events import Recorder
 from patchkit.ggml.setting import Setting
+from patchkit.patching.plan import make_plan
 from patchkit.patching.series import load_series
 from patchkit.results import State
 
@@ -81,13 +82,18 @@ def replay(old_version: str, new_version: str, count: int, home: Path, tally: Co
             if git(repository, *tool.split()[1:], patch, check=False).returncode == 0:
                 results[tool] = edit.path, (repository / edit.path).read_text(errors="surrogateescape")
             git(repository, "checkout", "HEAD", "--", edit.path, check=False)
-        ((step,),), _ = Carrier(old, new, changed.copy, Setting()).carry(load_series([patch], Recorder()))
+        series = load_series([patch], Recorder())
+        if not (plan := make_plan(series, new, Setting())).failures:
+            results["patchkit patch"] = edit.path, plan.tree.read(edit.path).text
+        elif "git apply" in results:
+            print(f"only git applies {edit} to {new_version}: {plan.failures[0].hunks[0].message.splitlines()[0]}")
+        ((step,),), _ = Carrier(old, new, changed.copy, Setting()).carry(series)
         if step.state != State.CONFLICT:
             marked = [
                 (path, entry.text) for path, entry in step.merged.changes.items() if entry and edit.mark in entry.text
             ]
-            results["patchkit"] = marked[0] if marked else (edit.path, "")
-            tally["patchkit", step.state] += 1
+            results["patchkit bump"] = marked[0] if marked else (edit.path, "")
+            tally["patchkit bump", step.state] += 1
         for tool, (path, text) in results.items():
             wrong = misplacement(
                 edit, lines_of(old, edit.path), text, new.read(path).text if path in new.manifest else ""

@@ -74,7 +74,7 @@ def test_version_ranges(version, wanted, expected):
     assert in_range(version, wanted) is expected
 
 
-def test_where_gpu_targets_come_from(cli, fork, monkeypatch):
+def test_where_gpu_targets_come_from(fork, monkeypatch):
     from patchkit.pipeline.jobs import settle_job
     from patchkit.pipeline.options import Options
 
