@@ -133,7 +133,7 @@ class Judge:
         return Outcome(self._is_needed(case.subject) if case.kind == "instance" else self._fails(case), found)
 
     def _fails(self, case: Case) -> bool:
-        """Only the sources that can see the mutation are compiled: those that name it, or one for each header that does."""
+        """Compiles only the sources that name what was mutated, and one for each header that does."""
         names = [Path(case.path).name]
         if case.kind == "alias":
             holders = [

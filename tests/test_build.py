@@ -127,7 +127,8 @@ def test_the_preflight_reports_every_cause_in_one_run(cli, fork, rocm):
     sources = {f"{CUDA}/k{n}.cu": INCLUDE + "int a = cudaFoo();\n" for n in range(2)}
     sources[f"{CUDA}/family.cu"] = INCLUDE + '#ifdef __gfx90a__\nstatic_assert(WARP_SIZE == 64, "lanes");\n#endif\n'
     sources[f"{CUDA}/mask.cu"] = (
-        "#define HIP_ENABLE_WARP_SYNC_BUILTINS\n#include <hip/hip_runtime.h>\n__device__ int f(int x) { return __any_sync(1u, x); }\n"
+        "#define HIP_ENABLE_WARP_SYNC_BUILTINS\n#include <hip/hip_runtime.h>\n"
+        "__device__ int f(int x) { return __any_sync(1u, x); }\n"
     )
     sources[f"{CUDA}/lone.cu"] = "int size = WARP_SIZE;\n"
     fork.commit(sources)
@@ -166,7 +167,8 @@ def test_a_failed_build_is_diagnosed_above_the_raw_error(cli, fork, rocm, code, 
 
 
 def test_ctrl_c_stops_the_compilers_and_the_next_run_resumes(cli, fork, rocm, tmp_path):
-    wait = f'add_custom_target(wait ALL sh -c "[ -e {tmp_path}/pid ] || {{ echo $$ > {tmp_path}/pid; exec sleep 600; }}" VERBATIM DEPENDS ggml-hip)\n'
+    sleep_once = f"[ -e {tmp_path}/pid ] || {{ echo $$ > {tmp_path}/pid; exec sleep 600; }}"
+    wait = f'add_custom_target(wait ALL sh -c "{sleep_once}" VERBATIM DEPENDS ggml-hip)\n'
     fork.commit({"CMakeLists.txt": (TOY / "CMakeLists.txt").read_text() + wait})
     command = [*PATCHKIT, "apply", recipe(fork, [RULES], HIP), "--until", "build", "--skip", "preflight", "--json"]
     child = subprocess.Popen(

@@ -25,9 +25,10 @@ def round_trip(cli, tree, patch, before, after):
 def test_every_kind_of_change_gives_what_git_gives(cli, repo):
     files = {
         name: f"{name}\n{LONG}"
-        for name in ("gone", "old name", "source", "tool.sh", "é ü.txt", 'q"\t.txt', "to_link", "to_folder")
+        for name in ("gone", "old name", "tool.sh", "é ü.txt", 'q"\t.txt', "to_link", "to_folder")
     }
     files |= {
+        "source": LONG.upper(),
         "open": "no newline",
         "latin": b"caf\xe9\n",
         "blob": BLOB,
@@ -157,8 +158,8 @@ BAD = {
     "into .git": ("--- /dev/null\n+++ b/.GIT/hooks/x\n@@ -0,0 +1 @@\n+x\n", "inside .git"),
     "through a link": ("--- /dev/null\n+++ b/way/outside\n@@ -0,0 +1 @@\n+x\n", "symbolic link"),
     "through its own link": (
-        "diff --git a/l b/l\nnew file mode 120000\n--- /dev/null\n+++ b/l\n@@ -0,0 +1 @@\n+..\n\\ No newline at end of file\n"
-        "--- /dev/null\n+++ b/l/outside\n@@ -0,0 +1 @@\n+x\n",
+        "diff --git a/l b/l\nnew file mode 120000\n--- /dev/null\n+++ b/l\n@@ -0,0 +1 @@\n+..\n"
+        "\\ No newline at end of file\n--- /dev/null\n+++ b/l/outside\n@@ -0,0 +1 @@\n+x\n",
         "symbolic link",
     ),
     "bad trailer": ("Needed-While: unmaped: cudaFoo\n\n" + GOOD, "Did you mean 'unmapped'"),

@@ -182,7 +182,8 @@ def test_whole_files(cli, repo):
     assert {path: entry.data for path, entry in contents(repo.path).items()} == expected
 
 
-SWITCH = "int f(int x) {\n    switch (x) {\n%s    case A: return 1;\n    case B: return 2;\n    case C: return 3;\n%s    }\n}\n"
+CASES = "    case A: return 1;\n    case B: return 2;\n    case C: return 3;\n"
+SWITCH = "int f(int x) {\n    switch (x) {\n%s" + CASES + "%s    }\n}\n"
 COUNTED = ENUM + SHIM + "static_assert(ARCH_COUNT == %d);\n"
 NUMBERED = "enum t {\n    T_A = 0,\n%s    T_COUNT = %d,\n};\n"
 CHECK = "    ASSERT(is_contiguous(source));\n"

@@ -37,7 +37,8 @@ def test_installed_outside_the_checkout(user_cache, llama, way):
     shutil.rmtree("copy")
 
     def installed(*arguments):
-        start = "import sys; sys.path.insert(0, 'site'); import patchkit.cli.main as m; assert '/site/' in m.__file__; m.main()"
+        start = "import sys; sys.path.insert(0, 'site'); import patchkit.cli.main as m\n"
+        start += "assert '/site/' in m.__file__; m.main()"
         return subprocess.run([sys.executable, "-c", start, *arguments], capture_output=True, text=True)
 
     assert installed("apply", "llama-cpp-python-rocm", "--until", "patch").stdout.count("not needed") == 2

@@ -206,8 +206,14 @@ def test_the_tokenizer_takes_any_text(text):
 
 
 YAML_PIECES = ["", "\n", "[", "]", "{", ": ", "- ", "&a ", "*a", "!x ", '"\\', "#", "\t", "? ", "$", "~", "|\n"]
-RECIPE = "patchkit: 1\nsource: {git: u, pin: a}\nbuild:\n  cmake: {A: 1}\nmatrix:\n  variant: [cpu]\n  include: [{rocm: '6'}]\n"
-RULE = "when: {rocm: '<7'}\nedits:\n- {file: f.c, match: b, count: 1, replace: c}\n- file: f.c\n  match: a $x\n  guard: {unless: hip}\n"
+RECIPE = (
+    "patchkit: 1\nsource: {git: u, pin: a}\nbuild:\n  cmake: {A: 1}\n"
+    "matrix:\n  variant: [cpu]\n  include: [{rocm: '6'}]\n"
+)
+RULE = (
+    "when: {rocm: '<7'}\nedits:\n- {file: f.c, match: b, count: 1, replace: c}\n"
+    "- file: f.c\n  match: a $x\n  guard: {unless: hip}\n"
+)
 
 
 @given(mutations(RECIPE, YAML_PIECES), mutations(RULE, YAML_PIECES))

@@ -86,9 +86,9 @@ def test_the_compiler_confirms_each_fault_and_its_cure(cli, fork, tree, rocm, na
     fork.commit()
     recipe(fork, extra="build: {gpu_targets: gfx1100}\n")
     diagnosed = cli("apply", "r.yaml", "--skip", "scan", "--until", "build", "--json", code=6).errors
-    assert {"guard": ("unmapped-symbol", "cudaFoo"), "instance": fault}.get(name, fault) in diagnosed | {
-        FAULTS["instance"][1:]
-    }
+    # The compiler and the linker name what is missing; the scan names why.
+    symptoms = {"guard": ("unmapped-symbol", "cudaFoo"), "instance": ("missing-instance", "elsewhere()")}
+    assert symptoms.get(name, fault) in diagnosed
     assert len(cli("scan", "r.yaml", "--fix", "--json").json["written"]) == 2
     cli("apply", "r.yaml", "--until", "build", "--strict")
     assert cli("scan", "r.yaml", "--fix", "--json").json["written"] == []

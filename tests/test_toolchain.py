@@ -53,7 +53,11 @@ def test_an_unfit_rocm_path_is_refused(cli, fork, monkeypatch, version, wanted, 
 
 def test_an_installed_rocm_is_found_and_used(fork, rocm, tmp_path):
     """Inside the private root, its ROCm is the distribution's."""
-    script = "import sys; sys.path.insert(0, sys.argv[1]); from patchkit.toolchain import discover, probe; found = discover.candidates()[0]; print(found.root, found.rocm, probe.proven_compiler(found, ('gfx1100',), False))"
+    script = (
+        "import sys; sys.path.insert(0, sys.argv[1]); from patchkit.toolchain import discover, probe\n"
+        "found = discover.candidates()[0]\n"
+        "print(found.root, found.rocm, probe.proven_compiler(found, ('gfx1100',), False))"
+    )
     checkout = RULES.parent.parent
     result = process.run(rocm.command(["python3", "-B", "-c", script, checkout], tmp_path, [checkout]))
     assert result.output.startswith(f"None {rocm.rocm[:3]}"), result.output

@@ -68,7 +68,8 @@ def test_a_write_that_the_system_refuses_leaves_the_old_tree(repo, change):
 
 def test_a_full_disk_leaves_the_old_tree(repo, change):
     need("bwrap")
-    script = 'cp -r upstream/* small; cat /dev/zero > small/fill; "$@"; echo "exit $?"; rm small/fill; diff -r -x .git small upstream'
+    script = 'cp -r upstream/* small; cat /dev/zero > small/fill; "$@"; echo "exit $?"\n'
+    script += "rm small/fill; diff -r -x .git small upstream"
     Path("small").mkdir()
     mount = ["bwrap", "--dev-bind", "/", "/", "--size", "100000", "--tmpfs", Path("small").absolute()]
     result = subprocess.run(

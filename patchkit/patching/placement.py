@@ -102,15 +102,13 @@ def _search(target: Target, hunk: Hunk, is_git: bool, drift: int) -> Placement:
         pending, done = [last], []  # short closing context means the end of the file
     elif hunk.old_start == 0 and hunk.leading < hunk.trailing and 0 in pending:
         pending, done = [0], []
-    if pending and done:
-        stated = {hunk.old_start + drift}
-        if stated & set(done) and not stated & set(pending):
-            pending = []
-        elif stated & set(pending) and not stated & set(done):
-            done = []
+    stated = hunk.old_start + drift
+    if stated in done and stated not in pending:
+        pending = []
+    elif stated in pending and stated not in done:
+        done = []
     if pending and len(pending) + len(done) > 1:
         return _ambiguous(target, pending, done)
-    stated = hunk.old_start + drift
     at = min(pending or done, key=lambda place: abs(place - stated))
     return _unique(target, hunk, Placement(State.APPLIES if pending else State.APPLIED, at), best, stated)
 
