@@ -223,7 +223,8 @@ def test_memory_limits_parallel_gpu_compiles():
 def real_fork(llama):
     """The real tree with the toy's copy functions, and its event fault."""
     shutil.copytree(folder_of(llama), "fork", symlinks=True, ignore=shutil.ignore_patterns("*.gguf"))
-    toy = (TOY / MAIN_FILE).read_text()
+    # The real shim has no alias for the toy's copy kind, which would be a third fault.
+    toy = (TOY / MAIN_FILE).read_text().replace("cudaMemcpyDefault", "cudaMemcpyDeviceToDevice")
     edit(
         f"fork/{MAIN_FILE}",
         "// backend reg\n",
@@ -246,18 +247,10 @@ def test_the_real_tree_with_both_faults(cli, real_fork, rocm, tmp_path, monkeypa
         )
 
     def for_cuda():
-        argv = [
-            "nvcc",
-            "-E",
-            "-std=c++17",
-            "-Xcompiler",
-            "-P",
-            "-U__LINE__",
-            "-D__LINE__=0",
-            "-Iggml/include",
-            "-Iggml/src",
-            MAIN_FILE,
-        ]
+        # nvcc comes without cuBLAS, whose header the preprocessor can do without.
+        last_resort = write(tmp_path / "absent", {"cublas_v2.h": ""})
+        argv = ["nvcc", "-E", "-std=c++17", "-Xcompiler", f"-P,-idirafter,{last_resort}", "-U__LINE__", "-D__LINE__=0"]
+        argv += ["-Iggml/include", "-Iggml/src", MAIN_FILE]
         return " ".join(subprocess.run(argv, cwd=source, capture_output=True, text=True, check=True).stdout.split())
 
     cli("apply", recipe(real_fork, [], HIP), *configure_only)
@@ -272,13 +265,12 @@ def test_the_real_tree_with_both_faults(cli, real_fork, rocm, tmp_path, monkeypa
     command = under_hip()[0]
     accepted = process.run(rocm.command(command.argv, command.directory))
     assert accepted.ok, accepted.output
-    assert (
-        before
-        != for_cuda()
-        == before.replace("cudaEventCreate(&event)", "FLAGS")
-        .replace('"FLAGS"', '"cudaEventCreateWithFlags(&event, cudaEventDisableTiming)"')
-        .replace("FLAGS)", "cudaEventCreateWithFlags(&event, 0x02))")
-    )
+    # CUDA_CHECK holds the call twice: as a string, and as code with its flag expanded.
+    expected = before.replace('"cudaEventCreate(&event)"', '"cudaEventCreateWithFlags(&event, cudaEventDisableTiming)"')
+    expected = expected.replace("cudaEventCreate(&event)", "cudaEventCreateWithFlags(&event, 0x02)")
+    after = for_cuda()
+    assert after != before
+    assert after.split(";") == expected.split(";")
 
     patched = contents(source / CUDA)
     edit(real_fork.path / MAIN_FILE, "ggml_cuda_copy2d_across_devices", "ggml_cuda_copy_rows")

@@ -190,6 +190,10 @@ CHECK = "    ASSERT(is_contiguous(source));\n"
 CLASHES = {
     "deleted line only moved": (GUARDED % (CHECK, ""), GUARDED % ("", ""), GUARDED % ("", CHECK)),
     "same number": (NUMBERED % ("", 1), NUMBERED % ("    T_MINE = 1,\n", 2), NUMBERED % ("    T_UP = 1,\n", 2)),
+    "same number, other name for the end": tuple(
+        (NUMBERED % values).replace("COUNT", "END")
+        for values in (("", 1), ("    T_MINE = 1,\n", 2), ("    T_UP = 1,\n", 2))
+    ),
     "same count": (COUNTED % ("", 3), COUNTED % ("    ARCH_MINE,\n", 4), COUNTED % ("    ARCH_NEW,\n", 4)),
     "same case": (
         SWITCH % ("", ""),

@@ -205,21 +205,25 @@ def _replace(run: Run, alignment: Alignment) -> Landing | None:
     if first is None or places != list(range(first, first + len(places))):
         return None
     if all(line in alignment.kept for line in range(run.start, run.end)):
-        stretch = alignment.around(run.start, run.end)
-        beside = (
-            alignment.new.lines[stretch.new_start : first] + alignment.new.lines[first + len(places) : stretch.new_end]
-        )
-        removed = alignment.old.lines[run.start : run.end]
-        if is_rival(run.added, beside, text.names(removed), alignment.old):
-            return None
-        return _landing(run, alignment, first, first + len(places))
+        is_disputed = _has_rival_beside(run, alignment, first, first + len(places))
+        return None if is_disputed else _landing(run, alignment, first, first + len(places))
     return _merge_stretch(run, alignment, Change(run.start, run.end, first, first + len(places)))
+
+
+def _has_rival_beside(run: Run, alignment: Alignment, first: int, last: int) -> bool:
+    stretch, new = alignment.around(run.start, run.end), alignment.new.lines
+    beside = new[stretch.new_start : first] + new[last : stretch.new_end]
+    return is_rival(run.added, beside, text.names(alignment.old.lines[run.start : run.end]), alignment.old)
 
 
 def _merge_stretch(run: Run, alignment: Alignment, stretch: Change) -> Landing | None:
     old, new = alignment.old, alignment.new
     base, theirs = old.lines[stretch.old_start : stretch.old_end], new.lines[stretch.new_start : stretch.new_end]
     ours = old.lines[stretch.old_start : run.start] + run.added + old.lines[run.end : stretch.old_end]
+    if len(ours) > len(base) and (
+        only_recounts(base, theirs) or _has_rival_beside(run, alignment, stretch.new_start, stretch.new_end)
+    ):
+        return None
     # Tokens know nothing of the line breaks that end comments and directives, or of Python's indentation.
     is_reflowed = len(base) != len(theirs) or len(run.added) != run.end - run.start
     has_line_syntax = text.indent_matters(old.path) or any("//" in line or "#" in line for line in base + ours + theirs)
