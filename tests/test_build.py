@@ -265,9 +265,7 @@ def test_the_real_tree_with_both_faults(cli, real_fork, rocm, tmp_path, monkeypa
     command = under_hip()[0]
     accepted = process.run(rocm.command(command.argv, command.directory))
     assert accepted.ok, accepted.output
-    # CUDA_CHECK holds the call twice: as a string, and as code with its flag expanded.
-    expected = before.replace('"cudaEventCreate(&event)"', '"cudaEventCreateWithFlags(&event, cudaEventDisableTiming)"')
-    expected = expected.replace("cudaEventCreate(&event)", "cudaEventCreateWithFlags(&event, 0x02)")
+    expected = before.replace("cudaEventCreate(&event)", "cudaEventCreateWithFlags(&event, 0x02)")
     after = for_cuda()
     assert after != before
     assert after.split(";") == expected.split(";")
