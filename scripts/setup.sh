@@ -51,5 +51,6 @@ make_venv() {
     "$python" -c 'import ensurepip' 2>/dev/null || apt_install "$python-venv"
     "$python" -m venv "$venv"
     "$venv/bin/pip" install -qq --editable "$checkout${1:-}" >&2
+    "$venv/bin/python" -m compileall -q "$checkout/patchkit" >&2  # pip leaves this out of an editable install
     cp "$checkout/pyproject.toml" "$stamp"
 }

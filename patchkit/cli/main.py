@@ -1,5 +1,6 @@
 """The command line's entry point, and its one error boundary."""
 
+import gc
 import io
 import os
 import signal
@@ -68,6 +69,7 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace", line_buffering=True)
     # A cancelled CI job or a closed terminal stops the compilers as Ctrl-C does. nohup is respected.
+    gc.set_threshold(100_000)  # source text makes millions of small objects, and hardly any cycles
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), signal.default_int_handler)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 from patchkit.csource.masking import code_only, directives
 
@@ -34,8 +35,7 @@ class Definition:
         return self.name.rpartition("::")[2]
 
 
-@dataclass(frozen=True)
-class _Scope:
+class _Scope(NamedTuple):
     name: str = ""
     kind: str = "block"
     start: int = 0
@@ -82,12 +82,21 @@ def _outer_calls(header: str) -> list[tuple[str, int]]:
 
 def _open_scope(code: str, start: int, brace: int) -> _Scope:
     start = max(start, brace - _LONGEST_HEADER)
-    header = code[start:brace]
+    scope = _scope_after(code[start:brace])
+    if scope.kind in ("block", "namespace"):
+        return scope
+    return _Scope(scope.name, scope.kind, start + scope.start, start + scope.name_at)
+
+
+# Each patch makes a new version of its files, with nearly all the same headers.
+@lru_cache(maxsize=16384)
+def _scope_after(header: str) -> _Scope:
+    """With offsets into `header`."""
     if _TRANSPARENT.search(header[-200:]):
         return _Scope(kind="namespace")
     # Braces inside a parameter list, or those of `: member{value}`, do not start the body.
     if header.count("(") > header.count(")") or re.search(r"\)\s*:[^:][\s\S]*\w$", header[-300:].rstrip()):
-        return _Scope(kind="initializer", start=start)
+        return _Scope(kind="initializer")
     found = name_in(header)
     if found is None:
         return _Scope()
@@ -96,7 +105,7 @@ def _open_scope(code: str, start: int, brace: int) -> _Scope:
     breaks = [gap.end() for gap in re.finditer(r"\n\r?\n|\b(?:public|private|protected)\s*:", header[:offset])]
     first = breaks[-1] if breaks else 0
     first += len(header[first:]) - len(header[first:].lstrip())
-    return _Scope(name, kind, start + first, start + offset)
+    return _Scope(name, kind, first, offset)
 
 
 @lru_cache(maxsize=8)

@@ -2,6 +2,7 @@
 
 import re
 from difflib import SequenceMatcher, get_close_matches
+from functools import lru_cache
 
 from patchkit.csource.definitions import definitions, enclosing, named
 from patchkit.csource.tokens import Token, line_end, line_number, line_start, tokenize
@@ -108,6 +109,8 @@ def _where(text: str, offset: int) -> str:
     return f"line {line_number(text, offset)}" + (f" in {around[-1].name}" if around else "")
 
 
+# A failed series is planned twice, and this reads the whole file.
+@lru_cache(maxsize=8)
 def _lost_definition(edit: Edit, text: str) -> HunkResult:
     script = is_script(edit.file)
     offsets = [match.start for match in Pattern.of(edit.match, script).find(text, tokenize(text, script=script))][:3]

@@ -67,8 +67,8 @@ class Pattern:
 
     def find(self, text: str, tokens: list[Token]) -> Iterator[Match]:
         """Leftmost matches that do not overlap."""
-        index = 0
-        while self.literal_count and index < len(tokens):
+        index = 0 if self.literal_count else len(tokens)
+        while index < len(tokens):
             captures: Captures = {}
             end = self._match(tokens, 0, index, captures) if self._may_start(tokens, index) else None
             if end is None:
