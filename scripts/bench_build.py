@@ -1,4 +1,4 @@
-"""Scan, preflight and builds, beside plain CMake and Ninja on the same tree. About 45 minutes on 2 cores.
+"""The preflight and builds, beside plain CMake and Ninja on the same tree. About 50 minutes on 2 cores.
 
 Usage: bench_build.py EMPTY_FOLDER. It needs a toolchain, and uses compiler and preflight caches of its own.
 """
@@ -12,7 +12,7 @@ from io import BytesIO
 from pathlib import Path
 
 from elftools.elf.elffile import ELFFile
-from releases import Cost, folder_of, measured, release
+from releases import Cost, measured, release
 
 from patchkit import process
 from patchkit.builder.compile import compile_targets
@@ -63,7 +63,8 @@ def use_private_cache(folder: Path) -> None:
 def main(home: Path) -> None:
     home.mkdir(parents=True, exist_ok=True)
     os.chdir(home)
-    source, compilers = folder_of(release()), select("hipblas", "", ("gfx1100",), Recorder())
+    release()  # fetched before the clock starts
+    compilers = select("hipblas", "", ("gfx1100",), Recorder())
     use_private_cache(home / "cache")
     Path("patches").mkdir()
     Path("patches/one.yaml").write_text(RULE.format(file=ONE_SOURCE, value=1))
@@ -71,7 +72,6 @@ def main(home: Path) -> None:
     Path("r.yaml").write_text(recipe.replace("../patches/turboquant", "patches"))
     first, second = (Path(name, "build/hipblas-gfx1100").absolute() for name in ("one", "two"))
 
-    print(f"scan: {patchkit('scan', str(source))}", flush=True)
     configured = patchkit("apply", "r.yaml", "--work-dir=one", "--until=preflight", "--skip=preflight")
     preflight = patchkit("apply", "r.yaml", "--work-dir=one", "--until=preflight")
     print(f"cold preflight: {preflight}", flush=True)
@@ -88,7 +88,7 @@ def main(home: Path) -> None:
 
     patchkit("apply", "r.yaml", "--work-dir=two", "--until=preflight", "--skip=preflight", "--gpu-targets=gfx1030")
     other = BuildJob(Build(), compilers, home / "two/src", home / "two/build/hipblas-gfx1030")
-    hosts = [str(path.relative_to(first)) for path in first.rglob("*.o") if path.name.endswith((".c.o", ".cpp.o"))]
+    hosts = [str(path.relative_to(first)) for path in first.rglob("*.o") if not path.name.endswith(".cu.o")]
     hosts = [name for name in hosts if "CompilerId" not in name]
     compile_targets(other, hosts, cores(), Recorder())
     print(f"second GPU family: {len(compiled(other.folder))} of {len(hosts)} host objects compiled again", flush=True)

@@ -1,4 +1,4 @@
-"""`patchkit patch` beside a `git apply` loop, then a bump and a stale anchor, all on the real tree."""
+"""`patchkit patch` beside a `git apply` loop, then a scan, a bump and a stale anchor, all on the real tree."""
 
 import statistics
 import subprocess
@@ -56,10 +56,12 @@ def main(home: Path) -> None:
         write_series(tree, repository, home / str(count), count)
         patch_series(repository, home / str(count))
 
+    costs = [timed([PATCHKIT, "scan", folder_of(release())], home) for _ in range(RUNS)]
+    print("scan: {:.2f} s ({:.2f} s of CPU)".format(*medians(costs)))
+
     source = f"source: {{pypi: llama-cpp-python, pin: {OLD}, subdir: vendor/llama.cpp}}"
     (home / "bump.yaml").write_text(f"patchkit: 1\n{source}\npatches: ['36']\n")
     argv = [PATCHKIT, "bump", "bump.yaml", "--to", "0.3.36"]
-    release()
     with measured() as cost:
         code = subprocess.run(argv, cwd=home, capture_output=True).returncode
     print(f"bump of 36 patches: {cost}, exit {code}")

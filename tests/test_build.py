@@ -194,6 +194,17 @@ def test_all_jobs_share_host_objects_and_go_on_after_a_failure(cli, fork, rocm):
     assert "nothing to compile" in cli("apply", "r.yaml", "--only", "hipblas-gfx1030", "--until", "build").text
 
 
+def test_unity_files_hit_in_another_work_folder_and_after_a_bump(cli, fork, rocm):
+    unity = "add_library(parts a.cpp b.cpp)\nset_target_properties(parts PROPERTIES UNITY_BUILD ON)\n"
+    parts = {f"{name}.cpp": f"const char * {name} = __FILE__;\n" for name in "ab"}
+    fork.commit(parts | {"CMakeLists.txt": (TOY / "CMakeLists.txt").read_text() + unity})
+    build = ["apply", recipe(fork, [RULES], HIP), "--until", "build", "--skip", "preflight", "--json"]
+    assert cli(*build).json["compiler_cache"] == {"misses": 3}
+    fork.commit({"hello.cpp": "int main() {}\n"})
+    cli("bump", "r.yaml")
+    assert cli(*build, "--work-dir", "other").json["compiler_cache"] == {"hits": 2, "misses": 1}
+
+
 def test_another_machine_hits_through_redis(cli, fork, rocm, monkeypatch):
     need("redis-server")
     with socket.socket() as probe:

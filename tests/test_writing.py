@@ -55,6 +55,14 @@ def test_recovery_does_not_overwrite_an_edit_made_after_the_kill(cli, repo, chan
     assert (repo.path / "a").read_text() == "mine\n"
 
 
+@pytest.mark.parametrize("plan", ["{", '{"format": 2, "files": []}', '{"format": 1, "files": [3]}'])
+def test_a_journal_that_cannot_be_read_keeps_its_backups(cli, repo, change, plan):
+    killed_at(3, "patch", repo.path, "p.patch")
+    journal = write(repo.path / ".patchkit-journal", {"plan": plan})
+    assert "damaged, or from a newer" in cli("patch", repo.path, "p.patch", code=2).text
+    assert list(journal.glob("old-*"))
+
+
 def test_a_write_that_the_system_refuses_leaves_the_old_tree(repo, change):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))

@@ -53,6 +53,8 @@ def _variables(job: BuildJob, tree: Folder) -> dict[str, str]:
         "CMAKE_BUILD_WITH_INSTALL_RPATH": "ON",
         "CMAKE_INSTALL_RPATH": "$ORIGIN",
         "CMAKE_INSTALL_RPATH_USE_LINK_PATH": "ON",
+        # Unity files that name their parts by absolute path miss the compiler cache in another work folder.
+        "CMAKE_UNITY_BUILD_RELOCATABLE": "ON",
     }
     if ccache := job.toolchain.which("ccache"):
         variables |= {f"CMAKE_{language}_COMPILER_LAUNCHER": ccache for language in ("C", "CXX", "HIP", "CUDA")}

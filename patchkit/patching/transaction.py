@@ -98,6 +98,21 @@ def _move(source: Path, destination: Path) -> None:
         source.unlink()
 
 
+def _planned_files(journal: Path) -> list[list[str]]:
+    """Without a plan, the write had not begun or had finished."""
+    if not (journal / "plan").exists():
+        return []
+    match read_json(journal / "plan"):
+        case {"format": 1, "files": list(files)} if all(
+            isinstance(file, list) and len(file) == 2 and isinstance(file[0], str) for file in files
+        ):
+            return files
+    raise UsageError(
+        f"{journal} is damaged, or from a newer patchkit",
+        "Upgrade patchkit, or delete that folder. Its old-* files are what an interrupted write replaced.",
+    )
+
+
 def recover(root: Path) -> bool:
     """Put back the files of a write that did not finish. Returns whether there was one."""
     journal = root / JOURNAL
@@ -105,7 +120,7 @@ def recover(root: Path) -> bool:
         raise UsageError(f"{journal} is not a journal of patchkit's", "Move it away.")
     if not journal.exists():
         return False
-    files = read_json(journal / "plan").get("files", [])
+    files = _planned_files(journal)
     for number, (path, new_id) in reversed(list(enumerate(files))):
         if path_fault(path):
             raise UsageError(f"{journal} names '{path}', which is outside the tree", "Delete that folder.")
