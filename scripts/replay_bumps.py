@@ -84,9 +84,9 @@ def replay(old_version: str, new_version: str, count: int, home: Path, tally: Co
             git(repository, "checkout", "HEAD", "--", edit.path, check=False)
         series = load_series([patch], Recorder())
         if not (plan := make_plan(series, new, Setting())).failures:
-            results["patchkit patch"] = edit.path, plan.tree.read(edit.path).text
+            results["patchkit patch"] = edit.path, plan.tree.get(edit.path).text
         elif "git apply" in results:
-            print(f"only git applies {edit} to {new_version}: {plan.failures[0].hunks[0].message.splitlines()[0]}")
+            tally["patchkit patch", f"{plan.failures[0].state} where git applies"] += 1
         ((step,),), _ = Carrier(old, new, changed.copy, Setting()).carry(series)
         if step.state != State.CONFLICT:
             marked = [

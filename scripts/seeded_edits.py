@@ -87,3 +87,4 @@ def commit_tree(source: Path, repository: Path) -> None:
     git(repository, f"--work-tree={source}", "add", "-Af")
     git(repository, "commit", "-qm", source.name)
     git(repository, "reset", "-q", "--hard")
+    git(repository, "clean", "-qfdx")  # files that `source` no longer has

@@ -1,6 +1,7 @@
 """The smoke test on real binaries, sound and broken."""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from patchkit.smoke import suite
 from patchkit.smoke.binaries import Binaries, Failed, Skipped
 from patchkit.smoke.code_objects import bundle_targets, fat_binary
 from patchkit.smoke.library import Library
+from patchkit.smoke.package import runtime_files
 from patchkit.smoke.startup import Startup
 from patchkit.toolchain.probe import proven_compiler
 
@@ -194,6 +196,15 @@ def hip_library(rocm, folder, *flags):
 def test_code_objects_are_read(rocm, flags):
     library = hip_library(rocm, "lib", "--offload-arch=gfx1100", "--offload-arch=gfx90a:xnack-", *flags)
     assert bundle_targets(fat_binary(library)) == [{"gfx1100", "gfx90a:xnack-"}]
+
+
+def test_a_bundle_has_what_rocm_opens_by_name_and_one_targets_data(rocm, tmp_path):
+    linked = ["-Wl,--no-as-needed", "-lamdhip64", "-lrocblas"]
+    hip_library(rocm, "bin", "--offload-arch=gfx1100", *linked)
+    names = " ".join(runtime_files(tmp_path / "bin", rocm, ("gfx1100",)))
+    assert {"amdhip64", "rocblas", "amd_comgr", "LLVM"} <= set(re.findall(r"bin/lib(\w+)", names))
+    assert "bin/libc.so" not in names
+    assert set(re.findall(r"gfx[0-9a-f]+", names)) == {"gfx1100"}
 
 
 def test_a_spirv_code_object_is_read(rocm, tmp_path):

@@ -6,7 +6,7 @@ import json
 import os
 import re
 import tarfile
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,8 @@ from patchkit.toolchain.model import Toolchain
 MANIFEST = "manifest.json"
 # The C library belongs to the machine that the package runs on, and so does NVIDIA's driver.
 _OF_THE_MACHINE = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|util|resolv|mvec|cuda))\.so.*")
+# comgr loads the code objects; rocdxg is the driver under WSL.
+_OPENED_BY_NAME = re.compile(rb"(lib(?:amd_comgr|rocdxg)\.so[.\d]*)\0")
 
 Contents = dict[str, Path]
 """Files by their path in the package."""
@@ -33,15 +35,35 @@ def built_files(folder: Path, source: Path) -> Contents:
     return contents | {path.name: path for path in source.glob("LICENSE*") if path.is_file() and not path.is_symlink()}
 
 
-def runtime_files(folder: Path, toolchain: Toolchain, gpu_targets: tuple[str, ...]) -> Contents:
-    """The libraries that the build needs beyond the C library, and the kernel data of `gpu_targets` alone."""
-    listing = process.run(toolchain.command(["ldd", *own_programs(folder)], folder)).output
+def _linked(programs: Iterable[Path], folder: Path, toolchain: Toolchain) -> dict[str, Path]:
+    """Libraries by name, at the paths that the tools see."""
+    listing = process.run(toolchain.command(["ldd", *programs], folder)).output
     if missing := re.findall(r"\t(\S+) => not found", listing):
         raise BuildError(f"{missing[0]} is needed but cannot be found", "Run `patchkit doctor`.")
+    return {name: Path(path) for name, path in re.findall(r"\t(\S+) => (/.*) \(0x", listing)}
+
+
+def _loaded_later(linked: dict[str, Path], toolchain: Toolchain) -> dict[str, Path]:
+    """What ROCm's runtime opens by name once it meets a GPU. ldd shows none of it, nor does a test without one."""
+    found = {}
+    for library in (path for name, path in linked.items() if name.startswith(("libamdhip64", "libhsa-runtime64"))):
+        for name in map(bytes.decode, _OPENED_BY_NAME.findall(toolchain.on_host(library).read_bytes())):
+            if toolchain.on_host(library.with_name(name)).exists():
+                found[name] = library.with_name(name)
+            elif "comgr" in name:
+                raise BuildError(f"{library.name} needs {name}, which is not beside it", "Install ROCm's comgr.")
+    return found
+
+
+def runtime_files(folder: Path, toolchain: Toolchain, gpu_targets: tuple[str, ...]) -> Contents:
+    """The libraries that the build needs beyond the C library, and the kernel data of `gpu_targets` alone."""
+    libraries = _linked(own_programs(folder), folder, toolchain)
+    if later := _loaded_later(libraries, toolchain):
+        libraries |= later | _linked(later.values(), folder, toolchain)
     contents: Contents = {}
     chips = set(map(processor, gpu_targets))
-    for name, seen_at in re.findall(r"\t(\S+) => (/.*) \(0x", listing):
-        if _OF_THE_MACHINE.fullmatch(name) or Path(seen_at).is_relative_to(folder):
+    for name, seen_at in libraries.items():
+        if _OF_THE_MACHINE.fullmatch(name) or seen_at.is_relative_to(folder):
             continue
         library = toolchain.on_host(seen_at)
         contents[f"bin/{name}"] = library.resolve()
