@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from helpers import Repo, contents, write
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from releases import folder_of, release
 
@@ -64,6 +64,7 @@ def histories(draw):
 
 
 @given(histories(), st.sampled_from(["-U3", "-U3", "-U1", "-U0"]))
+@example([{"a.c": b"b\nb"}, {"a.c": b"a\nb\nb\n"}], "-U0")
 def test_agrees_with_git_and_reverses(versions, context):
     with tempfile.TemporaryDirectory() as name:
         repo, patches = Repo(Path(name, "repo")), Path(name, "patches")
@@ -73,9 +74,11 @@ def test_agrees_with_git_and_reverses(versions, context):
         repo.commit(versions[0])
         for number, files in enumerate(versions[1:]):
             if text := repo.diff(files, context):
-                repo.git(
-                    "apply", "--index", "--unidiff-zero", write(patches, {f"{number}.patch": text}) / f"{number}.patch"
-                )
+                patch = write(patches, {f"{number}.patch": text}) / f"{number}.patch"
+                if context == "-U0":  # git misplaces some of these, as in the example
+                    write(repo.path, files)
+                else:
+                    repo.git("apply", "--index", patch)
                 repo.commit()
         for _ in range(2):
             patchkit.patch(tree, [patches])

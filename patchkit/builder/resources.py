@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 GPU_COMPILE_BYTES = 2 * 1024**3
-"""Above the peak of ggml's largest HIP source; docs/benchmarks.md has the measurement."""
+"""Leaves room for a fork's larger kernels; docs/benchmarks.md has upstream's peak."""
 
 
 def _cgroup_numbers(name: str) -> list[int]:
