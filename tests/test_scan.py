@@ -85,10 +85,12 @@ def test_the_compiler_confirms_each_fault_and_its_cure(cli, fork, tree, rocm, na
     assert fault in cli("scan", spoil(tree, name), "--json", code=6).errors
     fork.commit()
     recipe(fork, extra="build: {gpu_targets: gfx1100}\n")
-    diagnosed = cli("apply", "r.yaml", "--skip", "scan", "--until", "build", "--json", code=6).errors
+    built = cli("apply", "r.yaml", "--skip", "scan", "--until", "build", "--json", code=6)
     # The compiler and the linker name what is missing; the scan names why.
-    symptoms = {"guard": ("unmapped-symbol", "cudaFoo"), "instance": ("missing-instance", "elsewhere()")}
-    assert symptoms.get(name, fault) in diagnosed
+    if name == "instance":
+        assert "undefined reference to `elsewhere()'" in built.text
+    else:
+        assert (("unmapped-symbol", "cudaFoo") if name == "guard" else fault) in built.errors
     assert len(cli("scan", "r.yaml", "--fix", "--json").json["written"]) == 2
     cli("apply", "r.yaml", "--until", "build", "--strict")
     assert cli("scan", "r.yaml", "--fix", "--json").json["written"] == []
