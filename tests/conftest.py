@@ -75,6 +75,15 @@ def rocm(tmp_path, monkeypatch):
     return next((found for found in candidates() if not unfitness(found, "")), None) or missing("a ROCm toolchain")
 
 
+@pytest.fixture
+def warm_rocm(rocm, tmp_path, tmp_path_factory):
+    """For tests that count no hits: they share a compiler cache, so that the toy's unchanged files compile once."""
+    shared = tmp_path_factory.getbasetemp() / "ccache"
+    shared.mkdir(exist_ok=True)
+    (tmp_path / "cache/ccache").symlink_to(shared)
+    return rocm
+
+
 @pytest.fixture(scope="session")
 def llama():
     """The real llama.cpp tree, read only."""

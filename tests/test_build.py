@@ -103,13 +103,13 @@ def test_the_precompiled_header_changes_no_device_code(cli, fork, rocm, monkeypa
         ("hello.cpp", "std::printf", "std::print_it", [], "hello.cpp:5:14: error"),
     ],
 )
-def test_a_build_that_is_not_what_was_asked_fails(cli, fork, rocm, file, old, new, flags, said):
+def test_a_build_that_is_not_what_was_asked_fails(cli, fork, warm_rocm, file, old, new, flags, said):
     edit(fork.path / file, old, new)
     fork.commit()
     assert said in cli("apply", recipe(fork, [RULES], HIP), "--skip", "preflight", *flags, code=6).text
 
 
-def test_the_trees_own_option_name_is_used(cli, fork, rocm):
+def test_the_trees_own_option_name_is_used(cli, fork, warm_rocm):
     edit(fork.path / "CMakeLists.txt", "GGML_HIP ", "LLAMA_HIPBLAS ")
     edit(fork.path / "ggml/src/CMakeLists.txt", "GGML_HIP", "LLAMA_HIPBLAS")
     fork.commit()
@@ -159,14 +159,14 @@ def test_the_preflight_reports_every_cause_in_one_run(cli, fork, rocm):
         ("__hip_fp8_e4m3 number;", "fp8-gate"),
     ],
 )
-def test_a_failed_build_is_diagnosed_above_the_raw_error(cli, fork, rocm, code, kind):
+def test_a_failed_build_is_diagnosed_above_the_raw_error(cli, fork, warm_rocm, code, kind):
     fork.commit({f"{CUDA}/extra.cu": f"{INCLUDE}{code}\n"})
     outcome = cli("apply", recipe(fork, [RULES], HIP), "--skip", "scan,preflight", "--json", code=6)
     assert [found["kind"] for found in outcome.json["findings"]] == [kind]
     assert re.search(r"error: the build failed: .*\ncure: .*\n  .*(error|undefined)", outcome.text)
 
 
-def test_ctrl_c_stops_the_compilers_and_the_next_run_resumes(cli, fork, rocm, tmp_path):
+def test_ctrl_c_stops_the_compilers_and_the_next_run_resumes(cli, fork, warm_rocm, tmp_path):
     sleep_once = f"[ -e {tmp_path}/pid ] || {{ echo $$ > {tmp_path}/pid; exec sleep 600; }}"
     wait = f'add_custom_target(wait ALL sh -c "{sleep_once}" VERBATIM DEPENDS ggml-hip)\n'
     fork.commit({"CMakeLists.txt": (TOY / "CMakeLists.txt").read_text() + wait})

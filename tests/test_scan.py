@@ -66,6 +66,10 @@ FAULTS = {
 }
 
 
+def source_of(name):
+    return f"{name.replace(' ', '-')}.cu"
+
+
 def spoil(tree, name):
     if name == "definition":
         edit(
@@ -76,24 +80,43 @@ def spoil(tree, name):
     if name == "instance":
         edit(tree / CUDA_LIST, '"*.cu"', '"*.cu" "template-instances/*.cu"')
         add(tree, "int elsewhere() { return 1; }\n", "template-instances/case.cu")
-    return add(tree, INCLUDE + FAULTS[name][0])
+    text = FAULTS[name][0].replace(" f(", f" f{list(FAULTS).index(name)}(")  # so that they link side by side
+    return add(tree, INCLUDE + text, source_of(name))
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_the_compiler_confirms_each_fault_and_its_cure(cli, fork, tree, rocm, name):
-    fault = FAULTS[name][1:]
-    assert fault in cli("scan", spoil(tree, name), "--json", code=6).errors
+def test_each_fault_is_found_and_cured_once(cli, fork, tree, name):
+    assert FAULTS[name][1:] in cli("scan", spoil(tree, name), "--json", code=6).errors
+    fork.commit()
+    assert len(cli("scan", recipe(fork), "--fix", "--json").json["written"]) == 2
+    cli("apply", "r.yaml", "--until", "scan", "--strict")
+    assert cli("scan", "r.yaml", "--fix", "--json").json["written"] == []
+
+
+def test_the_compiler_confirms_each_fault_and_its_cure(cli, fork, tree, rocm):
+    def build(*flags, code=0):
+        return cli("apply", "r.yaml", "--until", "build", "--json", *flags, code=code)
+
+    in_source = [name for name in FAULTS if name != "instance"]
+    for name in in_source:
+        spoil(tree, name)
     fork.commit()
     recipe(fork, extra="build: {gpu_targets: gfx1100}\n")
-    built = cli("apply", "r.yaml", "--skip", "scan", "--until", "build", "--json", code=6)
-    # The compiler and the linker name what is missing; the scan names why.
-    if name == "instance":
-        assert "undefined reference to `elsewhere()'" in built.text
-    else:
-        assert (("unmapped-symbol", "cudaFoo") if name == "guard" else fault) in built.errors
-    assert len(cli("scan", "r.yaml", "--fix", "--json").json["written"]) == 2
-    cli("apply", "r.yaml", "--until", "build", "--strict")
-    assert cli("scan", "r.yaml", "--fix", "--json").json["written"] == []
+    found = {
+        (Path(one["file"]).name, one["kind"], one["symbol"]) for one in build("--skip", "scan", code=6).json["findings"]
+    }
+    # The compiler names what is missing; the scan names why.
+    expected = {name: FAULTS[name][1:] for name in in_source} | {"guard": ("unmapped-symbol", "cudaFoo")}
+    assert found >= {(source_of(name), *fault) for name, fault in expected.items()}
+    cli("scan", "r.yaml", "--fix")
+
+    # The linker's fault shows only once all the rest compiles.
+    pin = fork.head
+    spoil(tree, "instance")
+    edit("r.yaml", pin, fork.commit())
+    assert "undefined reference to `elsewhere()'" in build("--skip", "scan,preflight", code=6).text
+    cli("scan", "r.yaml", "--fix")
+    build("--strict")
 
 
 def test_fix_finds_both_cures_of_the_fork_unaided(cli, fork):

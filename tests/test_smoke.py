@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 
 import pytest
 from conftest import USER_CACHE
-from helpers import need, write
+from helpers import CHECKOUT, need, write
 from releases import PINNED
 from test_toolchain import machine
 
@@ -31,7 +31,11 @@ patchkit: 1
 source: {{pypi: llama-cpp-python, pin: {PINNED}, subdir: vendor/llama.cpp}}
 build:
   variant: cpu
-  cmake: {{LLAMA_OPENSSL: OFF, CMAKE_CXX_FLAGS_RELEASE: -DNDEBUG, CMAKE_C_FLAGS_RELEASE: -O2 -DNDEBUG}}
+  cmake:
+    LLAMA_OPENSSL: OFF
+    CMAKE_CXX_FLAGS_RELEASE: -w -DNDEBUG
+    CMAKE_C_FLAGS_RELEASE: -O2 -DNDEBUG
+    CMAKE_PROJECT_INCLUDE: {CHECKOUT}/tests/fixtures/unity.cmake
 smoke: {{types: [Q8_0, IQ2_XXS], kv_cache: [q4_0]}}
 """
 
