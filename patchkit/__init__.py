@@ -6,6 +6,20 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from patchkit.commands.apply import apply
+    from patchkit.commands.bump import bump_pin
+    from patchkit.commands.check import check
+    from patchkit.commands.clean import clean
+    from patchkit.commands.doctor import doctor
+    from patchkit.commands.export import export
+    from patchkit.commands.init import init
+    from patchkit.commands.matrix import ListedJob, matrix
+    from patchkit.commands.patch import patch
+    from patchkit.commands.refresh import refresh
+    from patchkit.commands.run import tool_command
+    from patchkit.commands.scan import scan_hip
+    from patchkit.commands.smoke import smoke_test
+    from patchkit.commands.toolchain import install_toolchain
     from patchkit.errors import (
         BuildError,
         PatchError,
@@ -17,18 +31,7 @@ if TYPE_CHECKING:
         UsageError,
     )
     from patchkit.events import Listener
-    from patchkit.pipeline.applying import apply
-    from patchkit.pipeline.bumping import bump_pin
-    from patchkit.pipeline.cleaning import clean
-    from patchkit.pipeline.initialising import init
-    from patchkit.pipeline.machine import doctor, install_toolchain
-    from patchkit.pipeline.matrices import ListedJob, matrix
-    from patchkit.pipeline.options import Options
-    from patchkit.pipeline.patches import check, export, patch
-    from patchkit.pipeline.refreshing import refresh
-    from patchkit.pipeline.running import tool_command
-    from patchkit.pipeline.scanning import scan_hip
-    from patchkit.pipeline.testing import smoke_test
+    from patchkit.project.options import Options
     from patchkit.results import Check, Finding, HunkResult, PatchResult, Report, State, Status
 
 __all__ = [

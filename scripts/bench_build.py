@@ -14,15 +14,15 @@ from pathlib import Path
 from elftools.elf.elffile import ELFFile
 from releases import Cost, measured, release
 
-from patchkit import process
-from patchkit.builder.compile import compile_targets
-from patchkit.builder.job import BuildJob
-from patchkit.builder.resources import cores
-from patchkit.bundled import bundled_recipes
-from patchkit.cache import cache_root
+from patchkit.build.compile import compile_targets
+from patchkit.build.folder import BuildFolder
+from patchkit.build.resources import cores
 from patchkit.events import Recorder
 from patchkit.recipe.model import Build
 from patchkit.smoke.code_objects import fat_binary
+from patchkit.support import process
+from patchkit.support.bundled import bundled_recipes
+from patchkit.support.cache import cache_root
 from patchkit.toolchain.select import select
 
 TOOLS = ["llama-quantize", "llama-perplexity"]
@@ -87,7 +87,7 @@ def main(home: Path) -> None:
     print(f"build, one changed patch: compiled {compiled(second)}", flush=True)
 
     patchkit("apply", "r.yaml", "--work-dir=two", "--until=preflight", "--skip=preflight", "--gpu-targets=gfx1030")
-    other = BuildJob(Build(), compilers, home / "two/src", home / "two/build/hipblas-gfx1030")
+    other = BuildFolder(Build(), compilers, home / "two/src", home / "two/build/hipblas-gfx1030")
     hosts = [str(path.relative_to(first)) for path in first.rglob("*.o") if not path.name.endswith(".cu.o")]
     hosts = [name for name in hosts if "CompilerId" not in name]
     compile_targets(other, hosts, cores(), Recorder())

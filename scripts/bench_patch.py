@@ -9,7 +9,7 @@ from pathlib import Path
 from releases import folder_of, measured, release
 from seeded_edits import commit_tree, git, write_series
 
-from patchkit.bundled import bundled_root
+from patchkit.support.bundled import bundled_root
 
 PATCHKIT = str(Path(sys.executable).with_name("patchkit"))
 OLD, RUNS = "0.3.35", 7

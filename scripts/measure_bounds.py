@@ -9,8 +9,8 @@ from collections import defaultdict
 from contextlib import suppress
 from pathlib import Path
 
+from patchkit.commands.smoke import home_of
 from patchkit.events import Recorder
-from patchkit.pipeline.testing import home_of
 from patchkit.smoke.binaries import Binaries, Skipped
 from patchkit.smoke.evaluate import Evaluator, divergence
 from patchkit.smoke.model import write_model, write_text

@@ -17,20 +17,20 @@ from pathlib import Path
 
 from releases import folder_of, release
 
-from patchkit import process
-from patchkit.builder.commands import read_gpu_commands
-from patchkit.builder.configure import configure
-from patchkit.builder.frontend import HOST, front_end_flags, side_flags
-from patchkit.builder.job import BuildJob
+from patchkit.build.compile_commands import read_gpu_commands
+from patchkit.build.configure import configure
+from patchkit.build.folder import BuildFolder
+from patchkit.build.frontend import HOST, front_end_flags, side_flags
 from patchkit.events import Recorder
+from patchkit.faults.scanner import find_problems
 from patchkit.ggml.hipview import HipView
 from patchkit.ggml.layout import Layout
 from patchkit.ggml.setting import Setting
 from patchkit.recipe.model import Build
-from patchkit.scan.scanner import find_problems
 from patchkit.source.snapshot import Snapshot
+from patchkit.support import process
+from patchkit.support.trees import Overlay
 from patchkit.toolchain.select import select
-from patchkit.trees import Overlay
 
 CUDA, HIP_LIST = "ggml/src/ggml-cuda", "ggml/src/ggml-hip/CMakeLists.txt"
 SHIM, TARGET = f"{CUDA}/vendors/hip.h", "gfx1100"
@@ -120,7 +120,7 @@ class Judge:
         self.tree, self.built = tree, built
         shutil.copytree(folder_of(tree), work / "src", symlinks=True)
         compilers = select("hipblas", "", (TARGET,), Recorder())
-        self.job = BuildJob(Build(gpu_targets=(TARGET,)), compilers, work / "src", work / "build")
+        self.job = BuildFolder(Build(gpu_targets=(TARGET,)), compilers, work / "src", work / "build")
         configure(self.job, Recorder())
         self.commands = {
             command.file.name: command for command in read_gpu_commands(work / "build/compile_commands.json")

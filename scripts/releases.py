@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from patchkit.events import Recorder
-from patchkit.recipe.model import Source
+from patchkit.recipe.source import Source
 from patchkit.source.fetch import Fetcher
 from patchkit.source.snapshot import Snapshot
 

@@ -7,9 +7,9 @@ import hypothesis
 import pytest
 from helpers import Outcome, Repo, missing
 
-from patchkit.cache import cache_root
 from patchkit.cli.main import run
-from patchkit.pipeline.demo import TOY
+from patchkit.commands.demo import TOY
+from patchkit.support.cache import cache_root
 from patchkit.toolchain.discover import candidates, unfitness
 
 hypothesis.settings.register_profile(

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from patchkit.trees import Folder
+from patchkit.support.trees import Folder
 
 CHECKOUT = Path(__file__).parent.parent
 RULES = CHECKOUT / "patches/turboquant"

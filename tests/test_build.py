@@ -14,12 +14,12 @@ import pytest
 from helpers import PATCHKIT, RULES, Repo, contents, edit, need, recipe, write
 from releases import folder_of
 
-from patchkit import process
-from patchkit.builder.commands import read_gpu_commands
-from patchkit.builder.frontend import HOST, front_end_flags, side_flags
-from patchkit.builder.resources import gpu_compile_slots
-from patchkit.pipeline.demo import MAIN_FILE, SHIM, TOY
+from patchkit.build.compile_commands import read_gpu_commands
+from patchkit.build.frontend import HOST, front_end_flags, side_flags
+from patchkit.build.resources import gpu_compile_slots
+from patchkit.commands.demo import MAIN_FILE, SHIM, TOY
 from patchkit.smoke.code_objects import bundle_targets, fat_binary
+from patchkit.support import process
 
 CUDA = "ggml/src/ggml-cuda"
 BUILD = Path(".patchkit/r/build/hipblas-gfx1100")

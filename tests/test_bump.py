@@ -8,7 +8,7 @@ from helpers import RULES, Repo, contents, edit, function, recipe, serving, writ
 from test_sources import index_with, source, tar
 from test_writing import killed_at
 
-from patchkit.pipeline.demo import MAIN_FILE, OWN_CURES
+from patchkit.commands.demo import MAIN_FILE, OWN_CURES
 from patchkit.recipe.load import load_recipe
 
 SRC = Path(".patchkit/r/src")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from helpers import Repo, contents, function, need, write
 
-from patchkit import limits
+from patchkit.support import limits
 
 LONG = "".join(f"line {number}\n" for number in range(40))
 BLOB = random.Random(1).randbytes(9000)

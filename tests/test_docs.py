@@ -13,12 +13,13 @@ import yaml
 from helpers import CHECKOUT, write
 
 import patchkit
-from patchkit import yamldoc
 from patchkit.cli.main import cli as commands
-from patchkit.patching import metadata, rule_reader
-from patchkit.pipeline.demo import set_stage
+from patchkit.commands.demo import set_stage
+from patchkit.patching import metadata
+from patchkit.patching.rule import reader as rule_reader
 from patchkit.recipe import load, matrix
 from patchkit.recipe.build_keys import BUILD_READERS
+from patchkit.support import yamldoc
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
 SCHEMAS = {name: json.loads((CHECKOUT / f"docs/schema/{name}.json").read_text()) for name in ("recipe", "rule")}

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from helpers import CHECKOUT, RULES, edit, recipe, write
 
-from patchkit.cli.markdown import escaped
+from patchkit.cli.output.markdown import escaped
 
 HEAD = "patchkit: 1\nsource: {git: 'https://example.org/fork', pin: abc}\npatches: [p]\n"
 MATRIX = """\

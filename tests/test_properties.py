@@ -13,21 +13,21 @@ from hypothesis import strategies as st
 from releases import folder_of, release
 
 import patchkit
-from patchkit import yamldoc
-from patchkit.csource.conditions import life_at
-from patchkit.csource.definitions import definitions
-from patchkit.csource.expressions import Macros
-from patchkit.csource.masking import code_only
-from patchkit.csource.statements import statements_around
-from patchkit.csource.tokens import tokenize
 from patchkit.ggml.setting import Setting
-from patchkit.patching.diff_reader import parse_diffs
-from patchkit.patching.diff_writer import write_diff
+from patchkit.patching.diff.reader import parse_diffs
+from patchkit.patching.diff.writer import write_diff
 from patchkit.patching.model import Patch
 from patchkit.patching.plan import make_plan
-from patchkit.patching.rule_reader import read_rule
+from patchkit.patching.rule.reader import read_rule
 from patchkit.recipe.load import read_recipe
-from patchkit.trees import Entry, Folder, Overlay
+from patchkit.support import yamldoc
+from patchkit.support.trees import Entry, Folder, Overlay
+from patchkit.syntax.c.conditions import life_at
+from patchkit.syntax.c.definitions import definitions
+from patchkit.syntax.c.expressions import Macros
+from patchkit.syntax.c.masking import code_only
+from patchkit.syntax.c.statements import statements_around
+from patchkit.syntax.c.tokens import tokenize
 
 # Few distinct lines, so that context repeats; and lines that look like a diff's own.
 LINES = st.sampled_from(

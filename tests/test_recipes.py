@@ -1,9 +1,9 @@
 import pytest
 from helpers import RULES, recipe, write
 
-from patchkit.bundled import bundled_recipes
 from patchkit.recipe.load import load_recipe
-from patchkit.versions import in_range
+from patchkit.support.bundled import bundled_recipes
+from patchkit.support.versions import in_range
 
 HEAD = "patchkit: 1\nsource:\n  git: fork\n  pin: abc\n"
 
@@ -75,8 +75,8 @@ def test_version_ranges(version, wanted, expected):
 
 
 def test_where_gpu_targets_come_from(fork, monkeypatch):
-    from patchkit.pipeline.jobs import settle_job
-    from patchkit.pipeline.options import Options
+    from patchkit.project.jobs import settle_job
+    from patchkit.project.options import Options
 
     def settled(build, **flags):
         job = settle_job(load_recipe(recipe(fork, extra=f"build: {build}\n")), Options(**flags))

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from helpers import RULES, contents, edit, write
 
-from patchkit.csource.definitions import definitions
-from patchkit.pipeline.demo import MAIN_FILE, OWN_CURES, SHIM
+from patchkit.commands.demo import MAIN_FILE, OWN_CURES, SHIM
+from patchkit.syntax.c.definitions import definitions
 
 
 def rule(file="a.cu", **keys):

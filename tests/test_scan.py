@@ -4,9 +4,9 @@ import pytest
 from helpers import RULES, contents, edit, recipe, write
 from releases import folder_of
 
-from patchkit import process
-from patchkit.pipeline.demo import MAIN_FILE, SHIM
-from patchkit.scan.hip_names import COMMON_NAMES
+from patchkit.commands.demo import MAIN_FILE, SHIM
+from patchkit.faults.hip_names import COMMON_NAMES
+from patchkit.support import process
 
 CUDA, HIP_LIST, CUDA_LIST = (
     "ggml/src/ggml-cuda",

@@ -16,13 +16,13 @@ from releases import PINNED
 from test_toolchain import machine
 
 import patchkit
-from patchkit import process
+from patchkit.package.contents import runtime_files
 from patchkit.smoke import suite
 from patchkit.smoke.binaries import Binaries, Failed, Skipped
 from patchkit.smoke.code_objects import bundle_targets, fat_binary
 from patchkit.smoke.library import Library
-from patchkit.smoke.package import runtime_files
 from patchkit.smoke.startup import Startup
+from patchkit.support import process
 from patchkit.toolchain.probe import proven_compiler
 
 # Unoptimised C++ compiles in a third of the time; ggml's quantizers are C.

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from helpers import Repo, contents, recipe, serving, write
 
-from patchkit import limits
+from patchkit.support import limits
 
 SRC = Path(".patchkit/r/src")
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from helpers import RULES, need, recipe, serving, write
 
-from patchkit import ToolchainError, process
+from patchkit import ToolchainError
+from patchkit.support import process
 from patchkit.toolchain import cards, discover, readiness
 from patchkit.toolchain.packages import install_hint
 from patchkit.toolchain.probe import proven_compiler

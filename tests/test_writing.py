@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from helpers import PATCHKIT, RULES, contents, edit, need, recipe, write
 
-from patchkit.pipeline.demo import MAIN_FILE
+from patchkit.commands.demo import MAIN_FILE
 
 # Runs patchkit, and kills it for real at the Nth rename.
 KILLED = """

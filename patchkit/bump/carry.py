@@ -3,18 +3,18 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from patchkit.bump.merge import Merged, TreeMerge
-from patchkit.bump.moves import Moves
 from patchkit.bump.unneeded import probably_unneeded
 from patchkit.errors import PatchError
 from patchkit.ggml.setting import Setting
+from patchkit.merge.moves import Moves
+from patchkit.merge.tree_merge import Merged, TreeMerge
+from patchkit.patching.diff.names import resolve_names
+from patchkit.patching.diff.rewrite import rewritten
 from patchkit.patching.judge import Verdict, touched_files, try_step
 from patchkit.patching.metadata import describe, still_needed
 from patchkit.patching.model import Diff, FileDiff, Patch, Rule, Step
-from patchkit.patching.names import resolve_names
-from patchkit.patching.rewrite import rewritten
 from patchkit.results import HunkResult, PatchResult, State, worst
-from patchkit.trees import Changes, Overlay, Tree
+from patchkit.support.trees import Changes, Overlay, Tree
 
 
 @dataclass(frozen=True)

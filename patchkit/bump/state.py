@@ -7,9 +7,9 @@ from pathlib import Path
 
 from patchkit.bump.carry import Resolution
 from patchkit.errors import UsageError
-from patchkit.files import read_json, write_json
-from patchkit.recipe.model import Source
-from patchkit.trees import Entry
+from patchkit.recipe.source import Source
+from patchkit.support.files import read_json, write_json
+from patchkit.support.trees import Entry
 
 FORMAT = 1
 

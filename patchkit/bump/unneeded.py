@@ -7,7 +7,7 @@ from patchkit.ggml.faults import has_fault
 from patchkit.ggml.layout import find_layout
 from patchkit.ggml.setting import Setting
 from patchkit.patching.model import FileDiff
-from patchkit.trees import Tree, is_under
+from patchkit.support.trees import Tree, is_under
 
 _CUDA_NAME = re.compile(r"\b(?:make_)?(?:cuda|cublas|cu)[A-Z]\w+|\b(?:CUBLAS|CUDA_R|CU)_\w+")
 _GUARD = re.compile(r"\s*#\s*(if|else|endif)")

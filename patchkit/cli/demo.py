@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 
 from patchkit.cli import flags
-from patchkit.cli.console import Console
+from patchkit.cli.output.console import Console
 from patchkit.errors import PatchkitError
-from patchkit.pipeline.options import Options
+from patchkit.project.options import Options
 from patchkit.results import Report
 
 # What is shown, the command, and the exit code that it must give.
@@ -51,7 +51,7 @@ def demo_command(console: Console, options: Options) -> Report:
     from contextlib import redirect_stderr, redirect_stdout
 
     from patchkit.cli.main import run
-    from patchkit.pipeline.demo import set_stage
+    from patchkit.commands.demo import set_stage
 
     with tempfile.TemporaryDirectory(prefix="patchkit-demo-") as name, _private(Path(name)):
         set_stage(Path(name))
@@ -66,6 +66,3 @@ def demo_command(console: Console, options: Options) -> Report:
         "\nFor a fork of your own: patchkit init URL --fix, then patchkit apply with the recipe that it writes."
     )
     return Report()
-
-
-COMMANDS = (demo_command,)

@@ -9,9 +9,9 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from patchkit.bundled import bundled_recipes
-from patchkit.cli.console import Console
-from patchkit.pipeline.options import Options
+from patchkit.cli.output.console import Console
+from patchkit.project.options import Options
+from patchkit.support.bundled import bundled_recipes
 
 Function = Callable[..., Any]
 Decorator = Callable[[Function], Function]
@@ -58,6 +58,7 @@ JOBS = click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="C
 ONLY = click.option("--only", metavar="JOB", help="One job of the recipe's matrix.")
 STRICT = switch("--strict", "Fail if a patch is already there, or not needed.")
 REQUIRE_GPU = switch("--require-gpu", "Fail unless the smoke test ran on a GPU.")
+RECIPE_FLAGS = (WORK_DIR, *SOURCE, *SETTING, DEFINE, ONLY)
 _OUTPUT = (
     switch("--json", "Print one JSON document; progress goes to standard error.", "as_json"),
     click.option("-v", "--verbose", is_flag=True, help="Show every hunk and check, and the tools' output."),
@@ -82,3 +83,8 @@ def command(name: str, *flags: Decorator) -> Callable[[Function], click.Command]
         return click.command(name)(wrapped)
 
     return decorate
+
+
+JUNIT = click.option(
+    "--junit", type=click.Path(dir_okay=False), metavar="FILE", help="Also write the checks as JUnit XML."
+)

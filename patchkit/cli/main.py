@@ -5,12 +5,12 @@ import io
 import os
 import signal
 import sys
+from importlib import import_module
 
 import click
 
 from patchkit import __version__
-from patchkit.cli import build_commands, bump_commands, demo, machine_commands, patch_commands, scan_commands
-from patchkit.cli.console import Console
+from patchkit.cli.output.console import Console
 from patchkit.errors import PatchkitError, StorageError, UsageError
 
 
@@ -27,9 +27,10 @@ def cli() -> None:
     """
 
 
-for module in (build_commands, bump_commands, demo, machine_commands, patch_commands, scan_commands):
-    for command in module.COMMANDS:
-        cli.add_command(command)
+# The command NAME is `NAME_command` in the module of that name.
+COMMANDS = "apply bump check clean demo doctor export init matrix patch refresh run scan smoke toolchain".split()
+for name in COMMANDS:
+    cli.add_command(getattr(import_module(f"patchkit.cli.{name}"), f"{name}_command"))
 
 
 def _as_error(problem: BaseException) -> PatchkitError:

@@ -4,10 +4,10 @@ import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from patchkit.ggml.cmake.interpreter import Interpreter, Origin
 from patchkit.ggml.layout import Layout
 from patchkit.ggml.options import BACKEND_OPTIONS, backend_options
-from patchkit.trees import Tree, is_under
+from patchkit.support.trees import Tree, is_under
+from patchkit.syntax.cmake.interpreter import Interpreter, Origin
 
 
 @dataclass(frozen=True)

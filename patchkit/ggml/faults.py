@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from patchkit.csource.calls import call_arguments
-from patchkit.csource.conditions import CONTINUES, OPENS, Life
-from patchkit.csource.tokens import words
 from patchkit.ggml.backend import read_backend
 from patchkit.ggml.hipview import HipView, Place
 from patchkit.ggml.layout import BACKEND_MACROS, find_layout
 from patchkit.ggml.setting import Setting
-from patchkit.ggml.unmapped import effective_life, mentions, usage
-from patchkit.trees import Tree
+from patchkit.ggml.unmapped import effective_liveness, mentions, usage
+from patchkit.support.trees import Tree
+from patchkit.syntax.c.calls import call_arguments
+from patchkit.syntax.c.conditions import CONTINUES, OPENS, Liveness
+from patchkit.syntax.c.tokens import words
 
 
 class Call(NamedTuple):
@@ -23,8 +23,8 @@ class Call(NamedTuple):
 def calls_of(view: HipView, name: str) -> Iterator[Call]:
     for place in mentions(view, name):
         call = call_arguments(place.file.code, place.offset + len(name))
-        if call and (life := effective_life(view, place, name)):
-            yield Call(place._replace(life=life), *call)
+        if call and (liveness := effective_liveness(view, place, name)):
+            yield Call(place._replace(liveness=liveness), *call)
 
 
 def macro_arity(view: HipView, name: str) -> int | None:
@@ -40,7 +40,7 @@ def misfit_calls(view: HipView, name: str) -> Iterator[Call]:
     for call in calls_of(view, name) if arity is not None else ():
         is_open_ended = any("__VA_ARGS__" in argument for argument in call.arguments)
         if not is_open_ended and max(len(call.arguments), 1) != max(arity or 0, 1):
-            yield call._replace(place=call.place._replace(life=min(call.place.life, view.defined(name))))
+            yield call._replace(place=call.place._replace(liveness=min(call.place.liveness, view.defined(name))))
 
 
 def dead_guards(view: HipView, name: str) -> Iterator[Place]:
@@ -52,23 +52,23 @@ def dead_guards(view: HipView, name: str) -> Iterator[Place]:
             yield place
 
 
-def _strongest(places: Iterable[Place]) -> Life:
-    return max((place.life for place in places), default=Life.DEAD)
+def _strongest(places: Iterable[Place]) -> Liveness:
+    return max((place.liveness for place in places), default=Liveness.DEAD)
 
 
-def _unmapped(view: HipView, name: str) -> Life:
+def _unmapped(view: HipView, name: str) -> Liveness:
     found = usage(view, name)
-    return min(_strongest(found.places), Life(Life.LIVE - found.provided))
+    return min(_strongest(found.places), Liveness(Liveness.LIVE - found.provided))
 
 
-def _unlisted(view: HipView, path: str) -> Life:
+def _unlisted(view: HipView, path: str) -> Liveness:
     cuda = read_backend(view.tree, view.layout, "cuda", view.setting.cmake)
     if not (view.backend.is_complete and cuda.is_complete):
-        return Life.MAYBE
-    return Life.LIVE if path in cuda.sources and path not in view.backend.sources else Life.DEAD
+        return Liveness.MAYBE
+    return Liveness.LIVE if path in cuda.sources and path not in view.backend.sources else Liveness.DEAD
 
 
-_TESTS: dict[str, Callable[[HipView, str], Life]] = {
+_TESTS: dict[str, Callable[[HipView, str], Liveness]] = {
     "unmapped": _unmapped,
     "unlisted": _unlisted,
     "included": lambda view, name: _strongest(at for header, at in view.foreign_includes.values() if header == name),
@@ -88,5 +88,5 @@ def has_fault(tree: Tree, kind: str, name: str, setting: Setting) -> bool | None
         holders = [path for path in holders if not path.endswith(("vendors/musa.h", "vendors/cuda.h"))]
         if not holders:
             return False
-    life = _TESTS[kind](HipView(tree, layout, setting, only=holders), name)
-    return None if life == Life.MAYBE else life == Life.LIVE
+    liveness = _TESTS[kind](HipView(tree, layout, setting, only=holders), name)
+    return None if liveness == Liveness.MAYBE else liveness == Liveness.LIVE

@@ -3,7 +3,7 @@
 import posixpath
 from dataclasses import dataclass
 
-from patchkit.trees import Tree
+from patchkit.support.trees import Tree
 
 VARIANTS = ("hipblas", "cpu", "cuda")
 BACKEND_MACROS = {"hip": ("GGML_USE_HIP", "GGML_USE_HIPBLAS"), "musa": ("GGML_USE_MUSA",)}

@@ -1,8 +1,8 @@
 """The CMake options that switch a back end on. They have been renamed, and an unknown one is ignored."""
 
-from patchkit.ggml.cmake.syntax import parse
 from patchkit.ggml.layout import Layout
-from patchkit.trees import Tree, parents
+from patchkit.support.trees import Tree, parents
+from patchkit.syntax.cmake.parser import parse
 
 BACKEND_OPTIONS = {
     "hipblas": ("GGML_HIP", "GGML_HIPBLAS", "LLAMA_HIPBLAS"),

@@ -2,9 +2,9 @@
 
 import re
 
-from patchkit.csource.expressions import Macro, Macros
 from patchkit.ggml.gpus import SPIRV, one_per_family, processor
 from patchkit.ggml.setting import Setting
+from patchkit.syntax.c.expressions import Macro, Macros
 
 _ALWAYS = ("__HIP__", "__HIPCC__", "__HIP_PLATFORM_AMD__", "__clang__", "__linux__", "__GNUC__", "NDEBUG")
 _NEVER = re.compile(

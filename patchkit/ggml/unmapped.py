@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from patchkit.csource.conditions import Life, parse_define
 from patchkit.ggml.hipview import HipView, Place
+from patchkit.syntax.c.conditions import Liveness, parse_define
 
 _WORD = re.compile(r"\w+|->|::|[=!<>]=|&&|\|\||\S")
 _BRACKET = re.compile(r"[(),;]")
@@ -19,8 +19,8 @@ _LOOKS_LIKE_A_TYPE = re.compile(r"void|char|int|long|float|double|half2?|auto|bo
 
 class Usage(NamedTuple):
     places: list[Place]
-    """Each place's life is that of the use: inside a macro, it also depends on the macro being used."""
-    provided: Life
+    """Each place's liveness is that of the use: inside a macro, it also depends on the macro being used."""
+    provided: Liveness
 
 
 def _neighbours(place: Place, name: str) -> tuple[list[str], str]:
@@ -86,21 +86,21 @@ def _is_dropped_argument(view: HipView, place: Place) -> bool:
     return False
 
 
-def effective_life(view: HipView, place: Place, name: str, seen: frozenset[str] = frozenset()) -> Life:
+def effective_liveness(view: HipView, place: Place, name: str, seen: frozenset[str] = frozenset()) -> Liveness:
     """Whether the compiler proper gets to see `name` at `place`."""
     if _is_dropped_argument(view, place):
-        return Life.DEAD
+        return Liveness.DEAD
     if place.directive is None:
-        return place.life
+        return place.liveness
     parsed = parse_define(place.directive.argument) if place.directive.name == "define" else None
     if parsed is None or name == parsed[0] or name in (parsed[1].parameters or ()) or parsed[0] in seen:
-        return Life.DEAD
-    macro, life = parsed[0], Life.DEAD
+        return Liveness.DEAD
+    macro, liveness = parsed[0], Liveness.DEAD
     for use in mentions(view, macro):
-        life = max(life, effective_life(view, use, macro, seen | {macro}))
-        if life == Life.LIVE:
+        liveness = max(liveness, effective_liveness(view, use, macro, seen | {macro}))
+        if liveness == Liveness.LIVE:
             break
-    return min(life, place.life)
+    return min(liveness, place.liveness)
 
 
 def mentions(view: HipView, name: str) -> list[Place]:
@@ -111,13 +111,13 @@ def mentions(view: HipView, name: str) -> list[Place]:
 
 def usage(view: HipView, name: str, places: list[Place] | None = None) -> Usage:
     provided = view.defined(name)
-    if provided == Life.LIVE:
+    if provided == Liveness.LIVE:
         return Usage([], provided)
     uses = []
     for place in mentions(view, name) if places is None else places:
-        life = effective_life(view, place, name)
-        if life and _declares(place, name):
-            provided = max(provided, life)
-        elif life and not _is_member(place, name):
-            uses.append(place._replace(life=life))
+        liveness = effective_liveness(view, place, name)
+        if liveness and _declares(place, name):
+            provided = max(provided, liveness)
+        elif liveness and not _is_member(place, name):
+            uses.append(place._replace(liveness=liveness))
     return Usage(uses, provided)

@@ -2,7 +2,7 @@
 
 import re
 
-from patchkit.files import encode
+from patchkit.support.files import encode
 
 _GIT_LENGTH, _GNU_LENGTH = 80, 40
 
@@ -40,8 +40,8 @@ _SCRIPT_DEFINITION = re.compile(
 def defined_name(line: str, is_c: bool) -> str | None:
     """The name that the first line of a definition gives it."""
     if is_c or line.startswith("func "):
-        from patchkit.csource.definitions import name_in
-        from patchkit.csource.masking import code_only
+        from patchkit.syntax.c.definitions import name_in
+        from patchkit.syntax.c.masking import code_only
 
         found = name_in(code_only(line).partition("{")[0])
         return found[0] if found else None

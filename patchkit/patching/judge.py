@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field, replace
 
 from patchkit.ggml.setting import Setting
-from patchkit.patching.apply_diff import DiffRun
+from patchkit.patching.diff.apply import DiffRun
+from patchkit.patching.diff.names import resolve_names
 from patchkit.patching.metadata import describe, still_needed, when_holds
 from patchkit.patching.model import Diff, Rule, Step
-from patchkit.patching.names import resolve_names
 from patchkit.results import HunkResult, State, worst
-from patchkit.trees import Changes, Tree
+from patchkit.support.trees import Changes, Tree
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def try_step(step: Step, tree: Tree, original: Tree) -> Verdict:
     """By its anchors alone."""
     if isinstance(step, Diff):
         return Verdict(*DiffRun(tree, original).run(resolve_names(step, tree)))
-    from patchkit.patching.apply_rule import apply_rule
+    from patchkit.patching.rule.apply import apply_rule
 
     return Verdict(*apply_rule(step, tree))
 

@@ -9,8 +9,8 @@ from patchkit.ggml.gpus import TARGET_HINT, expand_targets, processor
 from patchkit.ggml.layout import VARIANTS
 from patchkit.ggml.setting import Setting
 from patchkit.patching.model import Metadata
-from patchkit.trees import Tree
-from patchkit.versions import in_range, is_range
+from patchkit.support.trees import Tree
+from patchkit.support.versions import in_range, is_range
 
 WHEN_KEYS = ("rocm", "variant", "gpu_targets")
 NEED_KEYS = ("unmapped", "unlisted", "included", "miscalled", "misspelled")

@@ -8,7 +8,7 @@ from patchkit.patching.judge import Verdict, judge, touched_files
 from patchkit.patching.model import Patch, Step
 from patchkit.patching.rerun import StepKey, rewind
 from patchkit.results import HunkResult, PatchResult, State, worst
-from patchkit.trees import Changes, Overlay, Tree
+from patchkit.support.trees import Changes, Overlay, Tree
 
 OnStep = Callable[[Patch, Step, Tree, Changes], None]
 """Hears of each step that changes something, with the tree before it."""

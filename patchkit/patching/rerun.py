@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from patchkit.errors import UsageError
 from patchkit.ggml.setting import Setting
-from patchkit.patching.apply_diff import DiffRun
+from patchkit.patching.diff.apply import DiffRun
+from patchkit.patching.diff.names import resolve_names
 from patchkit.patching.judge import try_step
 from patchkit.patching.metadata import when_holds
 from patchkit.patching.model import Diff, Patch, Step
-from patchkit.patching.names import resolve_names
 from patchkit.results import State
-from patchkit.trees import Changes, Overlay, Tree
+from patchkit.support.trees import Changes, Overlay, Tree
 
 StepKey = tuple[int, int]
 _ATTEMPTS = 3
@@ -47,7 +47,7 @@ def rewind(
 
 def _undo(step: Step, tree: Tree) -> Changes:
     if not isinstance(step, Diff):
-        from patchkit.patching.apply_rule import undo_rule
+        from patchkit.patching.rule.apply import undo_rule
 
         return undo_rule(step, tree)
     try:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from patchkit import limits
 from patchkit.errors import UsageError, suggest
 from patchkit.events import Recorder
-from patchkit.files import path_fault, read_saved_text
-from patchkit.patching.diff_reader import parse_diffs
+from patchkit.patching.diff.reader import parse_diffs
 from patchkit.patching.model import Patch, Step
+from patchkit.support import limits
+from patchkit.support.files import path_fault, read_saved_text
 
 RULE_SUFFIXES = (".yaml", ".yml")
 PATCH_SUFFIXES = (".patch", ".diff", *RULE_SUFFIXES)
@@ -46,8 +46,8 @@ def load_patch(
 ) -> Patch:
     steps: tuple[Step, ...]
     if path.suffix.lower() in RULE_SUFFIXES:
-        from patchkit import yamldoc
-        from patchkit.patching.rule_reader import read_rule
+        from patchkit.patching.rule.reader import read_rule
+        from patchkit.support import yamldoc
 
         steps = (read_rule(yamldoc.load(path)),)
     else:

@@ -3,8 +3,8 @@
 from functools import cached_property
 from itertools import accumulate
 
-from patchkit.files import split_lines
-from patchkit.trees import Entry, blob_id
+from patchkit.support.files import split_lines
+from patchkit.support.trees import Entry, blob_id
 
 
 def plain(line: str) -> str:

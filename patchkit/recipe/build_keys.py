@@ -6,8 +6,8 @@ from typing import Any
 from patchkit.ggml.gpus import TARGET_HINT, expand_targets
 from patchkit.ggml.layout import VARIANTS
 from patchkit.recipe.arguments import cmake_name_fault, word_fault
-from patchkit.versions import is_range
-from patchkit.yamldoc import Value
+from patchkit.support.versions import is_range
+from patchkit.support.yamldoc import Value
 
 
 def checked(value: Value, fault_of: Callable[[str], str | None], hint: str = "Correct it.") -> str:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import yaml
 
-from patchkit import limits, yamldoc
 from patchkit.errors import UsageError
-from patchkit.files import encode, read_saved_text, saved_encoding
-from patchkit.yamldoc import Value
+from patchkit.support import limits, yamldoc
+from patchkit.support.files import encode, read_saved_text, saved_encoding
+from patchkit.support.yamldoc import Value
 
 
 def yaml_text(text: str) -> str:

@@ -1,24 +1,19 @@
 """Reads a recipe strictly."""
 
 import os
-import re
 from pathlib import Path
 
-from patchkit import yamldoc
-from patchkit.bundled import bundled_patches, bundled_recipes
 from patchkit.errors import UsageError, suggest
-from patchkit.recipe.arguments import anchored, location_fault, name_fault, ref_fault, word_fault
+from patchkit.recipe.arguments import name_fault
 from patchkit.recipe.build_keys import BUILD_READERS, checked, read_words
 from patchkit.recipe.matrix import read_matrix
-from patchkit.recipe.model import FORMAT, Build, Recipe, Smoke, Source, Waiver
-from patchkit.yamldoc import Value
+from patchkit.recipe.model import FORMAT, Build, Recipe, Smoke, Waiver
+from patchkit.recipe.source import read_source
+from patchkit.support import yamldoc
+from patchkit.support.bundled import bundled_patches, bundled_recipes
+from patchkit.support.yamldoc import Value
 
 RECIPE_KEYS = ("patchkit", "name", "source", "patches", "build", "matrix", "smoke", "scan")
-SOURCE_KEYS = {
-    "git": ("git", "pin", "track", "subdir"),
-    "pypi": ("pypi", "pin", "track", "sha256", "subdir"),
-    "archive": ("archive", "pin", "sha256", "subdir"),
-}
 SMOKE_KEYS = ("types", "kv_cache")
 WAIVER_KEYS = ("reason", "kind", "symbol", "file")
 
@@ -54,7 +49,7 @@ def read_recipe(document: Value) -> Recipe:
     return Recipe(
         path=path,
         name=name,
-        source=_read_source(keys["source"], path.parent),
+        source=read_source(keys["source"], path.parent),
         patches=tuple(patch_path(item) for item in keys["patches"].items()) if "patches" in keys else (),
         build=build,
         matrix=read_matrix(keys["matrix"], name, build or Build()) if "matrix" in keys else (),
@@ -79,27 +74,6 @@ def patch_path(value: Value) -> Path:
     if "/" not in value.text() and (shipped := bundled_patches(value.text())):
         return shipped
     raise value.error(f"'{value.text()}' does not exist", f"Paths count from the recipe's folder, {value.file.parent}.")
-
-
-def _read_source(value: Value, folder: Path) -> Source:
-    given = value.mapping(dict.fromkeys(key for keys in SOURCE_KEYS.values() for key in keys))
-    kinds = [kind for kind in SOURCE_KEYS if kind in given]
-    if len(kinds) != 1:
-        raise value.error(f"needs exactly one of {', '.join(SOURCE_KEYS)}", "Write 'git: URL', for instance.")
-    kind = kinds[0]
-    for key in given.keys() - SOURCE_KEYS[kind]:
-        raise given[key].error(f"does not go with `{kind}`", "Remove it.")
-    value.mapping(required=["sha256" if kind == "archive" else "pin"])
-    if kind == "pypi":
-        location = checked(given[kind], word_fault, "Give the project's name alone; its version is the `pin`.")
-    else:
-        location = anchored(checked(given[kind], lambda text: location_fault(text, kind)), folder)
-    refs = {key: checked(given[key], ref_fault) for key in ("pin", "track") if key in given}
-    sha256 = given["sha256"].text().lower() if "sha256" in given else ""
-    if sha256 and not re.fullmatch(r"[0-9a-f]{64}", sha256):
-        raise given["sha256"].error("is not 64 hexadecimal digits", "Paste what `sha256sum FILE` prints.")
-    is_whole = "subdir" not in given or given["subdir"].text() in (".", "./")
-    return Source(kind, location, **refs, sha256=sha256, subdir="" if is_whole else given["subdir"].inner_path())
 
 
 def _read_waiver(value: Value) -> Waiver:

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from patchkit.cache import digest
 from patchkit.ggml.gpus import compact
 from patchkit.recipe.build_keys import BUILD_READERS, checked, read_words
 from patchkit.recipe.model import Build, MatrixJob
-from patchkit.yamldoc import Value
+from patchkit.support.cache import digest
+from patchkit.support.yamldoc import Value
 
 _MOST_COMBINATIONS = 10_000
 _LONGEST_PART = 32

@@ -4,19 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from patchkit.recipe.source import Source
+
 FORMAT = 1
-
-
-@dataclass(frozen=True)
-class Source:
-    kind: str
-    """git, pypi or archive."""
-    location: str
-    """A URL, an absolute path, or the project's name on PyPI."""
-    pin: str = ""
-    track: str = ""
-    sha256: str = ""
-    subdir: str = ""
 
 
 @dataclass(frozen=True)

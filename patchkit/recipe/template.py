@@ -2,7 +2,8 @@
 
 from patchkit.ggml.gpus import compact
 from patchkit.recipe.editing import yaml_text
-from patchkit.recipe.model import FORMAT, Source
+from patchkit.recipe.model import FORMAT
+from patchkit.recipe.source import Source
 
 
 def recipe_text(source: Source, patches: str | None, gpu_targets: tuple[str, ...]) -> str:

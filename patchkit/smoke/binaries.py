@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from patchkit import process
-from patchkit.builder.diagnosis import diagnose
 from patchkit.errors import raise_if_disk_full
+from patchkit.faults.diagnosis import diagnose
+from patchkit.support import process
 from patchkit.toolchain.model import Toolchain
 
 QUANTIZE, PERPLEXITY, BACKEND_OPS = "llama-quantize", "llama-perplexity", "test-backend-ops"

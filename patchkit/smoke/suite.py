@@ -4,7 +4,6 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from patchkit import process
 from patchkit.errors import SmokeError
 from patchkit.events import Recorder
 from patchkit.ggml.gpus import processor
@@ -16,6 +15,7 @@ from patchkit.smoke.library import Library
 from patchkit.smoke.request import SmokeRequest
 from patchkit.smoke.startup import Startup, check_libraries, start_tools
 from patchkit.smoke.verdicts import Verdicts
+from patchkit.support import process
 from patchkit.toolchain.cards import missing_data_cure
 
 

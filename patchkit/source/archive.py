@@ -11,9 +11,9 @@ from gzip import BadGzipFile
 from pathlib import Path
 
 from patchkit.errors import SourceError
-from patchkit.files import normal_path
 from patchkit.source.snapshot import SnapshotWriter
-from patchkit.trees import EXECUTABLE, REGULAR, SYMLINK, Entry, read_entry
+from patchkit.support.files import normal_path
+from patchkit.support.trees import EXECUTABLE, REGULAR, SYMLINK, Entry, read_entry
 
 _DAMAGE = (
     tarfile.TarError,

@@ -10,11 +10,11 @@ from urllib.request import url2pathname
 import requests
 import urllib3
 
-from patchkit import limits
 from patchkit.errors import SourceError
 from patchkit.events import Recorder
 from patchkit.recipe.arguments import is_remote
 from patchkit.source.pip_settings import pip_setting
+from patchkit.support import limits
 
 TIMEOUT = (10, 60)
 """Seconds to connect, and to wait for more data."""

@@ -5,13 +5,13 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from patchkit import cache
 from patchkit.errors import SourceError
 from patchkit.events import Recorder
-from patchkit.files import read_json, write_json
 from patchkit.recipe.arguments import is_remote
-from patchkit.recipe.model import Source
+from patchkit.recipe.source import Source
 from patchkit.source.snapshot import Snapshot, SnapshotWriter, ensure_snapshot, snapshot_path
+from patchkit.support import cache
+from patchkit.support.files import read_json, write_json
 
 ARCHIVE_NAME = re.compile(r"\.(tar|tgz|tar\.\w{2,3}|zip)($|[?#])")
 

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from patchkit import process
 from patchkit.errors import SourceError, raise_if_disk_full
-from patchkit.files import decode
+from patchkit.support import process
+from patchkit.support.files import decode
 
 # Inside a git hook, the other GIT_ variables point at the repository that called it.
 _KEPT = re.compile(

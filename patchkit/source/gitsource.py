@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from patchkit import cache
 from patchkit.errors import SourceError
 from patchkit.events import Recorder
 from patchkit.recipe.arguments import is_remote, location_fault
 from patchkit.source.gitcommand import GitFailure, git, started
 from patchkit.source.mirror import Mirror
 from patchkit.source.snapshot import SnapshotWriter
-from patchkit.trees import EXECUTABLE, REGULAR, SYMLINK, Entry, is_under
+from patchkit.support import cache
+from patchkit.support.trees import EXECUTABLE, REGULAR, SYMLINK, Entry, is_under
 
 _DEEPEST_SUBMODULE = 10
 

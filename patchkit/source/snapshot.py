@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from patchkit import limits
-from patchkit.cache import cache_root, ensure_entry
 from patchkit.errors import SourceError, suggest
 from patchkit.events import Recorder
-from patchkit.files import is_git_folder, normal_path, path_fault, read_json, write_json
-from patchkit.trees import Changes, Entry, create_entry, is_under, parents, read_entry
+from patchkit.support import limits
+from patchkit.support.cache import cache_root, ensure_entry
+from patchkit.support.files import is_git_folder, normal_path, path_fault, read_json, write_json
+from patchkit.support.trees import Changes, Entry, create_entry, is_under, parents, read_entry
 
 
 class Stamp(NamedTuple):

@@ -2,7 +2,7 @@
 
 import re
 
-from patchkit import process
+from patchkit.support import process
 
 _OWN_BUSINESS = re.compile(r"Acquire::(IndexTargets|Changelogs|cdrom|CompressionTypes|Languages|GzipIndexes|Snapshots)")
 _LOOKS_LIKE_DEBIAN = re.compile(r"\S+/debian/? (sid|unstable|testing|stable|bullseye|bookworm|trixie|forky|duke) .*")

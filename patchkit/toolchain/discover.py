@@ -6,13 +6,13 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from patchkit import process
-from patchkit.cache import cache_root
 from patchkit.errors import ToolchainError
-from patchkit.files import read_json
+from patchkit.support import process
+from patchkit.support.cache import cache_root
+from patchkit.support.files import read_json
+from patchkit.support.versions import in_range
 from patchkit.toolchain.model import OLDEST_ROCM, Toolchain
 from patchkit.toolchain.packages import install_hint
-from patchkit.versions import in_range
 
 PRIVATE = "private Debian root"
 RECORD = "toolchain.json"

@@ -4,11 +4,11 @@ import os
 import re
 from pathlib import Path
 
-from patchkit import process
-from patchkit.cache import cache_root, ensure_entry
 from patchkit.errors import ToolchainError, UsageError, raise_if_disk_full
 from patchkit.events import Recorder
-from patchkit.files import read_json, write_json
+from patchkit.support import process
+from patchkit.support.cache import cache_root, ensure_entry
+from patchkit.support.files import read_json, write_json
 from patchkit.toolchain import apt, readiness
 from patchkit.toolchain.discover import PRIVATE, RECORD
 from patchkit.toolchain.model import Toolchain, require_supported_machine

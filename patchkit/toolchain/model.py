@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from patchkit.errors import ToolchainError
-from patchkit.process import Command
+from patchkit.support.process import Command
 from patchkit.toolchain.sandbox import enter
 
 OLDEST_ROCM = "6.1"

@@ -5,10 +5,10 @@ import re
 import tempfile
 from pathlib import Path
 
-from patchkit import process
-from patchkit.cache import cache_root, digest
 from patchkit.errors import ToolchainError, raise_if_disk_full
-from patchkit.files import read_json, write_json
+from patchkit.support import process
+from patchkit.support.cache import cache_root, digest
+from patchkit.support.files import read_json, write_json
 from patchkit.toolchain.discover import hip_compiler
 from patchkit.toolchain.model import Toolchain
 from patchkit.toolchain.packages import install_hint

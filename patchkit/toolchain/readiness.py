@@ -7,8 +7,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from patchkit import process
-from patchkit.cache import cache_root
+from patchkit.support import process
+from patchkit.support.cache import cache_root
 from patchkit.toolchain.packages import install_hint
 
 DEFAULT_KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")

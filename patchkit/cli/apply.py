@@ -1,0 +1,63 @@
+"""The arguments and closing lines of `patchkit apply`."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from patchkit.cli import flags
+from patchkit.cli.output.console import Console
+from patchkit.cli.output.rows import duration
+from patchkit.cli.smoke import gpu_caveat
+from patchkit.project.options import STAGES, Options
+from patchkit.results import Report
+from patchkit.support.files import shown
+
+
+@flags.command(
+    "apply",
+    flags.recipe_argument(),
+    click.option("--until", type=click.Choice(STAGES), help="The last stage. Default: smoke."),
+    click.option("--skip", multiple=True, callback=flags.comma_list, metavar="STAGES", help="scan, preflight or both."),
+    flags.STRICT,
+    flags.switch("--install-toolchain", "With no usable ROCm, install a private one (5.1 GB)."),
+    flags.REQUIRE_GPU,
+    flags.ONLY,
+    flags.switch("--all", "Every job of the recipe's matrix.", "all_jobs"),
+    flags.switch("--discard-edits", "Overwrite edits made in the work tree."),
+    flags.switch("--bundle-rocm", "Put the ROCm libraries and kernel data in the package."),
+    flags.JUNIT,
+    flags.WORK_DIR,
+    *flags.SOURCE,
+    *flags.SETTING,
+    flags.DEFINE,
+    flags.JOBS,
+)
+def apply_command(console: Console, options: Options, recipe: str, junit: str | None, **modes: Any) -> Report:
+    """Fetch, patch, scan, build and smoke test."""
+    from patchkit.commands.apply import apply
+
+    console.junit = junit
+    report = apply(recipe, options, listener=console, **modes)
+    console.write(f"\nDone in {duration(sum(report.seconds.values()))}.{gpu_caveat(report)}")
+    for package in report.packages:
+        console.write(f"Package: {shown(Path(package))}")
+    if report.binaries and not modes["all_jobs"]:
+        tools = sorted(path.name for path in Path(report.binaries).iterdir() if ".so" not in path.name)
+        tool = next((name for name in ("llama-server", "llama-cli", "llama-perplexity") if name in tools), "TOOL")
+        folder = ["--work-dir", str(options.work_dir)] if options.work_dir else []
+        job = ["--only", options.only] if options.only else []
+        console.write(f"Binaries: {shown(Path(report.binaries))}")
+        console.write(f"Start one: {shlex.join([_own_name(), 'run', recipe, *folder, *job, '--', tool, '--help'])}")
+    elif report.tree and not report.binaries:
+        console.write(f"Patched tree: {shown(Path(report.tree))}")
+    return report
+
+
+def _own_name() -> str:
+    """As the user can type it: a virtual environment need not be on the PATH."""
+    is_script = Path(sys.argv[0]).name == "patchkit"
+    return shown(Path(sys.argv[0])) if is_script and not shutil.which("patchkit") else "patchkit"

@@ -1,0 +1,36 @@
+"""The arguments and closing lines of `patchkit init`."""
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+import click
+
+from patchkit.cli import flags
+from patchkit.cli.output.console import Console
+from patchkit.project.options import Options
+from patchkit.results import Report
+from patchkit.support.files import shown
+
+
+@flags.command(
+    "init",
+    click.argument("address", metavar="SOURCE"),
+    click.option("-o", "--output", type=click.Path(dir_okay=False), metavar="FILE", help="Default: <name>-rocm.yaml."),
+    click.option("--patches", type=click.Path(), metavar="DIR", help="Adopt this folder of patches."),
+    click.option("--subdir", metavar="DIR", help="Where the tree starts inside the source."),
+    flags.switch("--fix", "Add the patches that the scan can write."),
+    *flags.SOURCE,
+    flags.ROCM,
+    flags.GPU_TARGETS,
+)
+def init_command(console: Console, options: Options, address: str, **modes: Any) -> Report:
+    """Write a pinned recipe for a fork.
+
+    SOURCE is a git URL or path, the address of a branch's page, an archive, or pypi:NAME[==VERSION].
+    """
+    from patchkit.commands.init import init
+
+    report = init(address, options, listener=console, **modes)
+    console.write(f"\nNext: patchkit apply {shlex.quote(shown(Path(report.written[0])))}")
+    return report

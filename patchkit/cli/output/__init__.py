@@ -1,0 +1,1 @@
+"""Renders progress and reports for terminals, CI systems and files."""

@@ -1,0 +1,27 @@
+"""The arguments and closing lines of `patchkit refresh`."""
+
+from typing import Any
+
+import click
+
+from patchkit.cli import flags
+from patchkit.cli.output.console import Console
+from patchkit.project.options import Options
+from patchkit.results import Report
+
+
+@flags.command(
+    "refresh",
+    flags.recipe_argument(),
+    click.option("--new", metavar="NAME", help="Save the edits as a new patch."),
+    click.option("--into", metavar="PATCH", help="Fold the edits into this patch."),
+    flags.WORK_DIR,
+    *flags.SOURCE,
+    *flags.SETTING,
+    flags.ONLY,
+)
+def refresh_command(console: Console, options: Options, recipe: str, **modes: Any) -> Report:
+    """Turn edits in the work tree into a patch."""
+    from patchkit.commands.refresh import refresh
+
+    return refresh(recipe, options, listener=console, **modes)

@@ -1,0 +1,28 @@
+"""The arguments and closing lines of `patchkit run`."""
+
+import os
+import signal
+
+import click
+
+from patchkit.cli import flags
+from patchkit.cli.output.console import Console
+from patchkit.project.options import Options
+
+
+@flags.command(
+    "run",
+    flags.recipe_argument(),
+    click.argument("argv", nargs=-1, type=click.UNPROCESSED, metavar="-- TOOL [ARG]..."),
+    flags.WORK_DIR,
+    flags.VARIANT,
+    flags.GPU_TARGETS,
+    flags.ONLY,
+)
+def run_command(console: Console, options: Options, recipe: str, argv: tuple[str, ...]) -> None:
+    """Run a built binary, inside its toolchain if it needs that."""
+    from patchkit.commands.run import tool_command
+
+    command = tool_command(recipe, argv, options, listener=console)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the tool would inherit that
+    os.execvpe(command.argv[0], list(command.argv), command.env or os.environ)

@@ -1,0 +1,35 @@
+"""The arguments and closing lines of `patchkit scan`."""
+
+from typing import Any
+
+import click
+
+from patchkit.cli import flags
+from patchkit.cli.output.console import Console
+from patchkit.project.options import Options
+from patchkit.results import Report
+
+
+@flags.command(
+    "scan",
+    flags.recipe_argument("tree_or_recipe"),
+    flags.switch("--fix", "Write patches for the errors that have a safe cure."),
+    click.option(
+        "-o", "--output", type=click.Path(file_okay=False), metavar="DIR", help="Default: the recipe's patches."
+    ),
+    click.option(
+        "--compile-commands", type=click.Path(), metavar="FILE", help="Also run the preflight for this build."
+    ),
+    flags.WORK_DIR,
+    *flags.SOURCE,
+    flags.ROCM,
+    flags.GPU_TARGETS,
+    flags.DEFINE,
+    flags.ONLY,
+    flags.JOBS,
+)
+def scan_command(console: Console, options: Options, tree_or_recipe: str, **modes: Any) -> Report:
+    """Find what will break under HIP, with no compiler."""
+    from patchkit.commands.scan import scan_hip
+
+    return scan_hip(tree_or_recipe, options, listener=console, **modes)

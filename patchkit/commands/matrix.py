@@ -1,0 +1,72 @@
+"""Lists the jobs of recipes for a CI system."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from patchkit.errors import UsageError
+from patchkit.events import Listener, recording
+from patchkit.ggml.gpus import TARGET_HINT
+from patchkit.patching.metadata import when_holds
+from patchkit.project.jobs import Job, all_matrix_jobs, settle_job
+from patchkit.project.options import Options, StrPath
+from patchkit.project.session import Session
+from patchkit.recipe.arguments import is_remote
+from patchkit.support.cache import digest
+
+GITHUB_LIMIT = 256
+
+
+@dataclass(frozen=True)
+class ListedJob:
+    id: str
+    recipe: str
+    variant: str
+    gpu_targets: str
+    """Separated by commas, as --gpu-targets takes them."""
+    cache_key: str
+    rocm: str = ""
+    container: str = ""
+
+
+def matrix(recipes: Sequence[StrPath], *, listener: Listener | None = None) -> list[ListedJob]:
+    """Nothing is fetched, so a pin counts by its text."""
+    with recording(listener) as recorder:
+        jobs: dict[str, ListedJob] = {}
+        for recipe in dict.fromkeys(map(str, recipes)):
+            session = Session(recipe, Options(), recorder)
+            for listed in all_matrix_jobs(session.recipe):
+                build = listed.build
+                if build.variant == "hipblas" and not (build.gpu_targets or build.default_gpu_targets):
+                    raise UsageError(
+                        f"{recipe}: the job {listed.id} names no GPU target", f"Add `gpu_targets`. {TARGET_HINT}"
+                    )
+                if listed.id in jobs:
+                    raise UsageError(
+                        f"{recipe} and {jobs[listed.id].recipe} both have the job {listed.id}",
+                        "Give each its own `name`.",
+                    )
+                job = settle_job(session.recipe, Options(), listed)
+                targets = ",".join(job.build.gpu_targets)
+                jobs[listed.id] = ListedJob(
+                    listed.id, recipe, build.variant, targets, _cache_key(session, job), build.rocm, build.container
+                )
+        if len(jobs) > GITHUB_LIMIT:
+            raise UsageError(
+                f"{len(jobs)} jobs are more than GitHub's limit of {GITHUB_LIMIT}",
+                "Use `exclude`, or several workflows.",
+            )
+        return list(jobs.values())
+
+
+def _cache_key(session: Session, job: Job) -> str:
+    """Of what is built, not of how the recipe is written or where it lies."""
+    source = session.recipe.source
+    where = source.location if source.kind == "pypi" or is_remote(source.location) else ""
+    origin = source.sha256 or (where, source.pin)
+    patches = [
+        (hashlib.sha256(patch.path.read_bytes().replace(b"\r\n", b"\n")).hexdigest(), patch.strip)
+        for patch in session.patches
+        if any(when_holds(step.metadata, job.setting) is not False for step in patch.steps)
+    ]
+    return digest(origin, source.subdir, patches, vars(replace(job.build, default_gpu_targets=())))

@@ -1,0 +1,69 @@
+"""Patches any folder, with no recipe."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from patchkit.errors import UsageError
+from patchkit.events import Listener, recording
+from patchkit.patching.model import Patch
+from patchkit.patching.plan import make_plan
+from patchkit.patching.series import load_series
+from patchkit.project.jobs import flag_setting
+from patchkit.project.options import Options, StrPath
+from patchkit.project.verdict import report_plan
+from patchkit.results import Report
+from patchkit.support import journal
+from patchkit.support.bundled import bundled_patches
+from patchkit.support.locks import folder_lock
+from patchkit.support.trees import Folder
+
+
+def patch(
+    tree: StrPath,
+    patches: Sequence[StrPath],
+    options: Options | None = None,
+    *,
+    check_only: bool = False,
+    reverse: bool = False,
+    strict: bool = False,
+    listener: Listener | None = None,
+) -> Report:
+    """Patch any folder, all or nothing."""
+    with recording(listener) as recorder:
+        root = Path(tree).resolve()
+        if not root.is_dir():
+            raise UsageError(f"{tree} is not a folder", "Name the tree first, then the patches.")
+        recorder.report.tree = str(root)
+        setting = flag_setting(options or Options())
+        given = [patches] if isinstance(patches, str | os.PathLike) else patches
+        series = load_series(map(_patch_path, given), recorder)
+        if reverse:
+            series = _reversed(series)
+        with folder_lock(root, recorder):
+            if journal.recover(root):
+                recorder.notice("an earlier run was cut short while writing; its changes were undone first")
+            plan = make_plan(series, Folder(root), setting)
+            next_step = (
+                "Correct the patch; or adopt the series with `patchkit init SOURCE --patches DIR`, and `bump` it."
+            )
+            report_plan(plan, recorder, strict, next_step)
+            if not check_only:
+                changes = plan.tree.differences()
+                journal.commit(root, changes)
+                recorder.report.written = sorted(changes)
+        return recorder.report
+
+
+def _patch_path(given: StrPath) -> Path:
+    is_bare_name = not os.path.lexists(given) and "/" not in str(given) and str(given) != "patches"
+    return (bundled_patches(str(given)) if is_bare_name else None) or Path(given)
+
+
+def _reversed(series: list[Patch]) -> list[Patch]:
+    for rule in (patch for patch in series if patch.is_rule):
+        raise UsageError(
+            f"{rule.name} is a rule, and only diffs can be reversed",
+            "Write the series out as diffs with `patchkit export RECIPE -o DIR`, and reverse those.",
+        )
+    return [patch.reversed() for patch in reversed(series)]

@@ -1,0 +1,1 @@
+"""The kinds of fault that break a HIP build."""

@@ -1,0 +1,1 @@
+"""The three-way merge behind `bump` and `refresh --into`."""

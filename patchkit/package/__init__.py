@@ -1,0 +1,1 @@
+"""Packs a finished build for other machines."""

@@ -1,0 +1,1 @@
+"""Diffs: reading, placing and writing them."""

@@ -1,0 +1,109 @@
+"""Reads a patch file as git, format-patch, diff -u or quilt wrote it, and as an editor then saved it."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from patchkit.errors import UsageError
+from patchkit.patching.diff.cursor import Cursor
+from patchkit.patching.diff.file_reader import GIT_HEADER, lacks_binary_data, read_git_file, read_plain_file
+from patchkit.patching.metadata import from_trailers
+from patchkit.patching.model import Diff, FileDiff
+from patchkit.support.files import split_lines
+
+_MAIL = re.compile(r"From [0-9a-f]{40,64} |From \S+ +\w{3} \w{3} +\d+ \d\d:\d\d")
+_FILES_CHANGED = re.compile(r"^ (\d{1,9}) files? changed", re.MULTILINE)
+_UNREADABLE = {
+    re.compile(r"diff --(cc|combined) "): (
+        "this is the combined diff of a merge",
+        "Diff against one parent.",
+    ),
+    re.compile(r"\*{15}"): ("this is a context diff", "Cut it with `diff -u`."),
+    re.compile(r"(?i)content-transfer-encoding: *(quoted-printable|base64)"): (
+        "this mail is encoded for transport",
+        "Decode it with `git mailinfo`, or apply it with `git am` and export it again.",
+    ),
+    re.compile(r"\x1b\[[\d;]*m(diff|---)"): (
+        "this diff holds colour codes",
+        "Cut it with `git diff --no-color`.",
+    ),
+}
+
+
+def saved_with_crlf(text: str) -> bool:
+    """Header lines end in CR only where the whole file was converted."""
+    header = re.search(r"^(?:diff --git |@@ -\d+(?:,\d+)? \+\d+(?:,\d+)? @@).*", text, re.MULTILINE)
+    return bool(header and header[0].endswith("\r"))
+
+
+def parse_diffs(text: str, name: str, strip: int | None, warn: Callable[[str], None]) -> tuple[Diff, ...]:
+    """One diff for each mail in `text`."""
+    if saved_with_crlf(text):
+        text = text.replace("\r\n", "\n").removesuffix("\r")
+    if re.match(r"(?is)\s*(<!--.*?-->\s*)?<(!doctype|html|\?xml|head|body)", text[:2000]):
+        raise UsageError(
+            f"{name}:1: this is an HTML page, not a patch",
+            "Download the raw file: on GitHub, add .patch to the address of the commit or pull request.",
+        )
+    is_ragged = not text.endswith("\n")
+    cursor = Cursor(name, split_lines(text + "\n" * is_ragged), is_ragged)
+    diffs: list[Diff] = []
+    cover_letter = ""
+    while not cursor.at_end:
+        start = cursor.index
+        diff = _read_mail(cursor, strip, warn)
+        if diff.files:
+            diffs.append(replace(diff, head=cover_letter + diff.head, source=cover_letter + diff.source))
+            cover_letter = ""
+        elif (diffs and _FILES_CHANGED.search(diff.head)) or (diffs and cursor.at_end and "\n-- \n" not in diff.head):
+            raise cursor.error(f"truncated: the mail that starts on line {start + 1} has no diff")
+        else:
+            cover_letter += diff.head
+    if not diffs:
+        problem = "holds no unified diff" if text.strip() else "is empty"
+        raise UsageError(f"{name}:1: the file {problem}", "Cut it with `git diff` or `diff -u`, or remove it.")
+    return tuple(diffs)
+
+
+def _read_mail(cursor: Cursor, strip: int | None, warn: Callable[[str], None]) -> Diff:
+    start = head_end = tail_start = cursor.index
+    files: list[FileDiff] = []
+    while not cursor.at_end and (cursor.index == start or not _MAIL.match(cursor.peek())):
+        here = cursor.index
+        if file := _read_file(cursor, strip, bool(files), warn):
+            head_end = head_end if files else here
+            files.append(file)
+            tail_start = cursor.index
+    if not files:
+        return Diff((), head="".join(cursor.lines[start : cursor.index]))
+    head = "".join(cursor.lines[start:head_end])
+    promised = _FILES_CHANGED.findall(head)
+    if promised and int(promised[-1]) > len(files):
+        warn(f"{cursor.place}: its summary lists {promised[-1]} files but it has {len(files)}. Was it cut short?")
+    metadata = from_trailers(head, cursor.name, start + 1, warn)
+    tail = "".join(cursor.lines[tail_start : cursor.index])
+    return Diff(tuple(files), metadata, head, tail, "".join(cursor.lines[start : cursor.index]))
+
+
+def _read_file(cursor: Cursor, strip: int | None, after_files: bool, warn: Callable[[str], None]) -> FileDiff | None:
+    """The file that starts here; or None, having stepped over a line of prose."""
+    line = cursor.peek()
+    if line.startswith("diff --git "):
+        has_header = GIT_HEADER.match(cursor.peek(1)) or cursor.at_file_names(1)
+        if has_header or after_files or not cursor.peek(2):
+            return read_git_file(cursor, strip)
+    if cursor.at_file_names():
+        return read_plain_file(cursor, strip)
+    if re.match(r"@@ -\d+(,\d+)? \+\d", line):
+        raise cursor.error("this hunk has no file header: the lines above it are damaged, or have wrong counts")
+    if re.fullmatch(r"Binary files .* differ\s*", line):
+        raise lacks_binary_data(cursor)
+    if after_files and line.startswith(("--- ", "diff ", "Index: ")) and not cursor.peek(1):
+        raise cursor.error("truncated: the file ends inside a header")
+    if line.startswith("Only in ") and ": " in line:
+        warn(f"{cursor.place}: '{line.strip()}' is not part of the patch. `diff -N` includes such files.")
+    for sign, (problem, hint) in _UNREADABLE.items():
+        if sign.match(line) and (problem != "this is a context diff" or cursor.peek(1).startswith("*** ")):
+            raise cursor.error(problem, hint)
+    cursor.take()
+    return None

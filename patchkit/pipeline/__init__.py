@@ -1,1 +1,0 @@
-"""The stages in order, and the functions of the public API."""

@@ -1,0 +1,1 @@
+"""The compiler's front end over every HIP source."""

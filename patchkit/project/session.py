@@ -1,0 +1,106 @@
+"""One command's work on one recipe: its source, its series and its work folder."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from patchkit.errors import UsageError
+from patchkit.events import Recorder
+from patchkit.ggml.setting import Setting
+from patchkit.patching.model import Patch
+from patchkit.patching.plan import Plan, make_plan
+from patchkit.patching.series import load_series
+from patchkit.project.files import recover_project
+from patchkit.project.options import Options, StrPath
+from patchkit.project.verdict import report_plan
+from patchkit.project.workdir import WorkDir, open_work_dir
+from patchkit.recipe.arguments import anchored, location_fault, ref_fault
+from patchkit.recipe.load import find_recipe, load_recipe
+from patchkit.recipe.source import Source
+from patchkit.source.fetch import Fetched, Fetcher
+
+BUMP_FOLDER = "bump"
+
+
+def checked_ref(ref: str, flag: str) -> str:
+    if fault := ref_fault(ref):
+        raise UsageError(f"{flag}: '{ref}' {fault}", "Correct it.")
+    return ref
+
+
+def checked_location(location: str, kind: str, flag: str) -> str:
+    if fault := location_fault(location, kind):
+        raise UsageError(f"{flag}: '{location}' {fault}", "Give a URL or a path.")
+    return anchored(location, Path.cwd())
+
+
+class Session:
+    def __init__(self, recipe: StrPath, options: Options | None, recorder: Recorder) -> None:
+        self.options, self.recorder = options or Options(), recorder
+        recover_project(find_recipe(recipe), recorder)
+        self.recipe = load_recipe(recipe)
+        self.argument = shlex.quote(str(recipe))
+        """The recipe as the user would type it again."""
+        self.work_root = Path(self.options.work_dir or Path(".patchkit", self.recipe.name)).resolve()
+        mirror = self.options.source and checked_location(self.options.source, self.recipe.source.kind, "--source")
+        self.fetcher = Fetcher(recorder, mirror or None, self.options.offline)
+
+    def command(self, name: str, rest: str = "") -> str:
+        """A command line for the same recipe and work folder."""
+        folder = f"--work-dir {shlex.quote(str(self.options.work_dir))}" if self.options.work_dir else ""
+        return " ".join(filter(None, ["patchkit", name, self.argument, folder, rest]))
+
+    @cached_property
+    def patches(self) -> list[Patch]:
+        return load_series(self.recipe.patches, self.recorder)
+
+    def source_at(self, ref: str | None, flag: str) -> Source:
+        source = self.recipe.source
+        if ref is None or ref == source.pin:
+            return source
+        if source.kind == "archive":
+            raise UsageError(f"{flag} does not apply to an archive", "Change the recipe's address and sha256.")
+        return replace(source, pin=checked_ref(ref, flag), sha256="")
+
+    @cached_property
+    def fetched(self) -> Fetched:
+        source = self.source_at(self.options.ref, "--ref")
+        with self.recorder.stage("fetch"):
+            fetched = self.fetcher.fetch(source)
+            self.recorder.report.pin = fetched.pin
+            self.recorder.info(f"{source.location} at {fetched.pin}")
+            if fetched.moves and not self.options.ref:
+                self.recorder.warning(f"the pin '{source.pin}' is a branch, so it moves. Write 'pin: {fetched.pin}'.")
+            if source.kind == "pypi" and not self.recipe.source.sha256 and not self.options.ref:
+                self.recorder.warning(f"only the index vouches for this file. Add 'sha256: {fetched.sha256}'.")
+        return fetched
+
+    def prepare(self) -> Fetched:
+        """The patches are read first: a bad one is found without waiting for a download."""
+        _ = self.patches
+        return self.fetched
+
+    def plan(self, setting: Setting, strict: bool = False) -> Plan:
+        plan = make_plan(self.patches, self.fetched.tree, setting)
+        if self.options.ref:
+            carry = self.command("bump", f"--to {shlex.quote(self.options.ref)}")
+            next_step = f"Carry the patches to that revision: {carry}"
+        else:
+            carry = self.command("bump", f"--from OLD_PIN --to {shlex.quote(self.recipe.source.pin or 'ADDRESS')}")
+            next_step = f"Correct the patch; or, if the pin was moved by hand, carry the patches over: {carry}"
+        report_plan(plan, self.recorder, strict, next_step)
+        return plan
+
+    @contextmanager
+    def work_dir(self, during_bump: bool = False) -> Iterator[WorkDir]:
+        with open_work_dir(self.work_root, self.recorder) as work:
+            self.recorder.report.tree = str(work.src)
+            if not during_bump and (work.root / BUMP_FOLDER / "state.json").exists():
+                raise UsageError(
+                    "a bump is in progress in this work folder",
+                    f"Finish it with `{self.command('bump', '--continue')}`, or give it up with --abort.",
+                )
+            yield work

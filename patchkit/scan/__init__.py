@@ -1,1 +1,0 @@
-"""Finds what will break under HIP, with no compiler, and writes the cures."""

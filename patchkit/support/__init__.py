@@ -1,0 +1,1 @@
+"""What every layer needs: files, trees, journalled writes, locks, the cache, processes and YAML."""

@@ -1,0 +1,1 @@
+"""Reads source text, knowing nothing of ggml or of patches."""
