@@ -69,28 +69,35 @@ __all__ = [
     "tool_command",
 ]
 
-# Searched in order, on first use, so that importing patchkit costs nothing.
-_HOMES = (
-    "results",
-    "errors",
-    "events",
-    "pipeline.options",
-    "pipeline.patches",
-    "pipeline.applying",
-    "pipeline.running",
-    "pipeline.testing",
-    "pipeline.machine",
-    "pipeline.scanning",
-    "pipeline.bumping",
-    "pipeline.refreshing",
-    "pipeline.initialising",
-    "pipeline.matrices",
-    "pipeline.cleaning",
-)
+# Imported on first use, so that importing patchkit costs nothing.
+_MODULES = {
+    "results": ["Check", "Finding", "HunkResult", "PatchResult", "Report", "State", "Status"],
+    "errors": [name for name in __all__ if name.endswith("Error")],
+    "events": ["Listener"],
+    "project.options": ["Options"],
+    "commands.apply": ["apply"],
+    "commands.bump": ["bump_pin"],
+    "commands.check": ["check"],
+    "commands.clean": ["clean"],
+    "commands.doctor": ["doctor"],
+    "commands.export": ["export"],
+    "commands.init": ["init"],
+    "commands.matrix": ["ListedJob", "matrix"],
+    "commands.patch": ["patch"],
+    "commands.refresh": ["refresh"],
+    "commands.run": ["tool_command"],
+    "commands.scan": ["scan_hip"],
+    "commands.smoke": ["smoke_test"],
+    "commands.toolchain": ["install_toolchain"],
+}
 
 
 def __getattr__(name: str) -> Any:
-    for home in _HOMES if name in __all__ else ():
-        if hasattr(module := import_module(f"patchkit.{home}"), name):
-            return getattr(module, name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"patchkit.{module}"), name)
     raise AttributeError(f"module 'patchkit' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -18,7 +18,7 @@ from patchkit.build.compile import compile_targets
 from patchkit.build.folder import BuildFolder
 from patchkit.build.resources import cores
 from patchkit.events import Recorder
-from patchkit.recipe.model import Build
+from patchkit.recipe.build import Build
 from patchkit.smoke.code_objects import fat_binary
 from patchkit.support import process
 from patchkit.support.bundled import bundled_recipes

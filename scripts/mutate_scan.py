@@ -26,7 +26,7 @@ from patchkit.faults.scanner import find_problems
 from patchkit.ggml.hipview import HipView
 from patchkit.ggml.layout import Layout
 from patchkit.ggml.setting import Setting
-from patchkit.recipe.model import Build
+from patchkit.recipe.build import Build
 from patchkit.source.snapshot import Snapshot
 from patchkit.support import process
 from patchkit.support.trees import Overlay

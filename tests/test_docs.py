@@ -17,8 +17,8 @@ from patchkit.cli.main import cli as commands
 from patchkit.commands.demo import set_stage
 from patchkit.patching import metadata
 from patchkit.patching.rule import reader as rule_reader
-from patchkit.recipe import load, matrix
-from patchkit.recipe.build_keys import BUILD_READERS
+from patchkit.recipe import load, matrix, smoke, source
+from patchkit.recipe.build import BUILD_READERS
 from patchkit.support import yamldoc
 
 PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").glob("*.md"))]
@@ -60,10 +60,10 @@ def test_the_schemas_have_the_readers_keys():
     edit = rule["edits"]["items"]["properties"]
     pairs = [
         (recipe, load.RECIPE_KEYS),
-        (recipe["source"]["properties"], set().union(*load.SOURCE_KEYS.values())),
+        (recipe["source"]["properties"], set().union(*source.SOURCE_KEYS.values())),
         (recipe["build"]["properties"], BUILD_READERS),
         (recipe["matrix"]["properties"], [*matrix.JOB_READERS, "include", "exclude"]),
-        (recipe["smoke"]["properties"], load.SMOKE_KEYS),
+        (recipe["smoke"]["properties"], smoke.SMOKE_KEYS),
         (recipe["scan"]["properties"]["waive"]["items"]["properties"], load.WAIVER_KEYS),
         (rule, rule_reader.RULE_KEYS),
         (edit, rule_reader.EDIT_KEYS),

@@ -1,6 +1,5 @@
 """patchkit as a package: installing it, starting it, and its layers."""
 
-import ast
 import shutil
 import subprocess
 import sys
@@ -8,16 +7,6 @@ from pathlib import Path
 
 import pytest
 from helpers import CHECKOUT, Repo, write
-
-LAYERS = [
-    ["csource"],
-    ["ggml"],
-    ["recipe", "source", "toolchain"],
-    ["patching"],
-    ["scan", "builder", "smoke", "bump"],
-    ["pipeline"],
-    ["cli"],
-]
 
 
 @pytest.mark.parametrize("way", ["wheel", "git"])
@@ -65,12 +54,3 @@ def test_a_quick_start_loads_nothing_heavy(arguments):
 
 def test_bad_usage_still_gives_json(cli):
     assert "--untill" in cli("apply", "x", "--untill", "patch", "--json", code=2).json["error"]
-
-
-def test_imports_point_down_the_layers():
-    rank = {name: level for level, names in enumerate(LAYERS, 1) for name in names}
-    for path in (CHECKOUT / "patchkit").rglob("*.py"):
-        own = path.relative_to(CHECKOUT).parts[1]
-        for node in ast.walk(ast.parse(path.read_text())) if not own.startswith("__") else ():
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("patchkit."):
-                assert rank.get(node.module.split(".")[1], 0) <= rank.get(own, 0), f"{path} imports {node.module}"

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from patchkit.recipe.model import Build
+from patchkit.recipe.build import Build
 from patchkit.support.cache import cache_root
 from patchkit.support.process import Command
 from patchkit.toolchain.model import Toolchain
@@ -19,6 +19,7 @@ class BuildFolder:
     compilers: Compilers
     source: Path
     folder: Path
+    job_id: str = ""
 
     @property
     def toolchain(self) -> Toolchain:

@@ -4,29 +4,26 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
-from patchkit.build.compile import choose_targets, compile_targets
-from patchkit.build.compile_commands import read_gpu_commands
-from patchkit.build.configure import configure
 from patchkit.build.folder import BuildFolder
-from patchkit.build.resources import cores
-from patchkit.errors import PatchkitError, ToolchainError, UsageError, suggest
+from patchkit.errors import PatchkitError, UsageError, suggest
 from patchkit.events import Listener, recording
-from patchkit.ggml.gpus import TARGET_HINT
 from patchkit.patching.plan import Plan
-from patchkit.preflight.run import Preflight
-from patchkit.project.builds import build_name, forget_build, record_build
-from patchkit.project.jobs import Job, all_matrix_jobs, settle_job
+from patchkit.project.builds import build_name
+from patchkit.project.jobs import PORTABLE, all_matrix_jobs, settle_job
 from patchkit.project.options import SKIPPABLE, STAGES, Options, StrPath
 from patchkit.project.session import Session
-from patchkit.project.workdir import WorkDir, listed
+from patchkit.project.workdir import WorkDir
+from patchkit.recipe.model import Job
 from patchkit.results import Check, Report, Status
-from patchkit.smoke.binaries import BACKEND_OPS, PERPLEXITY, QUANTIZE
-from patchkit.smoke.request import SmokeRequest
+from patchkit.stages.build import build_stage, configure_stage
+from patchkit.stages.preflight import preflight_stage
 from patchkit.stages.scan import scan_stage
-from patchkit.stages.smoke import smoke_stage
+from patchkit.stages.smoke import request_for, smoke_stage, tools_to_build
+from patchkit.stages.toolchain import toolchain_stage
 from patchkit.support.files import shown
-from patchkit.toolchain.cards import card_problems, find_cards
-from patchkit.toolchain.select import Compilers, likely_rocm, select
+from patchkit.support.wording import listed
+from patchkit.syntax.cmake.defines import layered
+from patchkit.toolchain.select import likely_rocm
 
 
 def apply(
@@ -100,15 +97,15 @@ class _Run:
         failures: list[PatchkitError] = []
         summary = []
         for number, job in enumerate(jobs, 1):
-            self.recorder.begin_job(job.matrix_id, f"job {number} of {len(jobs)}: {job.matrix_id}")
+            self.recorder.begin_job(job.id, f"job {number} of {len(jobs)}: {job.id}")
             started = time.monotonic()
             try:
                 self.one_job(job)
-                summary.append(Check("job", Status.PASSED, f"{time.monotonic() - started:.0f} s", job.matrix_id))
+                summary.append(Check("job", Status.PASSED, f"{time.monotonic() - started:.0f} s", job.id))
             except PatchkitError as error:
                 failures.append(error)
                 self.recorder.info("\n".join(filter(None, [f"failed: {error.message}", error.detail, error.hint])))
-                summary.append(Check("job", Status.FAILED, error.message, job.matrix_id))
+                summary.append(Check("job", Status.FAILED, error.message, job.id))
         self.recorder.begin_job("", "jobs")
         for check in summary:
             self.recorder.add(check)
@@ -119,23 +116,23 @@ class _Run:
     def one_job(self, job: Job) -> None:
         is_hip = job.build.variant == "hipblas"
         if "package" in self.stages:
-            job = replace(job, build=replace(job.build, cmake={"GGML_NATIVE": "OFF", **job.build.cmake}))
+            job = replace(job, build=replace(job.build, cmake=layered(PORTABLE, job.build.cmake)))
         if is_hip and self.compiles:
             job = replace(job, rocm=likely_rocm(job.build.rocm) or job.rocm)
         plan = self._prepare_tree(job)
         if not self.compiles:
             return
-        compilers = self._toolchain(job)
+        compilers = toolchain_stage(self.session, job, may_install=self.install_toolchain, require_gpu=self.require_gpu)
         if is_hip and compilers.toolchain.rocm != job.rocm:
             job = replace(job, rocm=compilers.toolchain.rocm)
             if any("rocm" in step.metadata.when for patch in self.session.patches for step in patch.steps):
                 self.recorder.forget_job_results()
                 plan = self._prepare_tree(job)
-        built = BuildFolder(job.build, compilers, self.work.src, self.work.root / "build" / build_name(job))
+        built = BuildFolder(job.build, compilers, self.work.src, self.work.root / "build" / build_name(job), job.id)
         with self.work.expecting_generated_files():
-            self._compile(job, built, plan)
+            self._compile(built, plan)
         if "smoke" in self.stages:
-            self._test(job, built, plan)
+            self._test(built, plan)
 
     def _prepare_tree(self, job: Job) -> Plan:
         with self.recorder.stage("patch"):
@@ -151,76 +148,15 @@ class _Run:
             scan_stage(plan.tree, job.setting, self.session.recipe.waivers, self.recorder, fix_command)
         return plan
 
-    def _toolchain(self, job: Job) -> Compilers:
-        build, recorder = job.build, self.recorder
-        with recorder.stage("toolchain"):
-            if build.variant == "hipblas":
-                if not build.gpu_targets:
-                    raise UsageError(
-                        "no GPU target is named, and no AMD GPU is present",
-                        f"Give --gpu-targets. {TARGET_HINT}",
-                    )
-                recorder.info(f"GPU targets: {', '.join(build.gpu_targets)} (from {job.targets_from})")
-            try:
-                compilers = select(build.variant, build.rocm, build.gpu_targets, recorder)
-            except ToolchainError:
-                if not self.install_toolchain or build.variant == "cuda":
-                    raise
-                self._install()
-                compilers = select(build.variant, build.rocm, build.gpu_targets, recorder)
-            recorder.info(str(compilers.toolchain))
-            recorder.report.toolchain = compilers.toolchain.to_json()
-            if build.variant == "hipblas":
-                self._check_cards(compilers, job)
-        return compilers
-
-    def _install(self) -> None:
-        from patchkit.toolchain.discover import private_toolchains
-        from patchkit.toolchain.install import install
-
-        if self.session.options.offline and not private_toolchains():
-            raise ToolchainError("the toolchain is not in the cache", "Run it once without --offline.")
-        install(self.recorder)
-
-    def _check_cards(self, compilers: Compilers, job: Job) -> None:
-        problems = card_problems(compilers.toolchain, job.build.gpu_targets)
-        if self.require_gpu and problems:
-            raise ToolchainError(f"--require-gpu: {problems[0]}", detail="\n".join(problems[1:]))
-        for problem in problems:
-            self.recorder.warning(problem)
-        if self.require_gpu and not find_cards():
-            self.recorder.warning("no AMD GPU is present, so --require-gpu will fail the smoke test")
-
-    def _compile(self, job: Job, built: BuildFolder, plan: Plan) -> None:
-        jobs = self.session.options.jobs or cores()
-        with self.recorder.stage("configure"):
-            configure(built, self.recorder)
-            may_meet_gpu = job.build.variant == "cuda" or (
-                job.build.variant == "hipblas" and ("package" in self.stages or find_cards())
-            )
-            targets = choose_targets(built, [QUANTIZE, PERPLEXITY, *([BACKEND_OPS] if may_meet_gpu else [])])
-        if "preflight" in self.stages and job.build.variant == "hipblas":
-            with self.recorder.stage("preflight"):
-                commands = read_gpu_commands(built.folder / "compile_commands.json")
-                Preflight(built.toolchain, built.source, self.recorder).run(commands, plan.tree.changes, jobs)
+    def _compile(self, built: BuildFolder, plan: Plan) -> None:
+        configure_stage(self.session, built)
+        if "preflight" in self.stages and built.build.variant == "hipblas":
+            preflight_stage(self.session, built, plan)
         if "build" in self.stages:
-            forget_build(self.work, built.folder.name)
-            with self.recorder.stage("build"):
-                compile_targets(built, targets, jobs, self.recorder)
-            record_build(self.work, job, built)
-            self.recorder.report.binaries = str(built.binaries)
+            build_stage(self.session, self.work, built, tools_to_build(built, "package" in self.stages))
 
-    def _test(self, job: Job, built: BuildFolder, plan: Plan) -> None:
-        wanted = self.session.recipe.smoke
-        request = SmokeRequest(
-            built.binaries,
-            built.toolchain,
-            job.build.variant,
-            job.build.gpu_targets,
-            wanted.types,
-            wanted.kv_cache,
-        )
-        request = replace(request, require_gpu=self.require_gpu, job=job.matrix_id)
+    def _test(self, built: BuildFolder, plan: Plan) -> None:
+        request = request_for(self.session, built, require_gpu=self.require_gpu)
         smoke_stage(request, self.recorder)
         if "package" in self.stages:
             from patchkit.stages.package import package_stage

@@ -19,7 +19,7 @@ from patchkit.project.files import Project
 from patchkit.project.jobs import settle_job
 from patchkit.project.options import Options, StrPath
 from patchkit.project.session import BUMP_FOLDER, Session, checked_location, checked_ref
-from patchkit.project.workdir import WorkDir, listed
+from patchkit.project.workdir import WorkDir
 from patchkit.recipe.arguments import is_remote
 from patchkit.recipe.source import Source
 from patchkit.results import PatchResult, Report, State
@@ -28,6 +28,7 @@ from patchkit.stages.carry import save_patch
 from patchkit.stages.scan import scan_tree
 from patchkit.support.files import shown
 from patchkit.support.trees import Changes, Folder, Overlay
+from patchkit.support.wording import listed
 from patchkit.syntax.linediff import compare, moved_start
 
 ACTIONS = ("continue", "skip", "abort")

@@ -10,10 +10,11 @@ from patchkit.errors import UsageError, suggest
 from patchkit.events import Listener, Recorder, recording
 from patchkit.project.options import Options, StrPath
 from patchkit.project.session import BUMP_FOLDER, Session
-from patchkit.project.workdir import MARKER, listed, open_work_dir
+from patchkit.project.workdir import MARKER, open_work_dir
 from patchkit.results import Report
 from patchkit.support import cache
 from patchkit.support.files import shown
+from patchkit.support.wording import listed
 
 CACHE_PARTS = {
     "sources": ("sources", "git", "names"),

@@ -8,10 +8,11 @@ from patchkit.errors import UsageError
 from patchkit.events import Listener, recording
 from patchkit.ggml.gpus import TARGET_HINT
 from patchkit.patching.metadata import when_holds
-from patchkit.project.jobs import Job, all_matrix_jobs, settle_job
+from patchkit.project.jobs import all_matrix_jobs, settle_job
 from patchkit.project.options import Options, StrPath
 from patchkit.project.session import Session
 from patchkit.recipe.arguments import is_remote
+from patchkit.recipe.model import Job
 from patchkit.support.cache import digest
 
 GITHUB_LIMIT = 256

@@ -16,12 +16,13 @@ from patchkit.project.files import Project
 from patchkit.project.jobs import settle_job
 from patchkit.project.options import Options, StrPath
 from patchkit.project.session import Session
-from patchkit.project.workdir import WorkDir, listed
+from patchkit.project.workdir import WorkDir
 from patchkit.recipe.arguments import word_fault
 from patchkit.results import Report, State
 from patchkit.stages.carry import save_patch
 from patchkit.support.files import shown
 from patchkit.support.trees import Changes, Overlay
+from patchkit.support.wording import listed
 
 
 def refresh(

@@ -54,11 +54,11 @@ def smoke_test(
         latest_build(session, WorkDir(session.work_root))  # fails before a work folder is made for nothing
         with session.work_dir(during_bump=True) as work:
             built, wanted = latest_build(session, work), session.recipe.smoke
-            request = replace(request, folder=built.binaries, toolchain=built.toolchain, variant=built.variant)
+            request = replace(request, folder=built.binaries, toolchain=built.toolchain, variant=built.build.variant)
             request = replace(
                 request, types=request.types or wanted.types, kv_cache=request.kv_cache or wanted.kv_cache
             )
-            smoke_stage(replace(request, gpu_targets=built.gpu_targets, job=built.matrix_id), recorder)
+            smoke_stage(replace(request, gpu_targets=built.build.gpu_targets, job=built.job_id), recorder)
         return recorder.report
 
 

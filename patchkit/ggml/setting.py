@@ -1,7 +1,8 @@
 """What is known about the build that a tree is judged for."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
+
+from patchkit.syntax.cmake.defines import Defines, by_name
 
 
 @dataclass(frozen=True)
@@ -11,4 +12,8 @@ class Setting:
     variant: str | None = None
     rocm: str | None = None
     gpu_targets: tuple[str, ...] = ()
-    cmake: Mapping[str, str] = field(default_factory=dict)
+    cmake: Defines = field(default_factory=dict)
+    """Kept by name alone, without `:TYPE`."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cmake", by_name(self.cmake))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from patchkit.patching.headings import defined_name
 from patchkit.patching.target import Target
 from patchkit.syntax.c.definitions import definitions
-from patchkit.syntax.c.tokens import is_c_file
+from patchkit.syntax.languages import is_c_file
 
 
 class Region(NamedTuple):

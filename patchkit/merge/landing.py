@@ -11,7 +11,7 @@ from patchkit.merge.token_merge import merge_tokens
 from patchkit.patching.target import plain
 from patchkit.results import State
 from patchkit.support.files import split_lines
-from patchkit.syntax.c.tokens import is_c_file
+from patchkit.syntax.languages import is_c_file
 from patchkit.syntax.linediff import Change
 
 ABSORBED = "upstream has this change"

@@ -12,7 +12,7 @@ from patchkit.merge.landing import Run
 from patchkit.merge.text import occurrences
 from patchkit.support.files import encode
 from patchkit.support.trees import SYMLINK, Entry, Tree
-from patchkit.syntax.c.tokens import is_c_file
+from patchkit.syntax.languages import is_c_file
 
 T = TypeVar("T")
 _REACH = 25

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from patchkit.syntax.c.tokens import STRING, is_c_file, words
+from patchkit.syntax.c.tokens import STRING, words
+from patchkit.syntax.languages import is_c_file
 
 TOKEN = re.compile(rf"{STRING}|\w+(?:\.\d\w*)?|[-+*/%&|^!=<>]=|&&|\|\||->|::|\+\+|--|<<|\S")
 _NAME = re.compile(r"[A-Za-z_]\w{2,}")

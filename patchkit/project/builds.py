@@ -1,31 +1,23 @@
 """The record of what a work folder has built, for `run` and `smoke`."""
 
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from patchkit.build.folder import BuildFolder
 from patchkit.errors import UsageError
 from patchkit.ggml.gpus import compact
-from patchkit.project.jobs import Job, find_matrix_job, flag_setting
+from patchkit.project.jobs import find_matrix_job, flag_setting
 from patchkit.project.session import Session
 from patchkit.project.workdir import WorkDir
+from patchkit.recipe.build import Build
+from patchkit.recipe.model import Job
 from patchkit.support.cache import digest
 from patchkit.toolchain.model import Toolchain
-
-
-@dataclass(frozen=True)
-class Built:
-    binaries: Path
-    variant: str
-    gpu_targets: tuple[str, ...]
-    toolchain: Toolchain
-    matrix_id: str
+from patchkit.toolchain.select import Compilers
 
 
 def build_name(job: Job) -> str:
     """Each job, and each set of targets, keeps a build folder of its own."""
-    name = job.matrix_id or "-".join([job.build.variant, *compact(job.build.gpu_targets)]).replace(":", "_")
+    name = job.id or "-".join([job.build.variant, *compact(job.build.gpu_targets)]).replace(":", "_")
     return name if len(name) <= 100 else f"{name[:90]}-{digest(name)[:8]}"
 
 
@@ -39,18 +31,18 @@ def forget_build(work: WorkDir, name: str) -> None:
         work.save(builds={other: record for other, record in work.state["builds"].items() if other != name})
 
 
-def record_build(work: WorkDir, job: Job, built: BuildFolder) -> None:
+def record_build(work: WorkDir, built: BuildFolder) -> None:
     record = {
-        "variant": job.build.variant,
-        "gpu_targets": job.build.gpu_targets,
+        "variant": built.build.variant,
+        "gpu_targets": built.build.gpu_targets,
         "toolchain": built.toolchain.to_json(),
-        "matrix_id": job.matrix_id,
+        "matrix_id": built.job_id,
         "tree": tree_digest(work),
     }
     work.save(builds={**work.state.get("builds", {}), built.folder.name: record})
 
 
-def latest_build(session: Session, work: WorkDir) -> Built:
+def latest_build(session: Session, work: WorkDir) -> BuildFolder:
     """The last one to finish among those that the flags allow."""
     flags = flag_setting(session.options)
     job_id = find_matrix_job(session.recipe, session.options.only).id if session.options.only else None
@@ -67,5 +59,6 @@ def latest_build(session: Session, work: WorkDir) -> Built:
                     f"the tree has changed since {name} was built. Run `{session.command('apply')}`."
                 )
             toolchain = Toolchain.from_json(record["toolchain"])
-            return Built(binaries, record["variant"], tuple(record["gpu_targets"]), toolchain, record["matrix_id"])
+            build = Build(record["variant"], tuple(record["gpu_targets"]))
+            return BuildFolder(build, Compilers(toolchain), work.src, binaries.parent, record["matrix_id"])
     raise UsageError(f"{work.root} has no finished build that fits", f"Run `{session.command('apply')}` first.")

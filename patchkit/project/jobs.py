@@ -1,30 +1,20 @@
 """Settles what is to be built from the recipe, the flags, the environment and the GPUs present."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from patchkit.errors import UsageError, suggest
 from patchkit.ggml.gpus import TARGET_HINT, expand_targets
 from patchkit.ggml.layout import VARIANTS
 from patchkit.ggml.setting import Setting
 from patchkit.project.options import Options
-from patchkit.recipe.arguments import cmake_name_fault
-from patchkit.recipe.model import Build, MatrixJob, Recipe
+from patchkit.recipe.build import Build
+from patchkit.recipe.model import Job, Recipe
 from patchkit.support.versions import in_range, is_version
+from patchkit.syntax.cmake.defines import define_fault, layered
 
-
-@dataclass(frozen=True)
-class Job:
-    build: Build
-    """With its GPU targets settled; they are empty where nothing names any."""
-    matrix_id: str = ""
-    targets_from: str = ""
-    rocm: str | None = None
-    """The version to judge patches by, where one is known."""
-
-    @property
-    def setting(self) -> Setting:
-        return Setting(self.build.variant, self.rocm, self.build.gpu_targets, self.build.cmake)
+PORTABLE = {"GGML_NATIVE": "OFF"}
+"""For binaries that will run on another machine than the one that builds them."""
 
 
 def flag_targets(texts: list[str], origin: str = "--gpu-targets") -> tuple[str, ...]:
@@ -41,7 +31,7 @@ def flag_setting(options: Options) -> Setting:
     if options.rocm is not None and not is_version(options.rocm):
         raise UsageError(f"--rocm: '{options.rocm}' is not a version", "Write one such as 6.4.")
     for name, value in options.defines.items():
-        if fault := cmake_name_fault(name) or ("spans lines" if "\n" in value else None):
+        if fault := define_fault(name) or ("spans lines" if "\n" in value else None):
             raise UsageError(f"-D: '{name}' {fault}", "Write -D NAME=VALUE.")
     texts = [options.gpu_targets] if isinstance(options.gpu_targets, str) else list(options.gpu_targets)
     if texts and not flag_targets(texts):
@@ -49,7 +39,7 @@ def flag_setting(options: Options) -> Setting:
     return Setting(options.variant, options.rocm, flag_targets(texts), options.defines)
 
 
-def find_matrix_job(recipe: Recipe, job_id: str) -> MatrixJob:
+def find_matrix_job(recipe: Recipe, job_id: str) -> Job:
     """The id may be given without the recipe's name before it."""
     from patchkit.recipe.matrix import id_prefix
 
@@ -59,7 +49,7 @@ def find_matrix_job(recipe: Recipe, job_id: str) -> MatrixJob:
     raise UsageError(f"{recipe.path} has no job '{job_id}'", f"{suggest(job_id, jobs)} `patchkit matrix` lists them.")
 
 
-def all_matrix_jobs(recipe: Recipe) -> tuple[MatrixJob, ...]:
+def all_matrix_jobs(recipe: Recipe) -> tuple[Job, ...]:
     """A recipe without a matrix is one job."""
     from patchkit.recipe.matrix import make_job
 
@@ -68,36 +58,42 @@ def all_matrix_jobs(recipe: Recipe) -> tuple[MatrixJob, ...]:
     return recipe.matrix or (make_job(recipe.name, recipe.build or Build(), {}),)
 
 
-def settle_job(recipe: Recipe, options: Options, listed: MatrixJob | None = None) -> Job:
+def settle_job(recipe: Recipe, options: Options, listed: Job | None = None) -> Job:
+    """The job with the flags worked in. Its GPU targets are empty where nothing names any."""
     flags = flag_setting(options)
-    listed = listed or (find_matrix_job(recipe, options.only) if options.only else None)
-    build = listed.build if listed else recipe.build or Build()
+    if listed is None and options.only:
+        listed = find_matrix_job(recipe, options.only)
+    job = listed or Job("", recipe.build or Build())
+    defines = layered(job.build.cmake, options.defines)
     if listed:
         _refuse_disagreement(listed, flags)
-    portable = {"GGML_NATIVE": "OFF"} if listed else {}
-    build = replace(build, variant=flags.variant or build.variant, cmake={**portable, **build.cmake, **flags.cmake})
+        defines = layered(PORTABLE, defines)
+    build = replace(job.build, variant=flags.variant or job.build.variant, cmake=defines)
     if build.variant != "hipblas":
-        return Job(replace(build, gpu_targets=()), listed.id if listed else "")
+        return Job(job.id, replace(build, gpu_targets=()))
     if flags.rocm and build.rocm and not in_range(flags.rocm, build.rocm):
         raise UsageError(f"--rocm {flags.rocm} is outside the recipe's range, {build.rocm}", "Change one of the two.")
     targets, origin = _gpu_targets(build, flags, listed)
     build = replace(build, gpu_targets=targets, rocm=",".join(filter(None, [build.rocm, flags.rocm])))
-    return Job(build, listed.id if listed else "", origin, flags.rocm)
+    return Job(job.id, build, targets_from=origin, rocm=flags.rocm)
 
 
-def _refuse_disagreement(listed: MatrixJob, flags: Setting) -> None:
-    build = listed.build
-    clashes = {
-        "--variant": flags.variant not in (None, build.variant),
-        "--gpu-targets": bool(build.gpu_targets) and flags.gpu_targets not in ((), build.gpu_targets),
-        "-D": "cmake" in listed.fixed
-        and any(build.cmake.get(name, value) != value for name, value in flags.cmake.items()),
-    }
-    for flag in (flag for flag, clash in clashes.items() if clash):
-        raise UsageError(f"{flag} disagrees with the job {listed.id}", "Drop the flag, or choose another job.")
+def _refuse_disagreement(listed: Job, flags: Setting) -> None:
+    def disagreement(flag: str) -> UsageError:
+        return UsageError(f"{flag} disagrees with the job {listed.id}", "Drop the flag, or choose another job.")
+
+    own = listed.setting
+    if flags.variant and flags.variant != own.variant:
+        raise disagreement("--variant")
+    if flags.gpu_targets and own.gpu_targets and flags.gpu_targets != own.gpu_targets:
+        raise disagreement("--gpu-targets")
+    if "cmake" in listed.fixed:
+        for name, value in flags.cmake.items():
+            if own.cmake.get(name, value) != value:
+                raise disagreement("-D")
 
 
-def _gpu_targets(build: Build, flags: Setting, listed: MatrixJob | None) -> tuple[tuple[str, ...], str]:
+def _gpu_targets(build: Build, flags: Setting, listed: Job | None) -> tuple[tuple[str, ...], str]:
     if listed and build.gpu_targets:
         return build.gpu_targets, "the matrix job"
     if flags.gpu_targets:

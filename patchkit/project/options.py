@@ -1,12 +1,21 @@
 """The settings that commands share: each is the flag of the same name."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar, cast
 
 StrPath = str | os.PathLike[str]
+Item = TypeVar("Item", bound=StrPath)
 STAGES = ("fetch", "patch", "scan", "preflight", "build", "smoke", "package")
 SKIPPABLE = ("scan", "preflight")
+
+
+def as_list(given: Item | Iterable[Item]) -> list[Item]:
+    """Wherever the API takes a list, a lone string or path stands for a list of one."""
+    if isinstance(given, str | os.PathLike):
+        return [cast(Item, given)]
+    return list(given)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from patchkit.source.snapshot import Snapshot, Stamp
 from patchkit.support.files import read_json, shown, write_json
 from patchkit.support.locks import folder_lock
 from patchkit.support.trees import Changes, Entry, Folder, create_entry, parents, read_entry, remove_empty_parents
+from patchkit.support.wording import listed
 
 FORMAT = 1
 MARKER = "patchkit-work.json"
@@ -147,10 +148,6 @@ class WorkDir:
 
 def _is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
-
-
-def listed(paths: list[str], most: int = 5) -> str:
-    return ", ".join(paths[:most]) + (f" and {len(paths) - most} more" if len(paths) > most else "")
 
 
 @contextmanager

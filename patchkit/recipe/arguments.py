@@ -55,10 +55,6 @@ def name_fault(name: str) -> str | None:
     return None
 
 
-def cmake_name_fault(name: str) -> str | None:
-    return None if re.fullmatch(r"\w[\w.+-]*(:[A-Z]+)?", name, re.ASCII) else "is not the name of a CMake variable"
-
-
 def word_fault(word: str) -> str | None:
     """For a build target or a quantization type."""
     return None if re.fullmatch(r"\w[\w.+-]*", word, re.ASCII) else "is not a plain name"

@@ -5,16 +5,17 @@ from pathlib import Path
 
 from patchkit.errors import UsageError, suggest
 from patchkit.recipe.arguments import name_fault
-from patchkit.recipe.build_keys import BUILD_READERS, checked, read_words
+from patchkit.recipe.build import BUILD_READERS, Build
 from patchkit.recipe.matrix import read_matrix
-from patchkit.recipe.model import FORMAT, Build, Recipe, Smoke, Waiver
+from patchkit.recipe.model import FORMAT, Recipe, Waiver
+from patchkit.recipe.smoke import Smoke, read_smoke
 from patchkit.recipe.source import read_source
+from patchkit.recipe.values import checked
 from patchkit.support import yamldoc
 from patchkit.support.bundled import bundled_patches, bundled_recipes
 from patchkit.support.yamldoc import Value
 
 RECIPE_KEYS = ("patchkit", "name", "source", "patches", "build", "matrix", "smoke", "scan")
-SMOKE_KEYS = ("types", "kv_cache")
 WAIVER_KEYS = ("reason", "kind", "symbol", "file")
 
 
@@ -44,7 +45,6 @@ def read_recipe(document: Value) -> Recipe:
     build = None
     if "build" in keys:
         build = Build(**{key: BUILD_READERS[key](value) for key, value in keys["build"].mapping(BUILD_READERS).items()})
-    smoke = keys["smoke"].mapping(SMOKE_KEYS) if "smoke" in keys else {}
     scan = keys["scan"].mapping(["waive"]) if "scan" in keys else {}
     return Recipe(
         path=path,
@@ -53,7 +53,7 @@ def read_recipe(document: Value) -> Recipe:
         patches=tuple(patch_path(item) for item in keys["patches"].items()) if "patches" in keys else (),
         build=build,
         matrix=read_matrix(keys["matrix"], name, build or Build()) if "matrix" in keys else (),
-        smoke=Smoke(**{key: read_words(value.items()) for key, value in smoke.items()}),
+        smoke=read_smoke(keys["smoke"]) if "smoke" in keys else Smoke(),
         waivers=tuple(map(_read_waiver, scan["waive"].items())) if "waive" in scan else (),
     )
 

@@ -8,10 +8,12 @@ from dataclasses import replace
 from typing import Any
 
 from patchkit.ggml.gpus import compact
-from patchkit.recipe.build_keys import BUILD_READERS, checked, read_words
-from patchkit.recipe.model import Build, MatrixJob
+from patchkit.recipe.build import BUILD_READERS, Build
+from patchkit.recipe.model import Job
+from patchkit.recipe.values import checked, read_words
 from patchkit.support.cache import digest
 from patchkit.support.yamldoc import Value
+from patchkit.syntax.cmake.defines import by_name, layered
 
 _MOST_COMBINATIONS = 10_000
 _LONGEST_PART = 32
@@ -38,7 +40,7 @@ def _settings(value: Value) -> dict[str, Any]:
     return settings
 
 
-def read_matrix(value: Value, recipe_name: str, base: Build) -> tuple[MatrixJob, ...]:
+def read_matrix(value: Value, recipe_name: str, base: Build) -> tuple[Job, ...]:
     keys = value.mapping([*JOB_READERS, "include", "exclude"])
     axes = {
         key: [JOB_READERS[key](item) for item in given.items()] for key, given in keys.items() if key in JOB_READERS
@@ -56,7 +58,7 @@ def read_matrix(value: Value, recipe_name: str, base: Build) -> tuple[MatrixJob,
             raise entry.error("this entry excludes no job", "Spell its values as the lists above do, or remove it.")
         wanted = [settings for settings in wanted if not _fits(_build(base, settings), pattern)]
     wanted += [_settings(entry) for entry in keys["include"].items()] if "include" in keys else []
-    jobs: dict[str, MatrixJob] = {}
+    jobs: dict[str, Job] = {}
     for settings in wanted:
         job = make_job(recipe_name, base, settings)
         if jobs.setdefault(job.id, job).build != job.build:
@@ -68,17 +70,17 @@ def read_matrix(value: Value, recipe_name: str, base: Build) -> tuple[MatrixJob,
 
 
 def _build(base: Build, settings: dict[str, Any]) -> Build:
-    return replace(base, **{**settings, "cmake": {**base.cmake, **settings.get("cmake", {})}})
+    return replace(base, **{**settings, "cmake": layered(base.cmake, settings.get("cmake", {}))})
 
 
 def _fits(build: Build, pattern: dict[str, Any]) -> bool:
     return all(
-        wanted.items() <= build.cmake.items() if key == "cmake" else getattr(build, key) == wanted
+        by_name(wanted).items() <= by_name(build.cmake).items() if key == "cmake" else getattr(build, key) == wanted
         for key, wanted in pattern.items()
     )
 
 
-def make_job(recipe_name: str, base: Build, settings: dict[str, Any]) -> MatrixJob:
+def make_job(recipe_name: str, base: Build, settings: dict[str, Any]) -> Job:
     """Settings that cannot matter are dropped, so that jobs which mean the same build get the same id."""
     build = _build(base, settings)
     if build.variant == "hipblas":
@@ -91,7 +93,7 @@ def make_job(recipe_name: str, base: Build, settings: dict[str, Any]) -> MatrixJ
     parts += [f"{name}-{value}" for name, value in sorted(build.cmake.items()) if base.cmake.get(name) != value]
     parts += ["-".join(build.targets) if build.targets != base.targets else "", build.container]
     job_id = "-".join([id_prefix(recipe_name), *(_readable(part, _LONGEST_PART) for part in parts if part)])
-    return MatrixJob(job_id, build, frozenset(settings))
+    return Job(job_id, build, frozenset(settings))
 
 
 def id_prefix(recipe_name: str) -> str:

@@ -1,37 +1,33 @@
 """A recipe, once it has been read and checked."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from patchkit.ggml.setting import Setting
+from patchkit.recipe.build import Build
+from patchkit.recipe.smoke import Smoke
 from patchkit.recipe.source import Source
 
 FORMAT = 1
 
 
 @dataclass(frozen=True)
-class Build:
-    variant: str = "hipblas"
-    gpu_targets: tuple[str, ...] = ()
-    default_gpu_targets: tuple[str, ...] = ()
-    rocm: str = ""
-    cmake: Mapping[str, str] = field(default_factory=dict)
-    targets: tuple[str, ...] = ()
-    container: str = ""
+class Job:
+    """A build with a name: one cell of a matrix, or what a single run makes."""
 
-
-@dataclass(frozen=True)
-class MatrixJob:
     id: str
+    """Empty outside a matrix."""
     build: Build
     fixed: frozenset[str] = frozenset()
     """The keys that the matrix sets, and that a flag may therefore not contradict."""
+    targets_from: str = ""
+    """Where the GPU targets came from, for the output."""
+    rocm: str | None = None
+    """The version to judge patches by, where one is known."""
 
-
-@dataclass(frozen=True)
-class Smoke:
-    types: tuple[str, ...] = ()
-    kv_cache: tuple[str, ...] = ()
+    @property
+    def setting(self) -> Setting:
+        return Setting(self.build.variant, self.rocm, self.build.gpu_targets, self.build.cmake)
 
 
 @dataclass(frozen=True)
@@ -49,6 +45,6 @@ class Recipe:
     source: Source
     patches: tuple[Path, ...] = ()
     build: Build | None = None
-    matrix: tuple[MatrixJob, ...] = ()
+    matrix: tuple[Job, ...] = ()
     smoke: Smoke = field(default_factory=Smoke)
     waivers: tuple[Waiver, ...] = ()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from patchkit.recipe.arguments import anchored, location_fault, ref_fault, word_fault
-from patchkit.recipe.build_keys import checked
+from patchkit.recipe.values import checked
 from patchkit.support.yamldoc import Value
 
 

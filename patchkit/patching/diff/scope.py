@@ -9,7 +9,7 @@ from typing import NamedTuple
 from patchkit.patching.headings import can_be_heading, defined_name, heading_index, is_heading_of
 from patchkit.patching.model import Hunk
 from patchkit.patching.target import Target
-from patchkit.syntax.c.tokens import is_c_file
+from patchkit.syntax.languages import is_c_file
 
 _PROSE = re.compile(r"(?i)(?!.*CMakeLists\.txt$).*(\.(md|rst|txt)|(^|/)(readme|authors|licen[cs]e|changelog|news))")
 

@@ -7,7 +7,8 @@ from patchkit.patching.rule import guard
 from patchkit.patching.rule.pattern import Match, Pattern, fill, is_script
 from patchkit.syntax import splice
 from patchkit.syntax.c.masking import code_only, directives
-from patchkit.syntax.c.tokens import Token, is_c_file, words
+from patchkit.syntax.c.tokens import Token, words
+from patchkit.syntax.languages import is_c_file
 from patchkit.syntax.splice import Splice
 
 

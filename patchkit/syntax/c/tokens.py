@@ -19,10 +19,6 @@ _SCRIPT_TOKEN = re.compile(
     rf"(?P<skip>(?<![^\s(),])#[^\n]*|\\\r?\n|\ufeff)|(?P<newline>\n)|{STRING}|'[^'\n]*'|\w+|{_OPERATOR}"
 )
 
-C_SUFFIXES = (
-    *(".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".cu", ".cuh", ".hip"),
-    *(".m", ".mm", ".metal", ".cl", ".comp", ".glsl", ".wgsl"),
-)
 OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
 
 
@@ -32,10 +28,6 @@ class Token(NamedTuple):
     end: int
     directive: int = 0
     """Which preprocessor directive it is part of, counted from 1; 0 for ordinary code."""
-
-
-def is_c_file(path: str) -> bool:
-    return path.lower().removesuffix(".in").endswith(C_SUFFIXES)
 
 
 def tokenize(text: str, start: int = 0, end: int | None = None, script: bool = False) -> list[Token]:

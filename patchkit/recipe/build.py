@@ -1,23 +1,28 @@
 """Reads the keys that `build` and a matrix job have in common."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from patchkit.ggml.gpus import TARGET_HINT, expand_targets
 from patchkit.ggml.layout import VARIANTS
-from patchkit.recipe.arguments import cmake_name_fault, word_fault
+from patchkit.recipe.values import read_words
 from patchkit.support.versions import is_range
 from patchkit.support.yamldoc import Value
+from patchkit.syntax.cmake.defines import define_fault
 
 
-def checked(value: Value, fault_of: Callable[[str], str | None], hint: str = "Correct it.") -> str:
-    if fault := fault_of(value.text()):
-        raise value.error(f"'{value.text()}' {fault}", hint)
-    return value.text()
+@dataclass(frozen=True)
+class Build:
+    """What is to be built."""
 
-
-def read_words(values: list[Value]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(checked(item, word_fault, "Write one name for each list item.") for item in values))
+    variant: str = "hipblas"
+    gpu_targets: tuple[str, ...] = ()
+    default_gpu_targets: tuple[str, ...] = ()
+    rocm: str = ""
+    cmake: Mapping[str, str] = field(default_factory=dict)
+    targets: tuple[str, ...] = ()
+    container: str = ""
 
 
 def _gpu_targets(value: Value) -> tuple[str, ...]:
@@ -39,7 +44,7 @@ def _rocm(value: Value) -> str:
 def _cmake(value: Value) -> dict[str, str]:
     variables = {}
     for name, given in value.mapping().items():
-        if fault := cmake_name_fault(name):
+        if fault := define_fault(name):
             raise given.error(f"'{name}' {fault}", "Write NAME: VALUE, without -D.")
         variables[name] = given.text(allow_empty=True)
         if "\n" in variables[name]:
