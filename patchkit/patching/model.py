@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
-from patchkit.patching.diff.binary import BinaryHunk
+from patchkit.patching.binary import BinaryHunk
 
 _OPPOSITE = {"+": "-", "-": "+", " ": " "}
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from patchkit.patching.diff.binary import BinaryHunk
+from patchkit.patching.binary import BinaryHunk
 from patchkit.patching.diff.cursor import Cursor
 from patchkit.patching.diff.hunk_reader import read_hunks
 from patchkit.patching.diff.names import QUOTED, split_git_names, stripped, unquote

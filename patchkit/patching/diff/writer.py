@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from patchkit.patching.diff.binary import encode_literal
+from patchkit.patching.binary import encode_literal
 from patchkit.patching.diff.names import quote
 from patchkit.patching.headings import heading_for
 from patchkit.support.files import split_lines
