@@ -2,8 +2,7 @@
 
 from patchkit.errors import ToolchainError
 from patchkit.events import Listener, recording
-from patchkit.project.jobs import flag_setting
-from patchkit.project.options import Options
+from patchkit.project.options import Options, flag_setting
 from patchkit.results import Report, Status
 from patchkit.toolchain.doctor import examine
 

@@ -19,8 +19,7 @@ from patchkit.patching.model import Diff, Patch
 from patchkit.patching.plan import make_plan
 from patchkit.patching.series import load_series
 from patchkit.project.files import Project
-from patchkit.project.jobs import flag_setting
-from patchkit.project.options import Options, StrPath
+from patchkit.project.options import Options, StrPath, flag_setting
 from patchkit.project.session import checked_location, checked_ref
 from patchkit.project.verdict import report_plan
 from patchkit.recipe.arguments import is_remote, word_fault

@@ -9,8 +9,7 @@ from patchkit.events import Listener, recording
 from patchkit.patching.model import Patch
 from patchkit.patching.plan import make_plan
 from patchkit.patching.series import load_series
-from patchkit.project.jobs import flag_setting
-from patchkit.project.options import Options, StrPath
+from patchkit.project.options import Options, StrPath, flag_setting
 from patchkit.project.verdict import report_plan
 from patchkit.results import Report
 from patchkit.support import journal

@@ -10,8 +10,8 @@ from patchkit.build.resources import cores
 from patchkit.errors import ToolchainError, UsageError
 from patchkit.events import Listener, Recorder, recording
 from patchkit.project.files import Project, numbered
-from patchkit.project.jobs import flag_setting, settle_job
-from patchkit.project.options import Options, StrPath
+from patchkit.project.jobs import settle_job
+from patchkit.project.options import Options, StrPath, flag_setting
 from patchkit.project.session import Session
 from patchkit.results import Report
 from patchkit.stages.scan import (

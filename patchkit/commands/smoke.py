@@ -7,8 +7,7 @@ from pathlib import Path
 from patchkit.errors import UsageError
 from patchkit.events import Listener, Recorder, recording
 from patchkit.project.builds import latest_build
-from patchkit.project.jobs import flag_setting
-from patchkit.project.options import Options, StrPath
+from patchkit.project.options import Options, StrPath, flag_setting
 from patchkit.project.session import Session
 from patchkit.project.workdir import WorkDir
 from patchkit.recipe.arguments import word_fault

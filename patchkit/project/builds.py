@@ -5,7 +5,8 @@ from typing import Any
 from patchkit.build.folder import BuildFolder
 from patchkit.errors import UsageError
 from patchkit.ggml.gpus import compact
-from patchkit.project.jobs import find_matrix_job, flag_setting
+from patchkit.project.jobs import find_matrix_job
+from patchkit.project.options import flag_setting
 from patchkit.project.session import Session
 from patchkit.project.workdir import WorkDir
 from patchkit.recipe.build import Build

@@ -4,39 +4,15 @@ import os
 from dataclasses import replace
 
 from patchkit.errors import UsageError, suggest
-from patchkit.ggml.gpus import TARGET_HINT, expand_targets
-from patchkit.ggml.layout import VARIANTS
 from patchkit.ggml.setting import Setting
-from patchkit.project.options import Options
+from patchkit.project.options import Options, flag_setting, flag_targets
 from patchkit.recipe.build import Build
 from patchkit.recipe.model import Job, Recipe
-from patchkit.support.versions import in_range, is_version
-from patchkit.syntax.cmake.defines import define_fault, layered
+from patchkit.support.versions import in_range
+from patchkit.syntax.cmake.defines import layered
 
 PORTABLE = {"GGML_NATIVE": "OFF"}
 """For binaries that will run on another machine than the one that builds them."""
-
-
-def flag_targets(texts: list[str], origin: str = "--gpu-targets") -> tuple[str, ...]:
-    try:
-        return expand_targets(texts)
-    except ValueError as error:
-        raise UsageError(f"{origin}: {error}", TARGET_HINT) from None
-
-
-def flag_setting(options: Options) -> Setting:
-    """What the flags alone say, checked."""
-    if options.variant and options.variant not in VARIANTS:
-        raise UsageError(f"--variant: unknown variant '{options.variant}'", suggest(options.variant, VARIANTS))
-    if options.rocm is not None and not is_version(options.rocm):
-        raise UsageError(f"--rocm: '{options.rocm}' is not a version", "Write one such as 6.4.")
-    for name, value in options.defines.items():
-        if fault := define_fault(name) or ("spans lines" if "\n" in value else None):
-            raise UsageError(f"-D: '{name}' {fault}", "Write -D NAME=VALUE.")
-    texts = [options.gpu_targets] if isinstance(options.gpu_targets, str) else list(options.gpu_targets)
-    if texts and not flag_targets(texts):
-        raise UsageError("--gpu-targets is empty", TARGET_HINT)
-    return Setting(options.variant, options.rocm, flag_targets(texts), options.defines)
 
 
 def find_matrix_job(recipe: Recipe, job_id: str) -> Job:
