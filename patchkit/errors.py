@@ -8,6 +8,7 @@ from patchkit.results import Report
 
 _URL_USER = re.compile(r"(?<=://)[^/\s]*@")
 _URL_SECRET = re.compile(r"(?i)([?&][\w-]*(?:token|key|sig|secret|pass|credential|auth)[\w-]*=)[^&\s'\"]+")
+_LONGEST_QUOTE = 200
 
 
 def redact(text: str) -> str:
@@ -22,18 +23,24 @@ def suggest(typed: str, known: Iterable[str], limit: int = 16) -> str:
     if close:
         return f"Did you mean '{by_lower[close[0]]}'?"
     names = list(by_lower.values())
-    return f"Choose from: {', '.join(names[:limit])}{', ...' if len(names) > limit else ''}."
+    if len(names) > limit:
+        names[limit:] = ["..."]
+    return f"Choose from: {', '.join(names)}."
 
 
 class PatchkitError(Exception):
-    """`message` is the cause in one line, `detail` the evidence, and `hint` the next step."""
+    """`message` is the cause in one line, `detail` the evidence, and `hint` the next step.
+
+    `cure` is set where the cause is a known fault of the source.
+    """
 
     exit_code = 1
 
-    def __init__(self, message: str, hint: str = "", detail: str = "") -> None:
+    def __init__(self, message: str, hint: str = "", detail: str = "", *, cure: str = "") -> None:
         self.message = " ".join(redact(message).splitlines())
         self.hint = redact(hint)
         self.detail = redact(detail).rstrip()
+        self.cure = redact(cure)
         self.report = Report()
         super().__init__(self.message)
 
@@ -42,6 +49,13 @@ class UsageError(PatchkitError):
     """Bad usage, recipe or patch file."""
 
     exit_code = 2
+
+    @classmethod
+    def of_locale(cls, error: UnicodeEncodeError) -> "UsageError":
+        return cls(
+            f"{error.object[:_LONGEST_QUOTE]!r} cannot be written in this locale's encoding, {error.encoding}",
+            "Run it with LC_ALL=C.UTF-8 or PYTHONUTF8=1.",
+        )
 
 
 class PatchError(PatchkitError):

@@ -4,9 +4,17 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from enum import StrEnum
 
-from patchkit.errors import PatchkitError, StorageError, redact
+from patchkit.errors import PatchkitError, StorageError, UsageError, redact
 from patchkit.results import Check, Finding, PatchResult, Report
+
+
+class Level(StrEnum):
+    OUTPUT = "output"
+    INFO = "info"
+    NOTICE = "notice"
+    WARNING = "warning"
 
 
 class Listener:
@@ -40,18 +48,18 @@ class Recorder:
         self._job = ""
 
     def output(self, line: str) -> None:
-        self.listener.message("output", redact(line))
+        self.listener.message(Level.OUTPUT, redact(line))
 
     def info(self, text: str) -> None:
-        self.listener.message("info", redact(text))
+        self.listener.message(Level.INFO, redact(text))
 
     def notice(self, text: str) -> None:
-        self._keep("notice", redact(text), self.report.notices)
+        self._keep(Level.NOTICE, redact(text), self.report.notices)
 
     def warning(self, text: str) -> None:
-        self._keep("warning", redact(text), self.report.warnings)
+        self._keep(Level.WARNING, redact(text), self.report.warnings)
 
-    def _keep(self, level: str, text: str, kept: list[str]) -> None:
+    def _keep(self, level: Level, text: str, kept: list[str]) -> None:
         if text not in kept:
             kept.append(text)
             self.listener.message(level, text)
@@ -96,7 +104,10 @@ def recording(listener: Listener | None) -> Iterator[Recorder]:
             yield recorder
         except OSError as error:
             raise StorageError.of(error) from error
+        except UnicodeEncodeError as error:
+            raise UsageError.of_locale(error) from error
     except PatchkitError as error:
-        recorder.report.ok, recorder.report.error = False, error.message
+        recorder.report.ok = False
+        recorder.report.error = error.message
         error.report = recorder.report
         raise

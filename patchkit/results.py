@@ -37,6 +37,34 @@ class Status(StrEnum):
     SKIPPED = "skipped"
 
 
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
+
+
+class CheckKind(StrEnum):
+    """What a check is about. Its `name` is for people."""
+
+    OTHER = "other"
+    JOB = "job"
+    BINARIES = "binaries"
+    CODE_OBJECT = "code-object"
+    KERNEL_DATA = "kernel-data"
+    LIBRARY = "library"
+    LIBRARY_TYPE = "library-type"
+    REFERENCE = "reference"
+    QUANTIZE = "quantize"
+    KV_CACHE = "kv-cache"
+    SERVER = "server"
+    COMMAND = "command"
+    GPU_EXECUTION = "gpu-execution"
+    GPU_AGREEMENT = "gpu-agreement"
+    GPU_OPERATIONS = "gpu-operations"
+    WHEEL = "wheel"
+    COVERAGE = "coverage"
+
+
 @dataclass(frozen=True)
 class HunkResult:
     file: str
@@ -72,6 +100,9 @@ class Check:
     status: Status
     detail: str = ""
     job: str = ""
+    kind: CheckKind = CheckKind.OTHER
+    simulated: str = ""
+    """The target that was simulated; empty on the CPU and on a real card."""
 
 
 @dataclass

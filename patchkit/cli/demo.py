@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
 
-import click
-
 from patchkit.cli import flags
 from patchkit.cli.output.console import Console
+from patchkit.cli.output.rows import joined, styled
 from patchkit.errors import PatchkitError
 from patchkit.project.options import Options
 from patchkit.results import Report
@@ -56,7 +55,7 @@ def demo_command(console: Console, options: Options) -> Report:
     with tempfile.TemporaryDirectory(prefix="patchkit-demo-") as name, _private(Path(name)):
         set_stage(Path(name))
         for number, (story, command, expected) in enumerate(_SCENES, 1):
-            console.write(click.style(f"\n{number}. {story}", bold=True) + f"\n\n$ patchkit {command}")
+            console.write(joined(styled(f"\n{number}. {story}", bold=True), f"\n\n$ patchkit {command}"))
             with redirect_stderr(console.stream), redirect_stdout(console.stream):
                 code = run(command.split())
             if code != expected:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from patchkit.cli.output.console import Console
+from patchkit.cli.output.console import Console, Verbosity
 from patchkit.project.options import Options
 from patchkit.support.bundled import bundled_recipes
 
@@ -73,7 +73,7 @@ def command(name: str, *flags: Decorator) -> Callable[[Function], click.Command]
         @functools.wraps(function)
         def invoke(as_json: bool, verbose: bool, quiet: bool, **given: Any) -> None:
             console: Console = click.get_current_context().obj
-            console.start(name, as_json, 1 + verbose - quiet)
+            console.start(name, as_json, Verbosity(Verbosity.NORMAL + verbose - quiet))
             options = Options(**{field.name: given.pop(field.name) for field in fields(Options) if field.name in given})
             console.finish(function(console, options, **given))
 

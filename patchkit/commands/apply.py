@@ -14,7 +14,7 @@ from patchkit.project.options import SKIPPABLE, STAGES, Options, StrPath
 from patchkit.project.session import Session
 from patchkit.project.workdir import WorkDir
 from patchkit.recipe.model import Job
-from patchkit.results import Check, Report, Status
+from patchkit.results import Check, CheckKind, Report, Status
 from patchkit.stages.build import build_stage, configure_stage
 from patchkit.stages.preflight import preflight_stage
 from patchkit.stages.scan import scan_stage
@@ -101,11 +101,13 @@ class _Run:
             started = time.monotonic()
             try:
                 self.one_job(job)
-                summary.append(Check("job", Status.PASSED, f"{time.monotonic() - started:.0f} s", job.id))
+                summary.append(
+                    Check("job", Status.PASSED, f"{time.monotonic() - started:.0f} s", job.id, CheckKind.JOB)
+                )
             except PatchkitError as error:
                 failures.append(error)
                 self.recorder.info("\n".join(filter(None, [f"failed: {error.message}", error.detail, error.hint])))
-                summary.append(Check("job", Status.FAILED, error.message, job.id))
+                summary.append(Check("job", Status.FAILED, error.message, job.id, CheckKind.JOB))
         self.recorder.begin_job("", "jobs")
         for check in summary:
             self.recorder.add(check)

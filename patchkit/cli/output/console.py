@@ -2,8 +2,8 @@
 
 import json
 import os
-import re
 import sys
+from enum import IntEnum
 from pathlib import Path
 from typing import TextIO
 
@@ -11,99 +11,118 @@ import click
 
 from patchkit.cli.output import github
 from patchkit.cli.output.progress import Progress
-from patchkit.cli.output.rows import check_row, duration, finding_rows, patch_rows
+from patchkit.cli.output.rows import check_row, duration, finding_rows, joined, patch_rows, styled
 from patchkit.errors import PatchkitError
-from patchkit.events import Listener
-from patchkit.results import Check, Finding, PatchResult, Report, Status
+from patchkit.events import Level, Listener
+from patchkit.results import Check, CheckKind, Finding, PatchResult, Report, Severity, Status
+from patchkit.support.wording import printable
 
-# Text from a fork must not steer the terminal. Our own colours pass.
-_CONTROL = re.compile(r"\x1b(?!\[\d+m)|[\x00-\x08\x0b-\x1a\x1c-\x1f\x7f]")
+# A stage that is quicker than this is not worth a line of its own.
+_NOTABLE_SECONDS = 5
+
+
+class Verbosity(IntEnum):
+    QUIET = 0
+    NORMAL = 1
+    VERBOSE = 2
 
 
 class Console(Listener):
     def __init__(self, as_json: bool = False) -> None:
-        self.start("patchkit", as_json, 1)
+        self.start("patchkit", as_json, Verbosity.NORMAL)
         self.junit: str | None = None
         self.summary: str | None = None
+        self.shows_every_hunk = False
         self._progress = Progress(self)
-        self._folded_types: list[Check] = []
+        self._passed_types = 0
         self._seen = Report()
 
-    def start(self, command: str, as_json: bool, verbosity: int) -> None:
-        self.command, self.as_json, self.verbosity = command, as_json, verbosity
+    def start(self, command: str, as_json: bool, verbosity: Verbosity) -> None:
+        self.command = command
+        self.as_json = as_json
+        self.verbosity = verbosity
 
     @property
     def stream(self) -> TextIO:
         return sys.stderr if self.as_json else sys.stdout
 
-    def write(self, text: str, level: int = 1, to_stderr: bool = False) -> None:
+    def write(self, text: str, level: Verbosity = Verbosity.NORMAL) -> None:
+        """What even -q shows goes to standard error."""
         if self.verbosity >= level:
-            self._emit(github.defused(_CONTROL.sub("?", text)), to_stderr or level == 0)
+            self._emit(github.defused(joined(text)), to_stderr=level == Verbosity.QUIET)
 
     def _emit(self, text: str, to_stderr: bool = False) -> None:
+        stream = sys.stderr if to_stderr else self.stream
         self._progress.pause()
         try:
-            click.echo(
-                text,
-                sys.stderr if to_stderr else self.stream,
-                color=False if "NO_COLOR" in os.environ else None,
-            )
+            click.echo(text, stream, color=False if "NO_COLOR" in os.environ else None)
         except BrokenPipeError:
             # `patchkit ... | head` must not stop a write halfway.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if to_stderr else self.stream).fileno())
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+    @property
+    def _folds_stages(self) -> bool:
+        return github.is_active() and self.verbosity > Verbosity.QUIET
 
     def stage(self, name: str) -> None:
-        if github.is_active() and self.verbosity:
+        if self._folds_stages:
             self._emit(f"::group::{name}")
         else:
-            self.write(click.style(name, bold=True))
+            self.write(styled(name, bold=True))
 
     def stage_done(self, name: str, seconds: float) -> None:
         self._progress.finish()
-        self._flush_types()
-        if seconds >= 5:
+        if self._passed_types:
+            detail = f"{self._passed_types} types quantize and decode correctly (-v lists them)"
+            self.write(check_row(Check("library conversions", Status.PASSED, detail)))
+            self._passed_types = 0
+        if seconds >= _NOTABLE_SECONDS:
             self.write(f"  took {duration(seconds)}")
-        if github.is_active() and self.verbosity:
+        if self._folds_stages:
             self._emit("::endgroup::")
 
     def section(self, title: str) -> None:
-        self.write("\n" + click.style(f"== {title}", bold=True))
+        self.write(joined("\n", styled(f"== {title}", bold=True)))
 
     def message(self, level: str, text: str) -> None:
-        if level == "warning":
-            self.write(f"{click.style('warning:', fg='yellow')} {text}", level=0)
-        else:
-            text = text.replace("\n", "\n  ")
-            self.write(f"  note: {text}" if level == "notice" else f"  {text}", level=2 if level == "output" else 1)
+        indented = text.replace("\n", "\n  ")
+        match level:
+            case Level.WARNING:
+                self.write(joined(styled("warning:", "yellow"), " ", text), Verbosity.QUIET)
+            case Level.NOTICE:
+                self.write(f"  note: {indented}")
+            case Level.OUTPUT:
+                self.write(f"  {indented}", Verbosity.VERBOSE)
+            case _:
+                self.write(f"  {indented}")
 
     def progress(self, done: int, total: int, text: str) -> None:
-        if self.verbosity == 1:
-            self._progress.update(done, total, text)
+        if self.verbosity == Verbosity.NORMAL:
+            self._progress.update(done, total, printable(text))
 
     def result(self, item: PatchResult | Finding | Check) -> None:
+        is_verbose = self.verbosity == Verbosity.VERBOSE
         if isinstance(item, PatchResult):
             self._seen.patches.append(item)
-            self._show(patch_rows(item, every_hunk=self.verbosity > 1 or self.command == "check"), item.state.failed)
+            self._show(patch_rows(item, every_hunk=is_verbose or self.shows_every_hunk), item.state.failed)
         elif isinstance(item, Finding):
             self._seen.findings.append(item)
-            self._show(finding_rows(item), item.severity != "note")
+            self._show(finding_rows(item), item.severity != Severity.NOTE)
         else:
             self._seen.checks.append(item)
-            if item.name.startswith("type ") and item.status == Status.PASSED and self.verbosity < 2:
-                self._folded_types.append(item)
+            if item.kind == CheckKind.LIBRARY_TYPE and item.status == Status.PASSED and not is_verbose:
+                self._passed_types += 1
             else:
                 self._show(check_row(item), item.status == Status.FAILED)
 
     def _show(self, text: str, is_vital: bool) -> None:
-        self.write(text, level=0 if is_vital and not self.verbosity else 1)
-
-    def _flush_types(self) -> None:
-        if self._folded_types:
-            detail = f"{len(self._folded_types)} types quantize and decode correctly (-v lists them)"
-            self.write(check_row(Check("library conversions", Status.PASSED, detail)))
-            self._folded_types = []
+        if is_vital and self.verbosity == Verbosity.QUIET:
+            self.write(text, Verbosity.QUIET)
+        else:
+            self.write(text)
 
     def finish(self, report: Report | None) -> None:
+        """Each file is tried once: after one that cannot be written, this is called again for the rest."""
         if report is None:
             return
         if self.junit:
@@ -119,23 +138,29 @@ class Console(Listener):
             Path(path).write_text(to_markdown(f"patchkit {self.command}", report), "utf-8", "backslashreplace")
         if github.is_active():
             for annotation in github.annotations(report):
-                self._emit(annotation)
+                self._emit(printable(annotation))
             github.add_step_summary(self.command, report)
         if self.as_json:
             click.echo(json.dumps(report.to_json(), indent=2))
 
     def fail(self, error: PatchkitError) -> None:
         self._progress.finish()
+        # An error from outside the library, such as Ctrl-C, comes with no report.
         report = error.report if error.report.error else self._seen
-        report.ok, report.error = False, error.message
-        cures = [
-            f"cure: {f.cure}" for f in report.findings[-1:] if error.detail and f.cure and f.message in error.message
-        ]
-        lines = [f"{click.style('error:', fg='red', bold=True)} {error.message}", *cures]
+        report.ok = False
+        report.error = error.message
+        lines = [error.message]
+        if error.cure:
+            lines.append(f"cure: {error.cure}")
         lines += [f"  {line}" for line in error.detail.splitlines()]
-        self.write("\n".join(filter(None, [*lines, error.hint])), level=0)
+        if error.hint:
+            lines.append(error.hint)
+        self._write_error("\n".join(lines))
         try:
             self.finish(report)
         except OSError as problem:
-            self.write(f"error: {problem}", level=0)
+            self._write_error(str(problem))
             self.finish(report)
+
+    def _write_error(self, text: str) -> None:
+        self.write(joined(styled("error:", "red", bold=True), " ", text), Verbosity.QUIET)

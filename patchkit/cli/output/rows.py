@@ -2,48 +2,83 @@
 
 import click
 
-from patchkit.results import Check, Finding, PatchResult, State
+from patchkit.results import Check, CheckKind, Finding, HunkResult, PatchResult, Severity, State, Status
+from patchkit.support.wording import printable
 
-_COLOURS = {
-    "red": ("stale", "ambiguous", "blocked", "conflict", "failed", "error"),
-    "green": ("applies", "carried", "passed"),
-    "yellow": ("merged", "warning", "skipped"),
+# The members of State, Status and Severity that have a colour of their own.
+_COLOURS: dict[str, str] = {
+    **dict.fromkeys([state for state in State if state.failed], "red"),
+    **dict.fromkeys([Status.FAILED, Severity.ERROR], "red"),
+    **dict.fromkeys([State.APPLIES, State.CARRIED, Status.PASSED], "green"),
+    **dict.fromkeys([State.MERGED, State.SKIPPED, Severity.WARNING], "yellow"),
 }
+_STATE_WIDTH = max(map(len, State))
+_STATUS_WIDTH = max(map(len, Status)) + 1
+_CHECK_NAME_WIDTH = 22
 
 
-def _label(word: str, width: int = 9) -> str:
-    colour = next((colour for colour, words in _COLOURS.items() if word in words), "cyan")
-    return click.style(f"{word:<{width}}", fg=colour)
+class Styled(str):
+    """Text whose only escape sequences are patchkit's own colours. The console makes any other text printable."""
 
 
-def _place(file: str, line: int) -> str:
-    return f"{file}:{line}" if line else file
+def joined(*pieces: str) -> Styled:
+    return Styled("".join(piece if isinstance(piece, Styled) else printable(piece) for piece in pieces))
+
+
+def styled(text: str, colour: str | None = None, bold: bool | None = None) -> Styled:
+    return Styled(click.style(printable(text), fg=colour, bold=bold))
 
 
 def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+    if minutes:
+        return f"{minutes} min {rest} s"
+    return f"{rest} s"
 
 
-def patch_rows(patch: PatchResult, every_hunk: bool) -> str:
-    rows = [f"  {_label(patch.state)} {patch.name}" + (f"  ({patch.message})" if patch.message else "")]
+def patch_rows(patch: PatchResult, every_hunk: bool) -> Styled:
+    pieces = ["  ", _label(patch.state, _STATE_WIDTH), " ", patch.name]
+    if patch.message:
+        pieces.append(f"  ({patch.message})")
     for hunk in dict.fromkeys(patch.hunks):
         message = "" if hunk.message == patch.message else hunk.message
-        if message or hunk.state.failed or (every_hunk and hunk.state not in (State.OBSOLETE, State.SKIPPED)):
-            first, *rest = message.split("\n")
-            rows.append(
-                f"    {_place(hunk.file, hunk.line)}: {_label(hunk.state, 0)}" + (f": {first}" if first else "")
-            )
-            rows += [f"      {line}" for line in rest]
-    return "\n".join(rows)
+        was_tried = hunk.state not in (State.OBSOLETE, State.SKIPPED)
+        if message or hunk.state.failed or (every_hunk and was_tried):
+            pieces.append(_hunk_rows(hunk, message))
+    return joined(*pieces)
 
 
-def finding_rows(finding: Finding) -> str:
-    place = f"{_place(finding.file, finding.line)}: " if finding.file else ""
+def finding_rows(finding: Finding) -> Styled:
+    pieces = ["  "]
+    if finding.file:
+        pieces.append(f"{_place(finding.file, finding.line)}: ")
     first, *rest = finding.message.split("\n")
-    rows = [f"  {place}{_label(finding.severity, 0)}: {first} [{finding.kind}]"]
-    return "\n".join(rows + [f"    {line}" for line in ([f"cure: {finding.cure}"] if finding.cure else []) + rest])
+    pieces += [_label(finding.severity), f": {first} [{finding.kind}]"]
+    if finding.cure:
+        pieces.append(f"\n    cure: {finding.cure}")
+    pieces += [f"\n    {line}" for line in rest]
+    return joined(*pieces)
 
 
-def check_row(check: Check) -> str:
-    return f"  {_label(check.status, 8)} {check.job if check.name == 'job' else check.name:<22} {check.detail}"
+def check_row(check: Check) -> Styled:
+    name = check.job if check.kind == CheckKind.JOB else check.name
+    return joined("  ", _label(check.status, _STATUS_WIDTH), f" {name:<{_CHECK_NAME_WIDTH}} {check.detail}")
+
+
+def _hunk_rows(hunk: HunkResult, message: str) -> Styled:
+    pieces = [f"\n    {_place(hunk.file, hunk.line)}: ", _label(hunk.state)]
+    first, *rest = message.split("\n")
+    if first:
+        pieces.append(f": {first}")
+    pieces += [f"\n      {line}" for line in rest]
+    return joined(*pieces)
+
+
+def _label(word: str, width: int = 0) -> Styled:
+    return styled(word.ljust(width), _COLOURS.get(word, "cyan"))
+
+
+def _place(file: str, line: int) -> str:
+    if line:
+        return f"{file}:{line}"
+    return file
