@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 
 from patchkit.recipe.arguments import anchored, location_fault, ref_fault, word_fault
@@ -9,10 +10,17 @@ from patchkit.recipe.values import checked
 from patchkit.support.yamldoc import Value
 
 
+class SourceKind(StrEnum):
+    """Each value is the recipe's key for the source's location."""
+
+    GIT = "git"
+    PYPI = "pypi"
+    ARCHIVE = "archive"
+
+
 @dataclass(frozen=True)
 class Source:
-    kind: str
-    """git, pypi or archive."""
+    kind: SourceKind
     location: str
     """A URL, an absolute path, or the project's name on PyPI."""
     pin: str = ""
@@ -22,9 +30,9 @@ class Source:
 
 
 SOURCE_KEYS = {
-    "git": ("git", "pin", "track", "subdir"),
-    "pypi": ("pypi", "pin", "track", "sha256", "subdir"),
-    "archive": ("archive", "pin", "sha256", "subdir"),
+    SourceKind.GIT: ("git", "pin", "track", "subdir"),
+    SourceKind.PYPI: ("pypi", "pin", "track", "sha256", "subdir"),
+    SourceKind.ARCHIVE: ("archive", "pin", "sha256", "subdir"),
 }
 
 
