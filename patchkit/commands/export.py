@@ -22,8 +22,6 @@ def export(
     recipe: StrPath, output: StrPath, options: Options | None = None, *, listener: Listener | None = None
 ) -> Report:
     """Write the patches that apply as plain diffs, with a quilt series file."""
-    from patchkit.patching.diff.rewrite import rewritten
-
     with recording(listener) as recorder:
         session = Session(recipe, options, recorder)
         setting = settle_job(session.recipe, session.options).setting
@@ -34,7 +32,7 @@ def export(
 
         def collect(patch: Patch, step: Step, before: Tree, changes: Changes) -> None:
             if any(new != before.get(path) for path, new in changes.items()):
-                texts[patch.path] = texts.get(patch.path, "") + rewritten(step, before, changes)
+                texts[patch.path] = texts.get(patch.path, "") + step.as_diff(before, changes)
 
         plan.replay(session.patches, setting, collect)
         for patch in session.patches:

@@ -9,7 +9,7 @@ from patchkit.events import Listener, recording
 from patchkit.patching.model import Patch
 from patchkit.patching.plan import make_plan
 from patchkit.patching.series import load_series
-from patchkit.project.options import Options, StrPath, flag_setting
+from patchkit.project.options import Options, StrPath, as_list, flag_setting
 from patchkit.project.verdict import report_plan
 from patchkit.results import Report
 from patchkit.support import journal
@@ -20,7 +20,7 @@ from patchkit.support.trees import Folder
 
 def patch(
     tree: StrPath,
-    patches: Sequence[StrPath],
+    patches: StrPath | Sequence[StrPath],
     options: Options | None = None,
     *,
     check_only: bool = False,
@@ -35,8 +35,7 @@ def patch(
             raise UsageError(f"{tree} is not a folder", "Name the tree first, then the patches.")
         recorder.report.tree = str(root)
         setting = flag_setting(options or Options())
-        given = [patches] if isinstance(patches, str | os.PathLike) else patches
-        series = load_series(map(_patch_path, given), recorder)
+        series = load_series(map(_patch_path, as_list(patches)), recorder)
         if reverse:
             series = _reversed(series)
         with folder_lock(root, recorder):
@@ -60,9 +59,13 @@ def _patch_path(given: StrPath) -> Path:
 
 
 def _reversed(series: list[Patch]) -> list[Patch]:
-    for rule in (patch for patch in series if patch.is_rule):
-        raise UsageError(
-            f"{rule.name} is a rule, and only diffs can be reversed",
-            "Write the series out as diffs with `patchkit export RECIPE -o DIR`, and reverse those.",
-        )
-    return [patch.reversed() for patch in reversed(series)]
+    opposites = []
+    for forward in series:
+        opposite = forward.reversed()
+        if opposite is None:
+            raise UsageError(
+                f"{forward.name} is a rule, and only diffs can be reversed",
+                "Write the series out as diffs with `patchkit export RECIPE -o DIR`, and reverse those.",
+            )
+        opposites.append(opposite)
+    return opposites[::-1]

@@ -1,61 +1,45 @@
 """Judges one step of a patch on one tree: skipped, then applied, then obsolete, then its anchors."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from patchkit.ggml.setting import Setting
-from patchkit.patching.diff.apply import DiffRun
-from patchkit.patching.diff.names import resolve_names
 from patchkit.patching.metadata import describe, still_needed, when_holds
-from patchkit.patching.model import Diff, Rule, Step
-from patchkit.results import HunkResult, State, worst
-from patchkit.support.trees import Changes, Tree
-
-
-@dataclass(frozen=True)
-class Verdict:
-    hunks: list[HunkResult]
-    changes: Changes = field(default_factory=dict)
-    doubts: tuple[str, ...] = ()
-
-    @property
-    def state(self) -> State:
-        return worst([hunk.state for hunk in self.hunks])
+from patchkit.patching.model import Step
+from patchkit.patching.model import Verdict as Verdict
+from patchkit.results import HunkResult, State
+from patchkit.support.trees import Tree
 
 
 def touched_files(step: Step, tree: Tree) -> set[str]:
-    if isinstance(step, Rule):
-        return {edit.file for edit in step.edits}
-    return {path for file in resolve_names(step, tree).files for path in file.paths}
+    return step.touched_files(tree)
 
 
 def try_step(step: Step, tree: Tree, original: Tree) -> Verdict:
-    """By its anchors alone."""
-    if isinstance(step, Diff):
-        return Verdict(*DiffRun(tree, original).run(resolve_names(step, tree)))
-    from patchkit.patching.rule.apply import apply_rule
-
-    return Verdict(*apply_rule(step, tree))
-
-
-def _left_out(step: Step, tree: Tree, state: State, reason: str) -> Verdict:
-    if isinstance(step, Rule):
-        files = [edit.file for edit in step.edits]
-    else:
-        files = [file.path for file in resolve_names(step, tree).files for _ in file.hunks or [None]]
-    return Verdict([HunkResult(file, 0, state, reason) for file in files])
+    return step.apply(tree, original)
 
 
 def judge(step: Step, tree: Tree, original: Tree, setting: Setting) -> Verdict:
+    """A condition that cannot be decided holds: doubt never drops a patch."""
     metadata = step.metadata
+    undecided = []
     wanted = when_holds(metadata, setting)
     if wanted is False:
         return _left_out(step, tree, State.SKIPPED, f"it is only for {describe(metadata.when)}")
-    doubts = [f"cannot tell whether `{describe(metadata.when)}` holds, so it is taken to"] * (wanted is None)
-    verdict = try_step(step, tree, original)
+    if wanted is None:
+        undecided.append(describe(metadata.when))
+
+    verdict = step.apply(tree, original)
+    # A step that is applied has cured its fault, which must not make it look obsolete.
     if verdict.state != State.APPLIED:
         needed = still_needed(metadata, tree, setting)
         fault = describe(metadata.needed_while)
         if needed is False:
             return _left_out(step, tree, State.OBSOLETE, f"not needed: this tree does not have the fault ({fault})")
-        doubts += [f"cannot tell whether `{fault}` holds, so it is taken to"] * (needed is None)
-    return replace(verdict, doubts=tuple(doubts))
+        if needed is None:
+            undecided.append(fault)
+    doubts = tuple(f"cannot tell whether `{condition}` holds, so it is taken to" for condition in undecided)
+    return replace(verdict, doubts=doubts)
+
+
+def _left_out(step: Step, tree: Tree, state: State, reason: str) -> Verdict:
+    return Verdict([HunkResult(file, 0, state, reason) for file in step.hunk_files(tree)])

@@ -1,18 +1,35 @@
-"""Patches as they are held in memory."""
+"""Patches as they are held in memory, and the protocol that every kind of step follows."""
 
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import cached_property
+from itertools import groupby, takewhile
 from pathlib import Path
+from typing import NamedTuple, Protocol
 
 from patchkit.patching.binary import BinaryHunk
+from patchkit.results import HunkResult, State, worst
+from patchkit.support.trees import Changes, Tree
 
-_OPPOSITE = {"+": "-", "-": "+", " ": " "}
+OPPOSITE_SIGN = {"+": "-", "-": "+", " ": " "}
 
 
 @dataclass(frozen=True)
 class Metadata:
     needed_while: dict[str, tuple[str, ...]] = field(default_factory=dict)
     when: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+class Replacement(NamedTuple):
+    """The lines from `start` to `end` give way to `added`."""
+
+    start: int
+    end: int
+    added: list[str]
+
+
+def _is_context(line: tuple[str, str]) -> bool:
+    return line[0] == " "
 
 
 @dataclass(frozen=True)
@@ -38,30 +55,44 @@ class Hunk:
 
     @cached_property
     def leading(self) -> int:
-        return next((count for count, (sign, _) in enumerate(self.lines) if sign != " "), len(self.lines))
+        """How many lines of context open the hunk."""
+        return len(list(takewhile(_is_context, self.lines)))
 
     @cached_property
     def trailing(self) -> int:
-        return next((count for count, (sign, _) in enumerate(reversed(self.lines)) if sign != " "), 0)
+        """How many lines of context close the hunk."""
+        return len(list(takewhile(_is_context, reversed(self.lines))))
 
-    def changes(self) -> list[tuple[int, int, list[str]]]:
-        """Each run of changed lines: its start and end within `before`, and what replaces it."""
-        runs: list[tuple[int, int, list[str]]] = []
-        position, previous = 0, " "
-        for sign, text in self.lines:
-            if sign != " " and previous == " ":
-                runs.append((position, position, []))
-            position += sign != "+"
-            if sign == "+":
-                runs[-1][2].append(text)
-            elif sign == "-":
-                runs[-1] = (runs[-1][0], position, runs[-1][2])
-            previous = sign
-        return runs
+    @property
+    def growth(self) -> int:
+        return len(self.after) - len(self.before)
+
+    def changes(self) -> list[Replacement]:
+        """Each run of changed lines, with its place within `before`."""
+        replacements = []
+        position = 0
+        for is_context, group in groupby(self.lines, _is_context):
+            lines = list(group)
+            added = [text for sign, text in lines if sign == "+"]
+            end = position + len(lines) - len(added)
+            if not is_context:
+                replacements.append(Replacement(position, end, added))
+            position = end
+        return replacements
 
     def reversed(self) -> "Hunk":
-        lines = tuple((_OPPOSITE[sign], text) for sign, text in self.lines)
+        lines = tuple((OPPOSITE_SIGN[sign], text) for sign, text in self.lines)
         return Hunk(self.new_start, self.old_start, lines, self.new_heading, self.heading, self.assumed_blanks)
+
+
+class Move(StrEnum):
+    RENAME = "rename"
+    COPY = "copy"
+    UNCOPY = "uncopy"
+    """The reverse of a copy: it deletes the copy."""
+
+
+_REVERSE_MOVE: dict[Move | None, Move] = {Move.RENAME: Move.RENAME, Move.COPY: Move.UNCOPY, Move.UNCOPY: Move.COPY}
 
 
 @dataclass(frozen=True)
@@ -73,8 +104,7 @@ class FileDiff:
     place: str
     """The patch file and line, for errors."""
     hunks: tuple[Hunk, ...] = ()
-    move: str = ""
-    """rename or copy; uncopy is the reverse of a copy."""
+    move: Move | None = None
     old_mode: int | None = None
     new_mode: int | None = None
     old_id: str = ""
@@ -101,7 +131,7 @@ class FileDiff:
             old=self.new,
             new=self.old,
             hunks=tuple(hunk.reversed() for hunk in self.hunks),
-            move={"copy": "uncopy", "uncopy": "copy"}.get(self.move, self.move),
+            move=_REVERSE_MOVE.get(self.move),
             old_mode=self.new_mode,
             new_mode=self.old_mode,
             old_id=self.new_id,
@@ -110,44 +140,99 @@ class FileDiff:
         )
 
 
-@dataclass(frozen=True)
-class Diff:
-    """One mail, or a whole patch file that is no mail. `head` and `tail` are the text around its files."""
+class Action(StrEnum):
+    """What an edit does with its match. Each value is the key in a rule's file."""
 
-    files: tuple[FileDiff, ...]
-    metadata: Metadata = field(default_factory=Metadata)
-    head: str = ""
-    tail: str = ""
-    source: str = ""
-    """The whole of its text."""
+    REPLACE = "replace"
+    INSERT_BEFORE = "insert_before"
+    INSERT_AFTER = "insert_after"
+    DELETE = "delete"
+    GUARD = "guard"
 
-    def reversed(self) -> "Diff":
-        return replace(self, files=tuple(file.reversed() for file in reversed(self.files)))
+
+class Around(StrEnum):
+    """What a guard encloses."""
+
+    STATEMENT = "statement"
+    IF = "if"
+    FUNCTION = "function"
 
 
 @dataclass(frozen=True)
 class Edit:
     file: str
     match: str
-    action: str
-    """replace, insert_before, insert_after, delete or guard."""
+    action: Action
     text: str = ""
     within: str | None = None
     count: int | None = 1
     """None stands for `all`."""
-    around: str = ""
+    around: Around = Around.STATEMENT
     unless: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
+class Verdict:
+    """What one step does to one tree."""
+
+    hunks: list[HunkResult]
+    changes: Changes = field(default_factory=dict)
+    doubts: tuple[str, ...] = ()
+
+    @property
+    def state(self) -> State:
+        return worst([hunk.state for hunk in self.hunks])
+
+
+class Step(Protocol):
+    """The unit that is judged and carried: one mail of a diff, or one rule. No method writes anything."""
+
+    @property
+    def metadata(self) -> Metadata:
+        """Its `when` and `needed_while`."""
+
+    @property
+    def has_base(self) -> bool:
+        """Whether it was cut from one version of its files, so that it can be merged and cut afresh."""
+
+    @property
+    def source(self) -> str:
+        """Its own part of the patch file. Empty for a step with no base, whose file is never rewritten."""
+
+    def hunk_files(self, tree: Tree) -> list[str]:
+        """The file of each hunk or edit."""
+
+    def touched_files(self, tree: Tree) -> set[str]:
+        """Every path that it names, the old name of a renamed file too."""
+
+    def file_diffs(self, tree: Tree) -> tuple[FileDiff, ...]:
+        """Its hunks by file, with names relative to `tree`. Empty for a step with no base."""
+
+    def renames(self, tree: Tree) -> dict[str, str]:
+        """The old name of each file that it renames, by the new one."""
+
+    def apply(self, tree: Tree, original: Tree) -> Verdict:
+        """Judge it by its anchors alone. `original` is the tree before the series."""
+
+    def apply_with_fuzz(self, tree: Tree) -> Verdict | None:
+        """Apply it as GNU patch would. The verdict lists the hunks to review; None where fuzz does not help."""
+
+    def undo(self, tree: Tree) -> Changes:
+        """A guess at what takes it out of `tree` again, for the caller to verify. Empty where there is none."""
+
+    def reversed(self) -> "Step | None":
+        """The step that takes it out exactly, where there is one."""
+
+    def as_diff(self, before: Tree, changes: Changes) -> str:
+        """A plain diff that makes `changes` to `before`, under this step's description."""
+
+
+class Diff:
+    """Use `Step.has_base`."""
+
+
 class Rule:
-    edits: tuple[Edit, ...]
-    metadata: Metadata = field(default_factory=Metadata)
-    description: str = ""
-    upstream_status: str = ""
-
-
-Step = Diff | Rule
+    """Use `Step.has_base`."""
 
 
 @dataclass(frozen=True)
@@ -163,9 +248,14 @@ class Patch:
 
     @property
     def is_rule(self) -> bool:
-        return isinstance(self.steps[0], Rule)
+        return not self.steps[0].has_base
 
-    def reversed(self) -> "Patch":
-        """`when` still holds, as what was skipped was never applied; the fault of `needed_while` is cured by now."""
-        diffs = [step for step in reversed(self.steps) if isinstance(step, Diff)]
-        return replace(self, steps=tuple(replace(d.reversed(), metadata=Metadata(when=d.metadata.when)) for d in diffs))
+    def reversed(self) -> "Patch | None":
+        """None where one of its steps has no reverse."""
+        steps = []
+        for step in reversed(self.steps):
+            opposite = step.reversed()
+            if opposite is None:
+                return None
+            steps.append(opposite)
+        return replace(self, steps=tuple(steps))

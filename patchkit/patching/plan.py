@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from patchkit.ggml.setting import Setting
-from patchkit.patching.judge import Verdict, judge, touched_files
-from patchkit.patching.model import Patch, Step
+from patchkit.patching.judge import judge
+from patchkit.patching.model import Patch, Step, Verdict
 from patchkit.patching.rerun import StepKey, rewind
 from patchkit.results import HunkResult, PatchResult, State, worst
 from patchkit.support.trees import Changes, Overlay, Tree
@@ -38,10 +38,10 @@ def make_plan(patches: Sequence[Patch], tree: Tree, setting: Setting) -> Plan:
         return forward
     # Patches that overlap hide each other's results, so a patched tree is recognised by undoing them.
     best = forward
-    for earlier, undone, is_prefix in rewind(patches, tree, setting):
-        again = plan_forward(patches, earlier, setting, undone)
-        again = replace(again, tree=Overlay(tree, earlier.changes | again.tree.changes))
-        if is_prefix and not again.failures:
+    for earlier in rewind(patches, tree, setting):
+        again = plan_forward(patches, earlier.tree, setting, earlier.undone)
+        again = replace(again, tree=Overlay(tree, earlier.tree.changes | again.tree.changes))
+        if earlier.is_prefix and not again.failures:
             return again
         if len(again.failures) < len(best.failures):
             best = again
@@ -57,31 +57,35 @@ def plan_forward(
 ) -> Plan:
     """Steps in `undone` were taken out of the real tree to get `tree`: where they apply, they were applied."""
     work = Overlay(tree)
-    results, doubts = [], []
-    spoiled: dict[str, str] = {}
+    results = []
+    doubts = []
+    failed_in: dict[str, str] = {}
     for patch_number, patch in enumerate(patches):
         trial = Overlay(work)
         hunks: list[HunkResult] = []
         for step_number, step in enumerate(patch.steps):
             verdict = judge(step, trial, tree, setting)
             doubts += [f"{patch.name}: {doubt}" for doubt in verdict.doubts]
-            hunks += _as_reported(verdict, (patch_number, step_number) in undone, spoiled)
+            hunks += _as_reported(verdict, StepKey(patch_number, step_number) in undone, failed_in)
             if on_step and verdict.state == State.APPLIES:
                 on_step(patch, step, trial, verdict.changes)
             trial.changes |= verdict.changes
         results.append(_summary(patch, hunks))
         if results[-1].state.failed:
-            spoiled |= {path: patch.name for step in patch.steps for path in touched_files(step, work) - set(spoiled)}
+            for step in patch.steps:
+                for path in step.touched_files(work):
+                    failed_in.setdefault(path, patch.name)
         else:
             work.changes |= trial.changes
     return Plan(results, work, doubts)
 
 
-def _as_reported(verdict: Verdict, was_undone: bool, spoiled: dict[str, str]) -> list[HunkResult]:
+def _as_reported(verdict: Verdict, was_undone: bool, failed_in: dict[str, str]) -> list[HunkResult]:
+    """`failed_in` names the first patch that failed in each file."""
     hunks = []
     for hunk in verdict.hunks:
-        if hunk.state.failed and hunk.file in spoiled:
-            message = f"{spoiled[hunk.file]} failed before it, and touches this file\n{hunk.message}"
+        if hunk.state.failed and hunk.file in failed_in:
+            message = f"{failed_in[hunk.file]} failed before it, and touches this file\n{hunk.message}"
             hunk = replace(hunk, state=State.BLOCKED, message=message)
         elif hunk.state == State.APPLIES and was_undone:
             hunk = replace(hunk, state=State.APPLIED, message="")
@@ -92,10 +96,11 @@ def _as_reported(verdict: Verdict, was_undone: bool, spoiled: dict[str, str]) ->
 def _summary(patch: Patch, hunks: list[HunkResult]) -> PatchResult:
     state = worst([hunk.state for hunk in hunks])
     there = sum(hunk.state == State.APPLIED for hunk in hunks)
-    messages = {
-        State.APPLIED: "not needed: its result is already there",
-        State.APPLIES: f"{there} of its {len(hunks)} hunks were already there" if there else "",
-        State.OBSOLETE: hunks[0].message,
-        State.SKIPPED: hunks[0].message,
-    }
-    return PatchResult(patch.name, state, tuple(hunks), messages.get(state, ""))
+    message = ""
+    if state == State.APPLIED:
+        message = "not needed: its result is already there"
+    elif state == State.APPLIES and there:
+        message = f"{there} of its {len(hunks)} hunks were already there"
+    elif state in (State.OBSOLETE, State.SKIPPED):
+        message = hunks[0].message
+    return PatchResult(patch.name, state, tuple(hunks), message)

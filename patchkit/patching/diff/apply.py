@@ -1,15 +1,20 @@
 """Works out what a diff does to a tree, without writing anything."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from patchkit.errors import UsageError
 from patchkit.patching.diff.cursor import RECUT
 from patchkit.patching.diff.placement import Placement, place_hunks
-from patchkit.patching.model import Diff, FileDiff
+from patchkit.patching.model import FileDiff, Verdict
 from patchkit.patching.target import Target, is_named_by, plain
 from patchkit.results import HunkResult, State
 from patchkit.support.files import encode
 from patchkit.support.trees import REGULAR, SYMLINK, Changes, Entry, Overlay, Tree, parents
+
+
+def apply_files(files: Sequence[FileDiff], tree: Tree, original: Tree, nearest: bool = False) -> Verdict:
+    return Verdict(*DiffRun(tree, original, nearest).run(files))
 
 
 @dataclass
@@ -20,13 +25,13 @@ class DiffRun:
     original: Tree
     nearest: bool = False
 
-    def run(self, diff: Diff) -> tuple[list[HunkResult], Changes]:
+    def run(self, files: Sequence[FileDiff]) -> tuple[list[HunkResult], Changes]:
         self.work = Overlay(self.tree)
         self.results: list[HunkResult] = []
         # As in git, a rename frees its old name for the whole diff, and a deletion frees a name for a folder.
-        self.leaving = {file.old for file in diff.files if file.old and (file.move == "rename" or not file.new)}
+        self.leaving = {file.old for file in files if file.old and (file.move == "rename" or not file.new)}
         self.arrived: set[str] = set()
-        for file in diff.files:
+        for file in files:
             self._file(file)
         return self.results, self.work.changes
 

@@ -7,7 +7,7 @@ from patchkit.patching.binary import BinaryHunk
 from patchkit.patching.diff.cursor import Cursor
 from patchkit.patching.diff.hunk_reader import read_hunks
 from patchkit.patching.diff.names import QUOTED, split_git_names, stripped, unquote
-from patchkit.patching.model import FileDiff
+from patchkit.patching.model import FileDiff, Move
 from patchkit.support.trees import EXECUTABLE, REGULAR, SYMLINK
 
 GIT_HEADER = re.compile(
@@ -68,7 +68,7 @@ def read_git_file(cursor: Cursor, strip: int | None) -> FileDiff:
         headers[found[1]] = found[2]
         cursor.take()
     index = _INDEX.fullmatch(headers.get("index", "").strip())
-    move = next((kind for kind in ("rename", "copy") if f"{kind} from" in headers), "")
+    move = next((kind for kind in (Move.RENAME, Move.COPY) if f"{kind} from" in headers), None)
     names = split_git_names(first_line)
     old, new = names or (None, None)
     file = FileDiff(

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from types import SimpleNamespace
 
 from patchkit.errors import UsageError
-from patchkit.patching.model import Diff, FileDiff
+from patchkit.patching.model import FileDiff, Step
 from patchkit.support.files import decode, encode, normal_path, path_fault
 from patchkit.support.trees import Tree
 
@@ -81,12 +82,16 @@ def _guess_strip(files: list[FileDiff], tree: Tree) -> int:
     return int(shortened > whole)
 
 
-def resolve_names(diff: Diff, tree: Tree) -> Diff:
+def resolve_names(step: Step, tree: Tree) -> SimpleNamespace:
+    return SimpleNamespace(files=step.file_diffs(tree))
+
+
+def resolved_files(given_files: tuple[FileDiff, ...], tree: Tree) -> tuple[FileDiff, ...]:
     """`diff` with every name relative to the tree, and checked."""
-    undecided = [file for file in diff.files if file.strip is None]
+    undecided = [file for file in given_files if file.strip is None]
     guess = _guess_strip(undecided, tree) if undecided else 0
     files = []
-    for file in diff.files:
+    for file in given_files:
         count = guess if file.strip is None else file.strip
         plain = _with_strip(file, count, lambda name: bool(tree.get(name)))
         for name, given in ((plain.old, file.old), (plain.new, file.new)):
@@ -95,4 +100,4 @@ def resolve_names(diff: Diff, tree: Tree) -> Diff:
             if name is not None:
                 _check(name, file)
         files.append(replace(plain, old=plain.old and normal_path(plain.old), new=plain.new and normal_path(plain.new)))
-    return replace(diff, files=tuple(files))
+    return tuple(files)

@@ -7,8 +7,9 @@ from dataclasses import replace
 from patchkit.errors import UsageError
 from patchkit.patching.diff.cursor import Cursor
 from patchkit.patching.diff.file_reader import GIT_HEADER, lacks_binary_data, read_git_file, read_plain_file
+from patchkit.patching.diff.step import Diff
 from patchkit.patching.metadata import from_trailers
-from patchkit.patching.model import Diff, FileDiff
+from patchkit.patching.model import FileDiff
 from patchkit.support.files import split_lines
 
 _MAIL = re.compile(r"From [0-9a-f]{40,64} |From \S+ +\w{3} \w{3} +\d+ \d\d:\d\d")

@@ -1,65 +1,91 @@
-"""Puts a fresh diff between the description and the signature that a patch came with."""
+"""Puts a fresh diff under the description that a patch came with."""
 
 import re
+from collections.abc import Mapping, Sequence
 
-from patchkit.patching.diff.names import resolve_names
-from patchkit.patching.diff.reader import parse_diffs
-from patchkit.patching.diff.writer import write_diff
-from patchkit.patching.metadata import to_trailers
-from patchkit.patching.model import Diff, Rule, Step
+from patchkit.patching.diff.writer import ID_LENGTH, FileChange, file_changes, write_files
+from patchkit.patching.model import FileDiff, Step
 from patchkit.support.trees import Changes, Tree
+from patchkit.support.wording import counted
 
-_SUMMARY = re.compile(
+DIFFSTAT = re.compile(
     r"(?m)(?:^ \S.*\|.*\n)+ \d+ files? changed.*\n(?: (?:create|delete|mode|rename|copy|rewrite) .*\n)*"
 )
+# What quilt and diff put above the first file's names. A git diff has a header of its own.
 _LEAD_IN = re.compile(r"(?m)(?:^(?:Index: .*|={20,}|diff -.*)\n)+\Z")
+# git abbreviates an id to no less than 7 digits, and SHA-1 has 40.
+_SHORTEST_ID, _LONGEST_ID = 7, 40
+# With a path beside it, a bar of this width fits the 72 columns of a mail.
 _WIDEST_BAR = 40
+
+LineCounts = dict[str, tuple[int, int]]
+"""How many lines are added and removed, by path."""
 
 
 def rewritten(step: Step, before: Tree, changes: Changes) -> str:
-    """`step` as a plain diff that makes `changes` to `before`."""
-    if isinstance(step, Rule):
-        status = [f"Upstream-Status: {step.upstream_status}"] if step.upstream_status else []
-        # Indented, so that no line of a description can be taken for part of a diff or for a trailer.
-        prose = re.sub(
-            r"(?mi)^(?=diff |--- |\+\+\+ |@@ |From |Index: |\*{3}|when:|needed-while:)", " ", step.description
-        )
-        paragraphs = filter(None, [prose, "\n".join(status + to_trailers(step.metadata))])
-        return "".join(f"{paragraph}\n\n" for paragraph in paragraphs) + write_diff(before, changes)
-    return _rewritten_diff(step, before, changes)
+    return step.as_diff(before, changes)
 
 
-def _rewritten_diff(diff: Diff, before: Tree, changes: Changes) -> str:
-    files = resolve_names(diff, before).files
-    renames = {file.path: file.old for file in files if file.move == "rename" and file.old}
-    id_length = next((len(file.old_id) for file in files if file.old_id and not file.binary), 9)
-    body = write_diff(before, changes, renames, min(max(id_length, 7), 40))
-    head = _LEAD_IN.sub("", diff.head)
-    if body and (old_summary := _SUMMARY.search(head)):
-        counts = _counts(parse_diffs(body, "", None, lambda warning: None)[0], before)
-        if counts != _counts(diff, before):
-            head = head[: old_summary.start()] + _summary(counts) + head[old_summary.end() :]
-    return head + body + diff.tail
+def recut(head: str, old_files: Sequence[FileDiff], before: Tree, changes: Changes, renames: Mapping[str, str]) -> str:
+    """`head`, with its diffstat brought up to date, and then a diff that makes `changes` to `before`."""
+    files = file_changes(before, changes, renames)
+    head = _LEAD_IN.sub("", head)
+    old_stat = DIFFSTAT.search(head)
+    if files and old_stat:
+        counts = _new_counts(files)
+        if counts != _old_counts(old_files):
+            head = head[: old_stat.start()] + _diffstat(counts) + head[old_stat.end() :]
+    return head + write_files(files, _id_length(old_files))
 
 
-def _counts(diff: Diff, tree: Tree) -> dict[str, tuple[int, int]]:
+def _id_length(files: Sequence[FileDiff]) -> int:
+    """As the patch had it, so that the `index` line of an unchanged file stays the same."""
+    for file in files:
+        if file.old_id and not file.binary:
+            return min(max(len(file.old_id), _SHORTEST_ID), _LONGEST_ID)
+    return ID_LENGTH
+
+
+def _old_counts(files: Sequence[FileDiff]) -> LineCounts:
     counts = {}
-    for file in resolve_names(diff, tree).files:
+    for file in files:
         signs = [sign for hunk in file.hunks for sign, _ in hunk.lines]
         counts[file.path] = signs.count("+"), signs.count("-")
     return counts
 
 
-def _summary(counts: dict[str, tuple[int, int]]) -> str:
-    """A diffstat in git's layout."""
+def _new_counts(files: Sequence[FileChange]) -> LineCounts:
+    counts = {}
+    for file in files:
+        added = sum(change.new_end - change.new_start for change in file.line_changes)
+        removed = sum(change.old_end - change.old_start for change in file.line_changes)
+        counts[file.new_path] = added, removed
+    return counts
+
+
+def _diffstat(counts: LineCounts) -> str:
+    """In git's layout."""
     most = max(added + removed for added, removed in counts.values())
     scale = min(1.0, _WIDEST_BAR / max(most, 1))
     name_width = max(map(len, counts))
+    count_width = len(str(most))
     rows = []
     for path, (added, removed) in counts.items():
-        bar = "".join(sign * max(round(count * scale), count > 0) for sign, count in (("+", added), ("-", removed)))
-        rows.append(f" {path:<{name_width}} | {added + removed:>{len(str(most))}} {bar}".rstrip() + "\n")
-    added, removed = map(sum, zip(*counts.values(), strict=True))
-    totals = [(len(counts), "file", " changed"), (added, "insertion", "(+)"), (removed, "deletion", "(-)")]
-    words = [f"{count} {noun}{'s' * (count != 1)}{suffix}" for count, noun, suffix in totals if count]
-    return "".join(rows) + f" {', '.join(words)}\n"
+        bar = _bar("+", added, scale) + _bar("-", removed, scale)
+        rows.append(f" {path:<{name_width}} | {added + removed:>{count_width}} {bar}".rstrip())
+
+    totals = [f"{counted(len(counts), 'file')} changed"]
+    insertions = sum(added for added, _ in counts.values())
+    deletions = sum(removed for _, removed in counts.values())
+    if insertions:
+        totals.append(f"{counted(insertions, 'insertion')}(+)")
+    if deletions:
+        totals.append(f"{counted(deletions, 'deletion')}(-)")
+    rows.append(f" {', '.join(totals)}")
+    return "\n".join(rows) + "\n"
+
+
+def _bar(sign: str, count: int, scale: float) -> str:
+    if not count:
+        return ""
+    return sign * max(round(count * scale), 1)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from patchkit.ggml.layout import BACKEND_MACROS, hip_macro
 from patchkit.patching.headings import defined_name
-from patchkit.patching.model import Edit, Rule
+from patchkit.patching.model import Edit, Verdict
 from patchkit.patching.rule.pattern import Pattern, is_script
 from patchkit.patching.rule.sites import Site, SiteFinder
 from patchkit.results import HunkResult, State
@@ -17,26 +17,26 @@ from patchkit.syntax.c.tokens import Token, line_end, line_number, line_start, t
 from patchkit.syntax.splice import spliced
 
 
-def apply_rule(rule: Rule, tree: Tree) -> tuple[list[HunkResult], Changes]:
+def apply_edits(edits: tuple[Edit, ...], tree: Tree) -> Verdict:
     work = Overlay(tree)
-    results = [_apply_edit(edit, work) for edit in rule.edits]
-    if any(result.state.failed for result in results) and len(rule.edits) > 1:
+    results = [_apply_edit(edit, work) for edit in edits]
+    if any(result.state.failed for result in results) and len(edits) > 1:
         # A later edit may have rewritten the result of an earlier one.
-        undone = Overlay(tree, undo_rule(rule, tree))
+        undone = Overlay(tree, undo_edits(edits, tree))
         again = Overlay(undone)
-        replayed = [_apply_edit(edit, again) for edit in rule.edits]
+        replayed = [_apply_edit(edit, again) for edit in edits]
         if (
             not any(result.state.failed for result in replayed)
             and not Overlay(tree, undone.changes | again.changes).differences()
         ):
-            return [HunkResult(result.file, result.line, State.APPLIED) for result in replayed], {}
-    return results, work.changes
+            return Verdict([HunkResult(result.file, result.line, State.APPLIED) for result in replayed])
+    return Verdict(results, work.changes)
 
 
-def undo_rule(rule: Rule, tree: Tree) -> Changes:
+def undo_edits(edits: tuple[Edit, ...], tree: Tree) -> Changes:
     """A best guess at the text before the rule. Only ever kept where applying the rule again confirms it."""
     work = Overlay(tree)
-    for edit in reversed(rule.edits):
+    for edit in reversed(edits):
         entry = work.get(edit.file)
         if entry and entry.mode != SYMLINK:
             done = [site for site in _sites(edit, entry.text, work) if site.is_done]

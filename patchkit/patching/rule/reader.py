@@ -5,8 +5,9 @@ import re
 from patchkit.errors import suggest
 from patchkit.ggml.layout import BACKEND_MACROS
 from patchkit.patching.metadata import NEED_KEYS, WHEN_KEYS, condition_values
-from patchkit.patching.model import Edit, Metadata, Rule
+from patchkit.patching.model import Action, Around, Edit, Metadata
 from patchkit.patching.rule.pattern import Pattern, captures_in, is_script
+from patchkit.patching.rule.step import Rule
 from patchkit.support.yamldoc import Value
 
 RULE_KEYS = ("description", "upstream_status", "needed_while", "when", "edits")
@@ -44,7 +45,7 @@ def _read_edit(value: Value) -> Edit:
     action, file, match = actions[0], keys["file"].inner_path(), keys["match"].text()
     if not Pattern.of(match, is_script(file)).literal_count:
         raise keys["match"].error("holds no code to look for", "Comments are not matched: name the code itself.")
-    text, around = "", ""
+    text, around = "", "statement"
     unless: tuple[str, ...] = ()
     if action == "guard":
         around, unless = _read_guard(keys[action], file)
@@ -55,7 +56,7 @@ def _read_edit(value: Value) -> Edit:
         _check_captures(keys[action], match, file)
         action = action if text.strip() else "delete"
     within = keys["within"].text().strip() if "within" in keys else None
-    return Edit(file, match, action, text, within, _read_count(keys.get("count")), around, unless)
+    return Edit(file, match, Action(action), text, within, _read_count(keys.get("count")), Around(around), unless)
 
 
 def _check_captures(value: Value, match: str, file: str) -> None:
