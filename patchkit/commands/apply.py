@@ -131,8 +131,7 @@ class _Run:
                 self.recorder.forget_job_results()
                 plan = self._prepare_tree(job)
         built = BuildFolder(job.build, compilers, self.work.src, self.work.root / "build" / build_name(job), job.id)
-        with self.work.expecting_generated_files():
-            self._compile(built, plan)
+        self._compile(built, plan)
         if "smoke" in self.stages:
             self._test(built, plan)
 

@@ -1,6 +1,7 @@
 """Shows and frees the disk that patchkit uses."""
 
 import os
+import re
 import shutil
 from collections.abc import Collection
 from contextlib import suppress
@@ -8,29 +9,26 @@ from pathlib import Path
 
 from patchkit.errors import UsageError, suggest
 from patchkit.events import Listener, Recorder, recording
-from patchkit.project.options import Options, StrPath
+from patchkit.project.options import Options, StrPath, as_list
+from patchkit.project.outputs import foreign_files
 from patchkit.project.session import BUMP_FOLDER, Session
-from patchkit.project.workdir import MARKER, open_work_dir
+from patchkit.project.state import MARKER
+from patchkit.project.workdir import INCOMING, WorkDir, is_unused, open_work_dir
 from patchkit.results import Report
 from patchkit.support import cache
+from patchkit.support.aside import SET_ASIDE
 from patchkit.support.files import shown
 from patchkit.support.wording import listed
 
+# PATCHKIT_CACHE may name a folder that holds other things too, so each kind of entry is known by its name.
+_HASHED = r"[0-9a-f]{20,64}(\.\w+)*"
 CACHE_PARTS = {
-    "sources": ("sources", "git", "names"),
-    "compiler-cache": ("ccache", "preflight"),
-    "toolchain": ("toolchains", "probes"),
+    "sources": {"sources": _HASHED, "git": _HASHED, "names": _HASHED},
+    "compiler-cache": {"ccache": r"[0-9a-f]|tmp|lock", "preflight": _HASHED, "simulator": _HASHED},
+    "toolchain": {"toolchains": r"(debian|amd|tools)\b.*", "probes": _HASHED},
 }
 PARTS = ("work", *CACHE_PARTS)
-
-
-def _size(path: Path) -> int:
-    total = 0
-    for folder, _, names in os.walk(path):
-        for name in names:
-            with suppress(OSError):
-                total += os.lstat(os.path.join(folder, name)).st_size
-    return total
+_TRASH = "patchkit-trash"
 
 
 def clean(
@@ -43,28 +41,49 @@ def clean(
 ) -> Report:
     """Without a recipe or `parts` it only measures. A recipe stands for its work folder."""
     with recording(listener) as recorder:
-        for part in set(parts) - set(PARTS):
-            raise UsageError(f"'{part}' is nothing that can be cleaned", suggest(part, PARTS))
         options = options or Options()
+        chosen = as_list(parts)
+        for part in chosen:
+            if part not in PARTS:
+                raise UsageError(f"'{part}' is nothing that can be cleaned", suggest(part, PARTS))
         if recipe or options.work_dir:
-            folders = [Session(recipe, options, recorder).work_root if recipe else Path(options.work_dir or "")]
-            parts = [*parts, "work"]
-            if folders[0].exists() and not (folders[0] / MARKER).exists():
-                raise UsageError(f"{shown(folders[0])} is not a work folder of patchkit's", "Check --work-dir.")
-        else:
-            folders = sorted(marker.parent for marker in Path(".patchkit").glob(f"*/{MARKER}"))
-        for folder in filter(Path.exists, folders):
+            chosen.append("work")
+        for folder in _work_folders(recipe, options, recorder):
             size = _size(folder)
-            if "work" in parts:
+            if "work" in chosen:
                 _remove_work_dir(folder, discard_edits, recorder)
-            _tell(recorder, "work", folder, size, "work" in parts)
-        for part, names in CACHE_PARTS.items():
-            entries = [entry for name in names for entry in (cache.cache_root() / name).glob("*")]
-            size = sum(_size(cache.cache_root() / name) for name in names)
-            for entry in entries if part in parts else ():
-                _remove_entry(entry, recorder)
-            _tell(recorder, part, cache.cache_root() / names[0], size, part in parts)
+            _tell(recorder, "work", folder, size, "work" in chosen)
+        for part, patterns in CACHE_PARTS.items():
+            folders = {cache.cache_root() / name: pattern for name, pattern in patterns.items()}
+            size = sum(map(_size, folders))
+            if part in chosen:
+                for folder, pattern in folders.items():
+                    _remove_entries(folder, pattern, recorder)
+            _tell(recorder, part, next(iter(folders)), size, part in chosen)
         return recorder.report
+
+
+def _work_folders(recipe: StrPath | None, options: Options, recorder: Recorder) -> list[Path]:
+    if recipe:
+        folder = Session(recipe, options, recorder).work_root
+    elif options.work_dir:
+        folder = Path(options.work_dir)
+    else:
+        return sorted(marker.parent for marker in Path(".patchkit").glob(f"*/{MARKER}"))
+    if (folder / MARKER).exists():
+        return [folder]
+    if not folder.exists() or (folder.is_dir() and is_unused(folder)):
+        return []
+    raise UsageError(f"{shown(folder)} is not a work folder of patchkit's", "Check --work-dir.")
+
+
+def _size(path: Path) -> int:
+    total = 0
+    for folder, _, names in os.walk(path):
+        for name in names:
+            with suppress(OSError):
+                total += os.lstat(os.path.join(folder, name)).st_size
+    return total
 
 
 def _tell(recorder: Recorder, part: str, path: Path, size: int, is_freed: bool) -> None:
@@ -73,27 +92,68 @@ def _tell(recorder: Recorder, part: str, path: Path, size: int, is_freed: bool) 
 
 
 def _remove_work_dir(folder: Path, discard_edits: bool, recorder: Recorder) -> None:
-    with open_work_dir(folder, recorder) as work:
-        at_stake = sorted(work.edits()) + ["a bump in progress"] * (folder / BUMP_FOLDER).exists()
-        if at_stake and not discard_edits:
-            raise UsageError(
-                f"{shown(folder)} holds work of yours: {listed(at_stake)}", "Save it, or add --discard-edits."
-            )
-        for name in ("src", "build", "dist", BUMP_FOLDER):
-            shutil.rmtree(folder / name, ignore_errors=True)
-        work.save(files={}, pending={}, builds={}, generated=[])
-        # Anything else in the folder is not ours to delete.
-        if {child.name for child in folder.iterdir()} <= {MARKER, ".gitignore", "incoming"}:
-            shutil.rmtree(folder)
+    """Each step leaves a folder that the next run, of any command, understands."""
+    with open_work_dir(folder.resolve(), recorder) as work:
+        if not discard_edits:
+            _require_no_work(work)
+        # The builds before the tree: with no room left, even the record of a removal cannot be written.
+        work.set_aside(foreign_files(work), work.root)
+        for name in ("build", "dist"):
+            _remove_outputs(work, name)
+        work.remove_tree()
+        work.set_aside([BUMP_FOLDER], work.root)
+        (work.root / INCOMING).unlink(missing_ok=True)
+        work.record.builds.clear()
+        work.record.packages.clear()
+        work.save()
+        _remove_own_files(work)
 
 
-def _remove_entry(entry: Path, recorder: Recorder) -> None:
-    if entry.is_symlink() or not entry.is_dir():
-        entry.unlink()
+def _require_no_work(work: WorkDir) -> None:
+    seen = work.survey()
+    at_stake = sorted(seen.edited + seen.added + seen.repositories)
+    if (work.root / BUMP_FOLDER).exists():
+        at_stake.append("a bump in progress")
+    if at_stake:
+        raise UsageError(
+            f"{shown(work.root)} holds work of yours: {listed(at_stake)}",
+            "Save it, or add --discard-edits to have it set aside.",
+        )
+
+
+def _remove_outputs(work: WorkDir, name: str) -> None:
+    """Renamed first, so that a half-deleted build never passes for a whole one."""
+    trash = work.root / _TRASH
+    if trash.exists():
+        shutil.rmtree(trash)
+    if (work.root / name).is_dir() and not (work.root / name).is_symlink():
+        (work.root / name).rename(trash)
+        shutil.rmtree(trash)
+
+
+def _remove_own_files(work: WorkDir) -> None:
+    """The marker goes only with the last of the folder's other contents, which are not ours to delete."""
+    ignore_file = work.root / ".gitignore"
+    own = [MARKER, SET_ASIDE]
+    if ignore_file.read_bytes() in (b"*\n", b""):
+        own.append(ignore_file.name)
+    others = [child.name for child in work.root.iterdir() if child.name not in own]
+    if others:
+        work.recorder.notice(f"left in {shown(work.root)}: {listed(sorted(others))}")
         return
-    with cache.locked(entry.with_name(entry.name.removesuffix(".partial")), recorder):
-        doomed = entry if entry.suffix == ".partial" else entry.with_name(f"{entry.name}.partial")
-        if doomed != entry:  # renamed first, so that a half-deleted entry never passes for a whole one
-            shutil.rmtree(doomed, ignore_errors=True)
-            entry.rename(doomed)
-        shutil.rmtree(doomed, ignore_errors=True)
+    ignore_file.unlink()
+    (work.root / MARKER).unlink()
+    if (work.root / SET_ASIDE).exists():
+        work.recorder.notice(f"{shown(work.root / SET_ASIDE)} is left; delete it once you need nothing from it")
+    elif not work.root.is_mount():
+        work.root.rmdir()
+
+
+def _remove_entries(folder: Path, pattern: str, recorder: Recorder) -> None:
+    for entry in sorted(folder.glob("*")):
+        if not re.fullmatch(pattern, entry.name):
+            recorder.notice(f"left {shown(entry)}, which patchkit did not write")
+        elif entry.is_symlink() or not entry.is_dir():
+            entry.unlink(missing_ok=True)
+        else:
+            cache.remove_entry(entry, recorder)

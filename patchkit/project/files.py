@@ -1,6 +1,5 @@
 """The files that patchkit may rewrite for a user: a recipe, and the patches in its project."""
 
-import itertools
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -17,16 +16,27 @@ from patchkit.recipe.editing import RecipeText, SavedText
 from patchkit.recipe.load import load_recipe, patch_path
 from patchkit.recipe.model import Recipe
 from patchkit.support import journal, limits
+from patchkit.support.aside import Shelf
 from patchkit.support.bundled import PACKAGE
 from patchkit.support.files import encode, shown, split_lines
 from patchkit.support.locks import folder_lock
 from patchkit.support.trees import REGULAR, Changes, Entry, read_entry
 
+_SERIES = "series"
+_NUMBER_WIDTH = 4  # as `git format-patch` numbers its mails
+
 
 def project_root(recipe: Path) -> Path:
     """The git work tree around the recipe, else its folder."""
     folder = recipe.resolve().parent
-    return next((path for path in (folder, *folder.parents) if (path / ".git").exists()), folder)
+    for candidate in (folder, *folder.parents):
+        if (candidate / ".git").exists():
+            return candidate
+    return folder
+
+
+def default_work_root(recipe: Recipe) -> Path:
+    return Path(".patchkit", recipe.name)
 
 
 def recover_project(recipe: Path, recorder: Recorder) -> None:
@@ -38,19 +48,31 @@ def recover_project(recipe: Path, recorder: Recorder) -> None:
 
 
 def numbered(names: list[str], existing: list[str]) -> list[str]:
-    """File names that sort after the numbered ones of a folder."""
+    """File names that sort after the numbered ones of a folder. A name that has a number keeps it."""
     digits = [found[0] for name in existing if (found := re.match(r"\d{1,9}", name))]
-    last, width = max(map(int, digits), default=0), max(map(len, digits), default=4)
-    return [name if re.match(r"\d+-", name) else f"{last + n:0{width}}-{name}" for n, name in enumerate(names, 1)]
+    last = max(map(int, digits), default=0)
+    width = max(map(len, digits), default=_NUMBER_WIDTH)
+    result = []
+    for number, name in enumerate(names, last + 1):
+        if re.match(r"\d+-", name):
+            result.append(name)
+        else:
+            result.append(f"{number:0{width}}-{name}")
+    return result
 
 
 class Project:
     """Collects edits in memory. `commit` writes them, all or nothing."""
 
-    def __init__(self, recipe: Recipe, recorder: Recorder) -> None:
-        self.recipe, self.recorder = recipe, recorder
+    def __init__(
+        self, recipe: Recipe, recorder: Recorder, work_root: Path | None = None, new_text: str | None = None
+    ) -> None:
+        """`new_text` is that of a recipe which is not on disk yet."""
+        self.recipe = recipe
+        self.recorder = recorder
         self.root = project_root(recipe.path)
-        self.recipe_text = RecipeText(recipe.path.resolve())
+        self.recipe_text = RecipeText(recipe.path.resolve(), new_text=new_text)
+        self._work_root = (work_root or default_work_root(recipe)).resolve()
         self._texts: dict[Path, SavedText] = {self.recipe_text.path: self.recipe_text}
         self._files: dict[Path, bytes | None] = {}
 
@@ -58,8 +80,9 @@ class Project:
     def _siblings(self) -> list[Recipe]:
         found = []
         for path in sorted(self.recipe.path.parent.glob("*.y*ml")):
-            with suppress(PatchkitError):
-                found += [load_recipe(path)] if path.resolve() != self.recipe_text.path else []
+            if path.resolve() != self.recipe_text.path:
+                with suppress(PatchkitError):
+                    found.append(load_recipe(path))
         return found
 
     def not_ours(self, path: Path) -> str | None:
@@ -67,100 +90,157 @@ class Project:
         path = path.resolve()
         if path.is_relative_to(PACKAGE):
             return "is part of the installed patchkit"
+        if path == self.recipe_text.path:
+            return None
         if not path.is_relative_to(self.root):
             return "lies outside the recipe's project"
-        sharers = (
-            other for other in self._siblings if any(path.is_relative_to(_home(entry)) for entry in other.patches)
-        )
-        return next((f"is also used by {other.path.name}" for other in sharers), None)
+        for other in self._siblings:
+            if any(path.is_relative_to(_covered_by(entry)) for entry in other.patches):
+                return f"is also used by {other.path.name}"
+        return None
 
     def require_ours(self, path: Path) -> None:
-        is_recipe = path.resolve() == self.recipe_text.path
-        if (reason := self.not_ours(path)) and (not is_recipe or path.resolve().is_relative_to(PACKAGE)):
+        if reason := self.not_ours(path):
             raise UsageError(
                 f"{shown(path)} would have to be rewritten, but it {reason}",
                 "Copy it into a folder of this recipe's own, and name the copy instead.",
             )
 
-    def _text(self, path: Path) -> SavedText:
-        return self._texts.setdefault(path.resolve(), SavedText(path.resolve()))
+    def text_of(self, path: Path) -> SavedText:
+        """A file of the project, to be edited in place."""
+        path = path.resolve()
+        if path not in self._texts:
+            self._texts[path] = SavedText(path)
+        return self._texts[path]
+
+    def create(self, path: Path, data: bytes) -> None:
+        if os.path.lexists(path):
+            raise UsageError(f"{shown(path)} exists already", "Choose another name.")
+        self._files[path] = data
 
     def rewrite(self, patch: Patch, text: str) -> None:
         """In the encoding and with the line endings that the file had."""
         self.require_ours(patch.path)
         saved = SavedText(patch.path, limits.PATCH_BYTES)
-        saved.text = text.replace("\n", "\r\n") if saved_with_crlf(saved.text) else text
+        if saved_with_crlf(saved.text):
+            text = text.replace("\n", "\r\n")
+        saved.text = text
         self._files[patch.path.resolve()] = saved.data
         if patch.strip not in (None, 1):
             self._edit_series_line(patch, lambda line: re.sub(r"(?<=\s)-p ?\d+", "-p1", line, count=1))
 
     def _edit_series_line(self, patch: Patch, edit: Callable[[str], str]) -> None:
         assert patch.series_file
-        series = self._text(patch.series_file)
-        series.text = "".join(
-            edit(line) if series_entry(line)[0] == patch.name else line for line in split_lines(series.text)
-        )
+        series = self.text_of(patch.series_file)
+        lines = split_lines(series.text)
+        for index, line in enumerate(lines):
+            if series_entry(line)[0] == patch.name:
+                lines[index] = edit(line)
+        series.text = "".join(lines)
 
     def delete(self, patch: Patch) -> None:
-        """With its line in a series file or in the recipe. An emptied folder keeps a series file, so git keeps it."""
-        self._files[patch.path.parent.resolve() / patch.path.name] = None
+        """With its line in a series file or in the recipe."""
+        folder = patch.path.parent.resolve()
+        self._files[folder / patch.path.name] = None
         entries = [patch_path(entry) for entry in self.recipe_text.patch_entries()]
         if patch.series_file:
             self._edit_series_line(patch, lambda line: "")
         elif patch.path in entries:
             self.recipe_text.remove_patch(entries.index(patch.path))
-        elif all(path in self._files for path in patch.path.parent.iterdir() if path.suffix.lower() in PATCH_SUFFIXES):
-            self._files[patch.path.parent / "series"] = b""
+        elif all(path in self._files for path in folder.iterdir()):
+            # The recipe names this folder, and git would not keep an empty one.
+            self._files[folder / ".gitkeep"] = b""
 
     def add(self, patches: Mapping[str, str]) -> list[Path]:
         """New patches at the end of the series: in its last folder if that is ours, else in a new one."""
-        last = self.recipe.patches[-1] if self.recipe.patches else None
-        folder = _home(last) if last else None
-        if folder is None or not folder.is_dir() or self.not_ours(folder):
+        folder = self._last_folder()
+        if folder is None:
             self.require_ours(self.recipe.path)
-            folder = self._new_folder()
-            self.recipe_text.add_patch(Path(os.path.relpath(folder, self.recipe.path.parent.resolve())).as_posix())
-        existing = sorted(path.name for path in folder.glob("*") if path.suffix.lower() in PATCH_SUFFIXES)
+            folder = self.new_folder()
+            self.recipe_text.add_patch(self.as_entry(folder))
+        existing = _patch_names(folder)
         names = numbered(list(patches), existing)
-        if not (folder / "series").exists() and existing + names != sorted(existing + names):
-            self._files[folder / "series"] = encode("".join(f"{name}\n" for name in existing + names))
         for name, text in zip(names, patches.values(), strict=True):
-            if os.path.lexists(folder / name):
-                raise UsageError(f"{shown(folder / name)} exists already", "Choose another name.")
-            self._files[folder / name] = encode(text)
-            if (folder / "series").exists():
-                self._text(folder / "series").append_line(name)
+            self.create(folder / name, encode(text))
+        if (folder / _SERIES).exists():
+            for name in names:
+                self.text_of(folder / _SERIES).append_line(name)
+        elif existing + names != sorted(existing + names):
+            self._files[folder / _SERIES] = encode("".join(f"{name}\n" for name in existing + names))
         return [folder / name for name in names]
 
-    def _new_folder(self) -> Path:
-        home, name = self.recipe_text.path.parent, self.recipe.name
-        patches = home.parent / "patches" if home.name == "recipes" and home != self.root else home / "patches"
-        is_a_series = any(path.suffix.lower() in PATCH_SUFFIXES or path.name == "series" for path in patches.glob("*"))
-        first = patches.with_name(f"{name}-patches") if is_a_series or self.not_ours(patches) else patches / name
-        candidates = (first.with_name(first.name + f"-{number}" * (number > 1)) for number in itertools.count(1))
-        return next(path for path in candidates if not os.path.lexists(path))
+    def as_entry(self, path: Path) -> str:
+        """`path` as the recipe would write it."""
+        return Path(os.path.relpath(path, self.recipe.path.parent.resolve())).as_posix()
+
+    def _last_folder(self) -> Path | None:
+        if not self.recipe.patches:
+            return None
+        folder = _covered_by(self.recipe.patches[-1])
+        if folder.is_dir() and not self.not_ours(folder):
+            return folder
+        return None
+
+    def new_folder(self) -> Path:
+        """A free place for this recipe's patches: patches/NAME, unless `patches` is a series itself."""
+        beside = self.recipe_text.path.parent
+        if beside.name == "recipes" and beside != self.root:
+            beside = beside.parent
+        patches = beside / "patches"
+        first = patches / self.recipe.name
+        if _patch_names(patches) or (patches / _SERIES).exists() or self.not_ours(patches):
+            first = beside / f"{self.recipe.name}-patches"
+        folder = first
+        number = 1
+        while os.path.lexists(folder):
+            number += 1
+            folder = first.with_name(f"{first.name}-{number}")
+        return folder
 
     def changes(self) -> Changes:
         """By their paths below `root`."""
+        contents: dict[Path, bytes | None] = {
+            path: saved.data for path, saved in self._texts.items() if saved.data != saved.original
+        }
+        for path in contents:
+            self.require_ours(path)
         changes: Changes = {}
-        for path, data in {**{path: saved.data for path, saved in self._texts.items()}, **self._files}.items():
+        for path, data in (contents | self._files).items():
             old = read_entry(path)
-            new = None if data is None else Entry(data, old.mode if old else REGULAR)
+            new = None
+            if data is not None:
+                new = Entry(data, old.mode if old else REGULAR)
             if new != old:
-                if path == self.recipe_text.path:
-                    self.require_ours(path)
                 changes[path.relative_to(self.root).as_posix()] = new
         return changes
 
     def commit(self) -> None:
-        changes = self.changes()
-        with folder_lock(self.root, self.recorder):
+        with folder_lock(self.root, self.recorder, create=True):
             journal.recover(self.root)
+            for saved in self._texts.values():
+                saved.require_unchanged()
+            changes = self.changes()
+            self._keep_old_patches(changes)
             journal.commit(self.root, changes)
-        self.recorder.report.written += [str(self.root / path) for path in sorted(changes)]
         for path, new in sorted(changes.items()):
+            self.recorder.report.written.append(str(self.root / path))
             self.recorder.info(f"{'wrote' if new else 'deleted'} {shown(self.root / path)}")
 
+    def _keep_old_patches(self, changes: Changes) -> None:
+        """A patch may be a person's own writing, and in no commit."""
+        replaced = [path for path in changes if self.root / path in self._files and os.path.lexists(self.root / path)]
+        if replaced:
+            shelf = Shelf(self._work_root, self.root, sorted(replaced))
+            self.recorder.notice(shelf.announcement)
+            shelf.copy_in()
 
-def _home(entry: Path) -> Path:
-    return entry.parent if entry.name == "series" else entry
+
+def _patch_names(folder: Path) -> list[str]:
+    return sorted(path.name for path in folder.glob("*") if path.suffix.lower() in PATCH_SUFFIXES)
+
+
+def _covered_by(entry: Path) -> Path:
+    """The file or folder that an entry of a recipe's `patches` stands for."""
+    if entry.name == _SERIES:
+        return entry.parent
+    return entry

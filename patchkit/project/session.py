@@ -13,12 +13,13 @@ from patchkit.ggml.setting import Setting
 from patchkit.patching.model import Patch
 from patchkit.patching.plan import Plan, make_plan
 from patchkit.patching.series import load_series
-from patchkit.project.files import recover_project
+from patchkit.project.files import Project, default_work_root, recover_project
 from patchkit.project.options import Options, StrPath
 from patchkit.project.verdict import report_plan
 from patchkit.project.workdir import WorkDir, open_work_dir
 from patchkit.recipe.arguments import anchored, location_fault, ref_fault
 from patchkit.recipe.load import find_recipe, load_recipe
+from patchkit.recipe.model import Recipe
 from patchkit.recipe.source import Source
 from patchkit.source.fetch import Fetched, Fetcher
 
@@ -39,19 +40,36 @@ def checked_location(location: str, kind: str, flag: str) -> str:
 
 class Session:
     def __init__(self, recipe: StrPath, options: Options | None, recorder: Recorder) -> None:
-        self.options, self.recorder = options or Options(), recorder
-        recover_project(find_recipe(recipe), recorder)
-        self.recipe = load_recipe(recipe)
+        self.options = options or Options()
+        self.recorder = recorder
+        self.recipe = self._read_recipe(find_recipe(recipe))
         self.argument = shlex.quote(str(recipe))
         """The recipe as the user would type it again."""
-        self.work_root = Path(self.options.work_dir or Path(".patchkit", self.recipe.name)).resolve()
+        self.work_root = Path(self.options.work_dir or default_work_root(self.recipe)).resolve()
         mirror = self.options.source and checked_location(self.options.source, self.recipe.source.kind, "--source")
         self.fetcher = Fetcher(recorder, mirror or None, self.options.offline)
 
+    def _read_recipe(self, path: Path) -> Recipe:
+        recover_project(path, self.recorder)
+        return load_recipe(path)
+
+    def reread(self) -> None:
+        """Take in what has changed in the recipe and its patches."""
+        earlier = self.recipe
+        self.recipe = self._read_recipe(earlier.path)
+        vars(self).pop("patches", None)
+        if self.recipe.source != earlier.source:
+            vars(self).pop("fetched", None)
+
+    def project(self) -> Project:
+        return Project(self.recipe, self.recorder, self.work_root)
+
     def command(self, name: str, rest: str = "") -> str:
         """A command line for the same recipe and work folder."""
-        folder = f"--work-dir {shlex.quote(str(self.options.work_dir))}" if self.options.work_dir else ""
-        return " ".join(filter(None, ["patchkit", name, self.argument, folder, rest]))
+        words = ["patchkit", name, self.argument]
+        if self.options.work_dir:
+            words += ["--work-dir", shlex.quote(str(self.options.work_dir))]
+        return " ".join([*words, rest]).rstrip()
 
     @cached_property
     def patches(self) -> list[Patch]:
@@ -96,7 +114,9 @@ class Session:
 
     @contextmanager
     def work_dir(self, during_bump: bool = False) -> Iterator[WorkDir]:
+        """Locked. Another run may have had its turn first, so nothing that was read before still counts."""
         with open_work_dir(self.work_root, self.recorder) as work:
+            self.reread()
             self.recorder.report.tree = str(work.src)
             if not during_bump and (work.root / BUMP_FOLDER / "state.json").exists():
                 raise UsageError(

@@ -1,153 +1,185 @@
-"""A recipe's work folder, whose `src` is kept equal to the patched source by rewriting only what differs."""
+"""A recipe's work folder, whose `src` is kept equal to the patched source by rewriting only what differs.
+
+One rule holds: a file is deleted or overwritten only if it has the content that patchkit gave it.
+"""
 
 import os
-import re
-import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from patchkit.errors import UsageError
 from patchkit.events import Recorder
+from patchkit.project.state import MARKER, FileRecord, WorkState, times_of
+from patchkit.project.survey import Survey, stamp_of, survey
 from patchkit.source.snapshot import Snapshot, Stamp
-from patchkit.support.files import read_json, shown, write_json
+from patchkit.support.aside import SET_ASIDE, Shelf
+from patchkit.support.files import copy_owner, is_git_folder, shown
 from patchkit.support.locks import folder_lock
-from patchkit.support.trees import Changes, Entry, Folder, create_entry, parents, read_entry, remove_empty_parents
+from patchkit.support.records import read_record, write_record
+from patchkit.support.trees import (
+    Changes,
+    Entry,
+    create_entry,
+    parents,
+    read_entry,
+    remove_empty_folders,
+    remove_empty_parents,
+)
 from patchkit.support.wording import listed
 
-FORMAT = 1
-MARKER = "patchkit-work.json"
-_LITTER = re.compile(
-    r"(^|/)(__pycache__|\.cache|\.idea|\.vscode|node_modules|\.DS_Store|\.#[^/]*)(/|$)|(~|\.sw[a-p]|\.orig|\.rej|\.o)$"
-)
+INCOMING = "incoming"
+"""Each file is written under this name first, so that none is ever seen half written."""
 
 
-def _times(path: Path) -> list[int]:
-    """ctime too: unlike mtime, no tool can set it back."""
-    try:
-        status = path.lstat()
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-
-
-def _stamp(entry: Entry | None) -> Stamp | None:
-    return Stamp(entry.mode, entry.id) if entry else None
-
-
-@dataclass(frozen=True)
-class Survey:
-    found: dict[str, Stamp | None]
-    """What is on disk at each path that patchkit wrote."""
-    edited: list[str]
-    added: list[str]
+class Synced(NamedTuple):
+    written: int
+    extra: list[str]
+    """The user's new files, which were left in place."""
 
 
 class WorkDir:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, recorder: Recorder | None = None) -> None:
         self.root = root
         self.src = root / "src"
-        self.state: dict[str, Any] = read_json(root / MARKER)
-        if self.state.get("format", FORMAT) != FORMAT:
-            raise UsageError(f"{shown(root)} was made by a newer patchkit", "Upgrade, or give another --work-dir.")
+        self.recorder = recorder or Recorder()
+        hint = "Upgrade patchkit, give another --work-dir, or move this folder away."
+        self.record = read_record(root / MARKER, WorkState, hint) or WorkState(format=1)
+
+    @property
+    def state(self) -> dict[str, Any]:
+        from patchkit.support.files import read_json
+
+        return read_json(self.root / MARKER)
 
     def save(self, **values: Any) -> None:
-        self.state |= {"format": FORMAT, **values}
-        write_json(self.root / MARKER, self.state)
+        if values:
+            import msgspec
+
+            self.record = msgspec.convert({**self.state, **values}, WorkState)
+        write_record(self.root / MARKER, self.record)
 
     def survey(self) -> Survey:
-        """A file is ours if it has the content that was recorded, or that an interrupted write was to give it."""
-        recorded, pending = self.state.get("files", {}), self.state.get("pending", {})
-        present = set(Folder(self.src).paths())
-        found: dict[str, Stamp | None] = {}
-        edited = []
-        for path in recorded.keys() | pending.keys():
-            mode, blob, *times = recorded.get(path, (0, ""))
-            if path not in present:
-                found[path] = None
-            elif times and times == _times(self.src / path):
-                found[path] = Stamp(mode, blob)
-            else:
-                found[path] = _stamp(read_entry(self.src / path))
-            ours = [
-                Stamp(mode, blob) if blob else None,
-                *(stamp and Stamp(*stamp) for stamp in pending.get(path, [])),
-            ]
-            if present and found[path] not in ours:
-                edited.append(path)
-        generated = set(self.state.get("generated", []))
-        added = [path for path in present - found.keys() - generated if not _LITTER.search(path)]
-        return Survey(found, sorted(edited), sorted(added))
+        return survey(self.src, self.record)
 
     def edits(self) -> Changes:
-        """The user's edits, new files included."""
-        survey = self.survey()
-        return {path: read_entry(self.src / path) for path in survey.edited + survey.added}
+        """The user's edits, with the new files that belong in a patch. `name_left_out` tells of the others."""
+        seen = self.survey()
+        return {path: read_entry(self.src / path) for path in seen.edited + seen.added}
 
-    def sync(self, source: Snapshot, changes: Changes, discard_edits: bool = False) -> tuple[int, list[str]]:
-        """Make `src` the source with `changes`. Returns how many files were written, and the user's extra files."""
-        wanted: dict[str, Stamp | None] = {
-            **source.manifest,
-            **{path: _stamp(new) for path, new in changes.items()},
-        }
-        survey = self.survey()
-        needed_folders = {parent for path, stamp in wanted.items() if stamp for parent in parents(path)}
-        in_the_way = [
-            path
-            for path in survey.added
-            if wanted.get(path) or path in needed_folders or any(wanted.get(p) for p in parents(path))
-        ]
-        found = survey.found | {
-            path: _stamp(read_entry(self.src / path)) for path in (survey.added if discard_edits else in_the_way)
-        }
-        at_stake = [path for path in survey.edited + in_the_way if found[path] != wanted.get(path)]
-        if at_stake and not discard_edits:
+    def name_left_out(self, taken: Collection[str] = ()) -> None:
+        """`taken` are ignored files that went into the patch all the same."""
+        left_out = [path for path in self.survey().left_out if path not in taken]
+        if left_out:
+            self.recorder.warning(
+                f"left in the work tree and out of the patch, as ignored files: {listed(left_out, len(left_out))}"
+            )
+
+    def set_aside(self, paths: Sequence[str], origin: Path | None = None) -> None:
+        """Move files or folders out of `origin`, by default `src`, and say where they went."""
+        origin = origin or self.src
+        present = [path for path in paths if os.path.lexists(origin / path)]
+        if present:
+            shelf = Shelf(self.root, origin, present)
+            self.recorder.warning(shelf.announcement)
+            shelf.move_in()
+
+    def sync(self, source: Snapshot, changes: Changes, discard_edits: bool = False) -> Synced:
+        """Make `src` the source with `changes`. Edits stop that, or with `discard_edits` are set aside."""
+        wanted = dict(source.manifest)
+        for path, new in changes.items():
+            if new:
+                wanted[path] = Stamp(new.mode, new.id)
+            else:
+                wanted.pop(path, None)
+        return self._become(wanted, lambda path: changes.get(path) or source.read(path), discard_edits)
+
+    def remove_tree(self) -> None:
+        """Delete what patchkit wrote to `src`, and set the rest aside."""
+        seen = self.survey()
+        self._clear_away([*seen.edited, *seen.added, *seen.ignored, *seen.repositories])
+        self._become({}, {}.__getitem__, discard_edits=True)
+        remove_empty_folders(self.src)
+
+    def _become(self, wanted: Mapping[str, Stamp], content: Callable[[str], Entry], discard_edits: bool) -> Synced:
+        seen = self.survey()
+        found = dict(seen.found)
+        in_the_way = _in_the_way([*seen.added, *seen.ignored, *seen.repositories], wanted)
+        for path in in_the_way:
+            found[path] = stamp_of(read_entry(self.src / path))
+        # A file that already has the wanted content, as after `refresh`, simply becomes patchkit's.
+        doomed = [path for path in seen.edited if found[path] != wanted.get(path)]
+        doomed += [path for path in in_the_way if found[path] is None or found[path] != wanted.get(path)]
+        extra = [path for path in seen.added if path not in found]
+        if discard_edits:
+            doomed += extra
+            extra = []
+        elif at_stake := sorted(set(doomed) - set(seen.ignored)):
             raise UsageError(
                 f"{shown(self.src)} has edits that would be lost: {listed(at_stake)}",
-                "Save them with `patchkit refresh RECIPE --new NAME`, or give them up with --discard-edits.",
+                "Save them with `patchkit refresh RECIPE --new NAME`, or set them aside with --discard-edits.",
             )
-        todo = {path: wanted.get(path) for path in found.keys() | wanted.keys() if found.get(path) != wanted.get(path)}
-        if todo:
-            pending = self.state.get("pending", {})
-            self.save(pending=pending | {path: [*pending.get(path, []), stamp] for path, stamp in todo.items()})
-            self._write(todo, lambda path: changes.get(path) or source.read(path))
-        files = {path: [*stamp, *_times(self.src / path)] for path, stamp in wanted.items() if stamp}
-        if todo or files != self.state.get("files") or self.state.get("pending"):
-            self.save(files=files, pending={})
-        return len(todo), [path for path in survey.added if path not in found]
+        self._clear_away(doomed)
+        found |= dict.fromkeys(doomed)
 
-    def _write(self, todo: dict[str, Stamp | None], content: Callable[[str], Entry]) -> None:
-        self.src.mkdir(exist_ok=True)
-        for path in (path for path, stamp in todo.items() if stamp is None):
-            if not any((self.src / parent).is_symlink() for parent in parents(path)) and not _is_folder(
-                self.src / path
-            ):
+        todo = {path: wanted.get(path) for path in found.keys() | wanted.keys() if found.get(path) != wanted.get(path)}
+        self._expect(todo)
+        self._write(todo, content)
+        files = {}
+        for path, stamp in wanted.items():
+            # An untouched file keeps the times that it was read with, so an edit made meanwhile still shows.
+            is_untouched = path in seen.times and path not in todo
+            files[path] = FileRecord(*stamp, *(seen.times[path] if is_untouched else times_of(self.src / path)))
+        if files != self.record.files or self.record.pending:
+            self.record.files = files
+            self.record.pending = {}
+            self.save()
+        return Synced(len(todo), extra)
+
+    def _clear_away(self, paths: list[str]) -> None:
+        self._expect({path: None for path in paths if path in self.record.files})
+        # A folder or a link may have taken the place of a recorded file, or of one of its parents.
+        self.set_aside(sorted(filter(self._holds_file, paths)))
+        for path in filter(self._holds_file, paths):
+            remove_empty_parents(self.src, path)
+
+    def _holds_file(self, path: str) -> bool:
+        if any((self.src / parent).is_symlink() for parent in parents(path)):
+            return False
+        place = self.src / path
+        return is_git_folder(place.name) or place.is_symlink() or not place.is_dir()
+
+    def _expect(self, todo: Mapping[str, Stamp | None]) -> None:
+        """Said before it is done, so that the run after a kill does not take it for an edit."""
+        for path, stamp in todo.items():
+            self.record.pending.setdefault(path, []).append(stamp)
+        if todo:
+            self.save()
+
+    def _write(self, todo: Mapping[str, Stamp | None], content: Callable[[str], Entry]) -> None:
+        # Removals go first: a file may be making way for a folder of its name.
+        for path, stamp in todo.items():
+            if stamp is None:
                 (self.src / path).unlink(missing_ok=True)
                 remove_empty_parents(self.src, path)
-        incoming = self.root / "incoming"
+        incoming = self.root / INCOMING
         for path in sorted(path for path, stamp in todo.items() if stamp):
+            target = self.src / path
             incoming.unlink(missing_ok=True)
             create_entry(incoming, content(path))
-            (self.src / path).parent.mkdir(parents=True, exist_ok=True)
-            if _is_folder(self.src / path):
-                shutil.rmtree(self.src / path)  # only litter is left in it
-            incoming.replace(self.src / path)
-
-    @contextmanager
-    def expecting_generated_files(self) -> Iterator[None]:
-        """Some builds write into the source tree. What they add is no edit of the user's."""
-        before = set(Folder(self.src).paths())
-        try:
-            yield
-        finally:
-            if new := set(Folder(self.src).paths()) - before:
-                self.save(generated=sorted(new.union(self.state.get("generated", []))))
+            copy_owner(target, incoming)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            remove_empty_folders(target)
+            incoming.replace(target)
 
 
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
+def _in_the_way(paths: list[str], wanted: Mapping[str, Stamp]) -> list[str]:
+    """Those that lie where a wanted file or one of its folders belongs, or below such a file."""
+    if not paths:
+        return []
+    folders = {parent for path in wanted for parent in parents(path)}
+    return [path for path in paths if path in folders or any(place in wanted for place in (path, *parents(path)))]
 
 
 @contextmanager
@@ -155,16 +187,21 @@ def open_work_dir(root: Path, recorder: Recorder) -> Iterator[WorkDir]:
     """Locked. A folder that holds anything but is not one of ours is refused."""
     if os.path.lexists(root) and not root.is_dir():
         raise UsageError(f"{shown(root)} is not a folder", "Give another --work-dir.")
-    root.mkdir(parents=True, exist_ok=True)
-    with folder_lock(root, recorder):
+    with folder_lock(root, recorder, create=True):
         if not (root / MARKER).exists():
-            if any(not child.name.startswith(f".{MARKER}") for child in root.iterdir()):
+            if not is_unused(root):
                 raise UsageError(
                     f"{shown(root)} holds files, and patchkit did not create it",
                     "Give a new or empty --work-dir.",
                 )
             WorkDir(root).save()
+        if not os.path.lexists(root / ".gitignore"):
             (root / ".gitignore").write_text("*\n")
         if (root / "src").is_symlink():
             raise UsageError(f"{shown(root / 'src')} is a symbolic link", "Remove the link.")
-        yield WorkDir(root)
+        yield WorkDir(root, recorder)
+
+
+def is_unused(root: Path) -> bool:
+    """Empty, but for what `clean` leaves, or a marker whose writing was cut short."""
+    return all(child.name == SET_ASIDE or child.name.startswith(f".{MARKER}") for child in root.iterdir())

@@ -13,28 +13,45 @@ from patchkit.support.yamldoc import Value
 
 
 def yaml_text(text: str) -> str:
-    return text if re.fullmatch(r"[\w./][\w./:+@~=%-]*(?<!:)", text, re.ASCII) else json.dumps(text, ensure_ascii=False)
+    """Plain where YAML allows that, else quoted."""
+    if re.fullmatch(r"[\w./][\w./:+@~=%-]*(?<!:)", text, re.ASCII):
+        return text
+    return json.dumps(text, ensure_ascii=False)
 
 
 class SavedText:
     """A person's file as text. `data` encodes it the way that it was saved."""
 
-    def __init__(self, path: Path, limit: int = limits.YAML_BYTES) -> None:
+    def __init__(self, path: Path, limit: int = limits.YAML_BYTES, new_text: str | None = None) -> None:
+        """With `new_text`, the file is yet to be made."""
         self.path = path
-        self.text = read_saved_text(path, limit)
-        self._mark, self._codec = saved_encoding(path.read_bytes())
+        if new_text is None:
+            self.text = read_saved_text(path, limit)
+            self.original: bytes | None = path.read_bytes()
+        else:
+            self.text = new_text
+            self.original = None
+        self._mark, self._codec = saved_encoding(self.original or b"")
         self.newline = "\r\n" if "\r\n" in self.text else "\n"
 
     @property
     def data(self) -> bytes:
-        return self._mark + (encode(self.text) if self._codec == "utf-8" else self.text.encode(self._codec, "replace"))
+        if self._codec == "utf-8":
+            return self._mark + encode(self.text)
+        return self._mark + self.text.encode(self._codec, "replace")
+
+    def require_unchanged(self) -> None:
+        on_disk = self.path.read_bytes() if self.path.exists() else None
+        if on_disk != self.original:
+            raise UsageError(f"{self.path} was changed while patchkit ran; nothing was written", "Run it again.")
 
     def splice(self, start: int, end: int, new: str) -> None:
         self.text = self.text[:start] + new.replace("\n", self.newline) + self.text[end:]
 
     def append_line(self, line: str) -> None:
-        is_open = bool(self.text) and not self.text.endswith("\n")
-        self.splice(len(self.text), len(self.text), "\n" * is_open + line + "\n")
+        if self.text and not self.text.endswith("\n"):
+            line = "\n" + line
+        self.splice(len(self.text), len(self.text), line + "\n")
 
 
 def _span(value: Value) -> tuple[int, int]:
@@ -48,11 +65,17 @@ class RecipeText(SavedText):
     def set_source(self, key: str, new: str) -> None:
         """Only a key that the recipe has."""
         value = self._keys()["source"].mapping().get(key)
-        if value and value.text() != new:
-            start, end = _span(value)
-            start += len(found[0]) if (found := re.compile(r"(?:[&!]\S+\s+)+").match(self.text, start, end)) else 0
-            quote = self.text[start] if self.text[start] in "'\"" and yaml_text(new) == new else ""
-            self.splice(start, start + len(self.text[start:end].rstrip()), f"{quote}{yaml_text(new)}{quote}")
+        if value is None or value.text() == new:
+            return
+        start, end = _span(value)
+        # An anchor or a tag before the value stays.
+        if decoration := re.compile(r"(?:[&!]\S+\s+)+").match(self.text, start, end):
+            start = decoration.end()
+        written = yaml_text(new)
+        quote = self.text[start]
+        if quote in "'\"" and written == new:
+            written = f"{quote}{new}{quote}"
+        self.splice(start, start + len(self.text[start:end].rstrip()), written)
 
     def patch_entries(self) -> list[Value]:
         listed = self._keys().get("patches")
@@ -70,19 +93,29 @@ class RecipeText(SavedText):
             self.splice(len(self.text[:start].rstrip(" ").removesuffix(",")), end, "")
 
     def add_patch(self, entry: str) -> None:
-        listed, entries, new = self._keys().get("patches"), self.patch_entries(), yaml_text(entry)
+        listed = self._keys().get("patches")
+        entries = self.patch_entries()
+        new = yaml_text(entry)
         if listed is None:
             if self.text.lstrip().startswith("{") or re.search(r"(?m)^\.\.\.\s*$", self.text):
                 raise UsageError(f"{self.path} has no `patches` to add to", "Add 'patches: []' to it.")
             self.append_line(f"patches:\n  - {new}")
+        elif self._is_flow() and entries:
+            self._insert(_span(entries[-1])[1], f", {new}")
         elif self._is_flow():
-            at = _span(entries[-1])[1] if entries else _span(listed)[0] + 1
-            self.splice(at, at, ", " * bool(entries) + new)
+            self._insert(_span(listed)[0] + 1, new)
+        elif entries:
+            start, end = _span(entries[-1])
+            lead = self.text[self.text.rfind("\n", 0, start) + 1 : start]
+            self._insert(self._line_end(end), f"\n{lead}{new}")
         else:
-            start, end = _span(entries[-1] if entries else listed)
-            lead = self.text[self.text.rfind("\n", 0, start) + 1 : start] if entries else "  - "
-            at = end + len(re.split(r"\r?\n", self.text[end:], maxsplit=1)[0])
-            self.splice(at, at, f"\n{lead}{new}")
+            self._insert(self._line_end(_span(listed)[1]), f"\n  - {new}")
+
+    def _insert(self, offset: int, new: str) -> None:
+        self.splice(offset, offset, new)
+
+    def _line_end(self, offset: int) -> int:
+        return offset + len(re.split(r"\r?\n", self.text[offset:], maxsplit=1)[0])
 
     def _is_flow(self) -> bool:
         node = self._keys()["patches"].node

@@ -28,8 +28,7 @@ def digest(*parts: object) -> str:
 @contextmanager
 def locked(entry: Path, recorder: Recorder) -> Iterator[None]:
     lock = cache_root() / "locks" / f"{entry.parent.name}-{entry.name}"
-    lock.mkdir(parents=True, exist_ok=True)
-    with folder_lock(lock, recorder):
+    with folder_lock(lock, recorder, create=True):
         yield
 
 
@@ -48,3 +47,14 @@ def ensure_entry(entry: Path, fill: Callable[[Path], None], recorder: Recorder) 
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
     return entry
+
+
+def remove_entry(entry: Path, recorder: Recorder) -> None:
+    """Renamed first, so that a half-deleted entry never passes for a whole one."""
+    whole = entry.with_name(entry.name.removesuffix(".partial"))
+    partial = entry.with_name(f"{whole.name}.partial")
+    with locked(whole, recorder):
+        shutil.rmtree(partial, ignore_errors=True)
+        if entry == whole:
+            entry.rename(partial)
+            shutil.rmtree(partial, ignore_errors=True)

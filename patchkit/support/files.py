@@ -4,6 +4,7 @@ import codecs
 import json
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from patchkit.support.limits import MIB
 # Also the spellings that Windows and macOS file systems take for `.git`.
 _GIT_FOLDER = re.compile(r"(?i)(\.git|git~1)[. ]*(:.*)?")
 _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
+_LONGEST_NAME = 255  # in bytes, on every common file system
 
 
 def decode(data: bytes) -> str:
@@ -40,6 +42,7 @@ def saved_encoding(data: bytes) -> tuple[bytes, str]:
     for mark, codec in marks.items():
         if data.startswith(mark):
             return mark, codec
+    # With no mark, UTF-16 shows in the zero half of each of its first four ASCII characters.
     if data[1:8:2] == b"\0\0\0\0" and b"\0" not in data[0:8:2]:
         return b"", "utf-16-le"
     if data[0:8:2] == b"\0\0\0\0" and b"\0" not in data[1:8:2]:
@@ -80,8 +83,8 @@ def path_fault(path: str, allow_git: bool = False) -> str | None:
         return "is an absolute path"
     if ".." in parts:
         return "leaves its folder through '..'"
-    if any(len(encode(part)) > 255 for part in parts):
-        return "has a part longer than 255 bytes"
+    if any(len(encode(part)) > _LONGEST_NAME for part in parts):
+        return f"has a part longer than {_LONGEST_NAME} bytes"
     if not allow_git and any(map(is_git_folder, parts)):
         return "is inside .git"
     return None
@@ -89,6 +92,15 @@ def path_fault(path: str, allow_git: bool = False) -> str | None:
 
 def normal_path(path: str) -> str:
     return "/".join(part for part in path.split("/") if part not in ("", "."))
+
+
+def copy_owner(original: Path, replacement: Path) -> None:
+    """Where the system allows it: root in a container must not take a mounted checkout's files over."""
+    with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+        old = original.lstat()
+        new = replacement.lstat()
+        if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+            os.chown(replacement, old.st_uid, old.st_gid, follow_symlinks=False)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -116,4 +128,6 @@ def read_json(path: Path) -> dict[str, Any]:
 def shown(path: Path) -> str:
     """`path` as a person would type it from here."""
     absolute = Path(os.path.abspath(path))
-    return str(absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else absolute)
+    if absolute.is_relative_to(Path.cwd()):
+        return str(absolute.relative_to(Path.cwd()))
+    return str(absolute)

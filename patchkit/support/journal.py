@@ -2,12 +2,16 @@
 
 import errno
 import os
+import re
 import shutil
 import stat
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from patchkit.errors import UsageError
-from patchkit.support.files import path_fault, read_json, write_json
+from patchkit.support.files import copy_owner, path_fault
+from patchkit.support.records import read_record, write_record
 from patchkit.support.trees import (
     EXECUTABLE,
     SYMLINK,
@@ -20,6 +24,15 @@ from patchkit.support.trees import (
 )
 
 JOURNAL = ".patchkit-journal"
+# Besides `plan`, the journal holds new-N until the Nth file is in place, and old-N once that file is replaced.
+_OWN_FILE = re.compile(r"(new|old)-\d+|\.plan\.\d+\.tmp")
+
+
+@dataclass(frozen=True)
+class _Plan:
+    format: Literal[1]
+    files: list[tuple[str, str | None]]
+    """Each path, with the id of its new content; None where it is removed."""
 
 
 def commit(root: Path, changes: Changes) -> None:
@@ -37,7 +50,7 @@ def commit(root: Path, changes: Changes) -> None:
         for number, (path, entry) in enumerate(ordered):
             if entry:
                 _stage(journal / f"new-{number}", entry, root / path)
-        write_json(journal / "plan", {"format": 1, "files": [[path, entry and entry.id] for path, entry in ordered]})
+        write_record(journal / "plan", _Plan(1, [(path, entry.id if entry else None) for path, entry in ordered]))
         for number, (path, entry) in enumerate(ordered):
             _swap(root, path, journal / f"new-{number}" if entry else None, journal / f"old-{number}")
         (journal / "plan").unlink()
@@ -47,11 +60,16 @@ def commit(root: Path, changes: Changes) -> None:
 
 def _stage(staged: Path, entry: Entry, current: Path) -> None:
     create_entry(staged, entry)
-    if entry.mode != SYMLINK and not current.is_symlink() and current.is_file():
-        permissions = stat.S_IMODE(current.stat().st_mode)
-        if bool(permissions & stat.S_IXUSR) != (entry.mode == EXECUTABLE):
-            permissions = permissions | (permissions & 0o444) >> 2 if entry.mode == EXECUTABLE else permissions & ~0o111
-        staged.chmod(permissions)
+    copy_owner(current, staged)
+    if entry.mode == SYMLINK or current.is_symlink() or not current.is_file():
+        return
+    permissions = stat.S_IMODE(current.stat().st_mode)
+    is_executable = bool(permissions & stat.S_IXUSR)
+    if entry.mode == EXECUTABLE and not is_executable:
+        permissions |= (permissions & 0o444) >> 2  # whoever may read it may run it
+    elif entry.mode != EXECUTABLE and is_executable:
+        permissions &= ~0o111
+    staged.chmod(permissions)
 
 
 def _is_behind_link(root: Path, path: str) -> bool:
@@ -92,25 +110,11 @@ def _move(source: Path, destination: Path) -> None:
         copy = destination.with_name(f".{destination.name}.patchkit")
         try:
             shutil.copy2(source, copy, follow_symlinks=False)
+            copy_owner(source, copy)
             copy.replace(destination)
         finally:
             copy.unlink(missing_ok=True)
         source.unlink()
-
-
-def _planned_files(journal: Path) -> list[list[str]]:
-    """Without a plan, the write had not begun or had finished."""
-    if not (journal / "plan").exists():
-        return []
-    match read_json(journal / "plan"):
-        case {"format": 1, "files": list(files)} if all(
-            isinstance(file, list) and len(file) == 2 and isinstance(file[0], str) for file in files
-        ):
-            return files
-    raise UsageError(
-        f"{journal} is damaged, or from a newer patchkit",
-        "Upgrade patchkit, or delete that folder. Its old-* files are what an interrupted write replaced.",
-    )
 
 
 def recover(root: Path) -> bool:
@@ -120,29 +124,39 @@ def recover(root: Path) -> bool:
         raise UsageError(f"{journal} is not a journal of patchkit's", "Move it away.")
     if not journal.exists():
         return False
-    files = _planned_files(journal)
-    for number, (path, new_id) in reversed(list(enumerate(files))):
+    hint = "Upgrade patchkit, or delete that folder. Its old-* files are what an interrupted write replaced."
+    plan = read_record(journal / "plan", _Plan, hint)
+    # Without a plan, the write had not begun or had finished.
+    files = plan.files if plan else []
+    for path, _ in files:
         if path_fault(path):
             raise UsageError(f"{journal} names '{path}', which is outside the tree", "Delete that folder.")
-        backup = journal / f"old-{number}"
-        has_backup = os.path.lexists(backup)
-        was_placed = new_id and not os.path.lexists(journal / f"new-{number}")
-        if _is_behind_link(root, path) or not (has_backup or was_placed):
-            continue
-        current = read_entry(root / path)
+    for number, (path, new_id) in reversed(list(enumerate(files))):
+        if not _is_behind_link(root, path):
+            _undo(root, path, new_id, number)
+    (journal / "plan").unlink(missing_ok=True)
+    for child in journal.iterdir():
+        if not _OWN_FILE.fullmatch(child.name):
+            raise UsageError(f"{child} is not a file of patchkit's", "Move it away.")
+        child.unlink()
+    journal.rmdir()
+    return bool(files)
+
+
+def _undo(root: Path, path: str, new_id: str | None, number: int) -> None:
+    backup = root / JOURNAL / f"old-{number}"
+    current = read_entry(root / path)
+    if os.path.lexists(backup):
         if current and current.id != new_id and current != read_entry(backup):
-            if not has_backup:
-                continue  # put back by an earlier recovery
             raise UsageError(
                 f"{root / path} was edited after a write to it was interrupted",
                 f"Its content before that write is {backup}. Move your version away, then run this again.",
             )
-        if has_backup:
-            (root / path).parent.mkdir(parents=True, exist_ok=True)
-            _move(backup, root / path)
-        elif current:
-            (root / path).unlink()
-            remove_empty_parents(root, path)
-    (journal / "plan").unlink(missing_ok=True)
-    shutil.rmtree(journal)
-    return bool(files)
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        _move(backup, root / path)
+        return
+    # With no backup, the file is new, or an earlier recovery has already put it back.
+    was_placed = not os.path.lexists(root / JOURNAL / f"new-{number}")
+    if was_placed and current and current.id == new_id:
+        (root / path).unlink()
+        remove_empty_parents(root, path)

@@ -11,12 +11,19 @@ from patchkit.events import Recorder
 
 
 @contextmanager
-def folder_lock(folder: Path, recorder: Recorder) -> Iterator[None]:
+def folder_lock(folder: Path, recorder: Recorder, create: bool = False) -> Iterator[None]:
     waiting = f"waiting for another patchkit run on {folder}"
-    with ExitStack() as stack:
-        if not _lock_in_place(folder, stack, recorder, waiting):
-            _lock_with_file(folder, stack, recorder, waiting)
-        yield
+    while True:
+        if create:
+            folder.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as stack:
+            before = folder.stat()
+            if not _lock_in_place(folder, stack, recorder, waiting):
+                _lock_with_file(folder, stack, recorder, waiting)
+            # The run that we waited for may have deleted the folder, and the lock with it.
+            if folder.exists() and os.path.samestat(before, folder.stat()):
+                yield
+                return
 
 
 def _lock_in_place(folder: Path, stack: ExitStack, recorder: Recorder, waiting: str) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -96,6 +97,15 @@ def remove_empty_parents(root: Path, path: str) -> None:
             return
 
 
+def remove_empty_folders(top: Path) -> None:
+    """Remove `top` if it is a folder with no file at any depth."""
+    if top.is_symlink():
+        return
+    for folder, _, _ in os.walk(top, topdown=False):
+        with suppress(OSError):
+            os.rmdir(folder)
+
+
 class Folder:
     """A tree on disk. Each file is read once."""
 
@@ -110,7 +120,12 @@ class Folder:
         return self._read[path]
 
     def paths(self, under: str = "") -> list[str]:
-        found: list[str] = []
+        return self.walk(under)[0]
+
+    def walk(self, under: str = "") -> tuple[list[str], list[str]]:
+        """The files below `under`, and apart from them each `.git`, which is not entered."""
+        files = []
+        repositories = []
         pending = [under]
         while pending:
             folder = pending.pop()
@@ -119,10 +134,14 @@ class Folder:
             except (FileNotFoundError, NotADirectoryError):
                 continue
             for child in children:
-                if not is_git_folder(child.name):
-                    path = f"{folder}/{child.name}" if folder else child.name
-                    (pending if child.is_dir(follow_symlinks=False) else found).append(path)
-        return sorted(found)
+                path = f"{folder}/{child.name}" if folder else child.name
+                if is_git_folder(child.name):
+                    repositories.append(path)
+                elif child.is_dir(follow_symlinks=False):
+                    pending.append(path)
+                else:
+                    files.append(path)
+        return sorted(files), sorted(repositories)
 
 
 class Overlay:

@@ -1,0 +1,117 @@
+"""Sorts the files of a work tree into those that patchkit wrote, and the kinds of all the others."""
+
+import posixpath
+import re
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from patchkit.project.state import MARKER, Times, WorkState, times_of
+from patchkit.source.snapshot import Stamp
+from patchkit.support.trees import Entry, Folder, parents, read_entry
+
+# This decides only what stays out of a patch. Such a file is kept as carefully as any other.
+_LITTER = re.compile(
+    r"(^|/)(__pycache__|\.cache|\.idea|\.vscode|node_modules|\.DS_Store|\.#[^/]*)(/|$)|(~|\.sw[a-p]|\.orig|\.rej|\.o)$"
+)
+
+
+@dataclass(frozen=True)
+class Survey:
+    found: dict[str, Stamp | None]
+    """What is now at each path that patchkit wrote."""
+    times: dict[str, Times]
+    """Of the same paths, taken before they were read."""
+    edited: list[str]
+    """Changed or deleted since patchkit wrote them."""
+    added: list[str]
+    ignored: list[str]
+    """Added too, but editors' litter, or named by the tree's .gitignore."""
+    repositories: list[str]
+    """Each `.git`."""
+
+    @property
+    def left_out(self) -> list[str]:
+        """All that no patch would hold, with a folder standing for its files."""
+        kept = [*self.found, *self.added]
+        return by_folder([*self.ignored, *self.repositories], kept)
+
+
+def stamp_of(entry: Entry | None) -> Stamp | None:
+    if entry is None:
+        return None
+    return Stamp(entry.mode, entry.id)
+
+
+def survey(src: Path, state: WorkState) -> Survey:
+    tree = Folder(src)
+    files, repositories = tree.walk()
+    present = set(files)
+    # As in git: a file changed in the clock tick in which it was recorded could keep its times.
+    recorded_at = times_of(src.parent / MARKER).mtime
+    found: dict[str, Stamp | None] = {}
+    times = {}
+    edited = []
+    for path in sorted(state.files.keys() | state.pending.keys()):
+        record = state.files.get(path)
+        times[path] = times_of(src / path)
+        if path not in present:
+            found[path] = None
+        elif record and record.times == times[path] and record.ctime < recorded_at:
+            found[path] = record.stamp
+        else:
+            found[path] = stamp_of(read_entry(src / path))
+        written = [record.stamp if record else None, *state.pending.get(path, [])]
+        # A tree that is gone as a whole was thrown away, not edited.
+        if present and found[path] not in written:
+            edited.append(path)
+    unknown = [path for path in files if path not in found]
+    ignored = _ignored(tree, unknown)
+    added = [path for path in unknown if path not in ignored]
+    return Survey(found, times, edited, added, sorted(ignored), repositories)
+
+
+def by_folder(paths: Iterable[str], others: Collection[str]) -> list[str]:
+    """`paths`, each replaced by its highest folder that holds none of `others`."""
+    shared = {parent for path in others for parent in parents(path)}
+    tops = set()
+    for path in paths:
+        own_folders = [parent for parent in parents(path) if parent not in shared]
+        tops.add([*own_folders, path][0])
+    return sorted(tops)
+
+
+def _ignored(tree: Folder, paths: list[str]) -> set[str]:
+    if not paths:
+        return set()
+    from pathspec import GitIgnoreSpec
+
+    rules: dict[str, GitIgnoreSpec] = {}
+    for folder in {"", *(parent for path in paths for parent in parents(path))}:
+        if entry := tree.get(posixpath.join(folder, ".gitignore")):
+            rules[folder] = GitIgnoreSpec.from_lines(_valid_patterns(entry.text))
+
+    def is_ignored(path: str) -> bool:
+        # The nearest .gitignore with an opinion decides.
+        for folder in reversed(["", *parents(path)]):
+            if folder in rules:
+                verdict = rules[folder].check_file(path.removeprefix(f"{folder}/")).include
+                if verdict is not None:
+                    return verdict
+        return False
+
+    return {path for path in paths if _LITTER.search(path) or is_ignored(path)}
+
+
+def _valid_patterns(text: str) -> list[str]:
+    """git passes over a pattern that it cannot read."""
+    from pathspec import GitIgnoreSpec
+
+    patterns = []
+    for line in text.splitlines():
+        try:
+            GitIgnoreSpec.from_lines([line])
+        except (ValueError, re.error):
+            continue
+        patterns.append(line)
+    return patterns
