@@ -92,6 +92,8 @@ class Finding:
     message: str
     cure: str = ""
     job: str = ""
+    is_new: bool | None = None
+    """After a bump: whether the old pin did not have it."""
 
 
 @dataclass(frozen=True)
@@ -124,6 +126,8 @@ class Report:
     compiler_cache: dict[str, int] = field(default_factory=dict)
     disk: list[dict[str, Any]] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
+    upstream_commits: list[str] = field(default_factory=list)
+    compare_url: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {"schema": SCHEMA, **asdict(self)}

@@ -27,7 +27,7 @@ from patchkit.support.files import shown
     flags.REQUIRE_GPU,
     flags.ONLY,
     flags.switch("--all", "Every job of the recipe's matrix.", "all_jobs"),
-    flags.switch("--discard-edits", "Overwrite edits made in the work tree."),
+    flags.switch("--discard-edits", "Set edits made in the work tree aside, and go on."),
     flags.switch("--bundle-rocm", "Put the ROCm libraries and kernel data in the package."),
     flags.JUNIT,
     flags.WORK_DIR,

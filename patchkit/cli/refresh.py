@@ -15,6 +15,7 @@ from patchkit.results import Report
     flags.recipe_argument(),
     click.option("--new", metavar="NAME", help="Save the edits as a new patch."),
     click.option("--into", metavar="PATCH", help="Fold the edits into this patch."),
+    click.option("--include", multiple=True, metavar="PATH", help="Take an ignored file or folder too."),
     flags.WORK_DIR,
     *flags.SOURCE,
     *flags.SETTING,

@@ -52,14 +52,21 @@ def apply(
             raise UsageError("--bundle-rocm is for packages", "Add --until package.")
         if all_jobs and session.options.only:
             raise UsageError("--all and --only exclude each other", "Drop one of the two.")
-        wanted = all_matrix_jobs(session.recipe) if all_jobs else [None]
-        jobs = [settle_job(session.recipe, session.options, job) for job in wanted]
+        _jobs(session, all_jobs)  # bad flags are refused before a download
         session.prepare()
         if "patch" in stages:
             with session.work_dir() as work:
+                stages = _stages(session, until, skip, all_jobs)
                 run = _Run(session, work, stages, strict, install_toolchain, require_gpu, discard_edits, bundle_rocm)
+                jobs = _jobs(session, all_jobs)
                 run.every_job(jobs) if all_jobs else run.one_job(jobs[0])
         return recorder.report
+
+
+def _jobs(session: Session, all_jobs: bool) -> list[Job]:
+    if all_jobs:
+        return [settle_job(session.recipe, session.options, job) for job in all_matrix_jobs(session.recipe)]
+    return [settle_job(session.recipe, session.options)]
 
 
 def _stages(session: Session, until: str | None, skip: Collection[str], all_jobs: bool) -> list[str]:

@@ -1,27 +1,22 @@
 """Turns edits made in the work tree into a new patch, or folds them into an existing one."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from patchkit.bump.carry import Carried, Carrier
-from patchkit.errors import PatchError, UsageError, suggest
-from patchkit.events import Listener, Recorder, recording
-from patchkit.ggml.setting import Setting
-from patchkit.merge.moves import Moves
-from patchkit.merge.tree_merge import TreeMerge
-from patchkit.patching.diff.rewrite import rewritten
+from patchkit.errors import UsageError, suggest
+from patchkit.events import Listener, recording
 from patchkit.patching.diff.writer import write_diff
 from patchkit.patching.model import Patch
-from patchkit.patching.plan import Plan, make_plan, plan_forward
-from patchkit.project.files import Project
+from patchkit.patching.plan import Plan, make_plan
 from patchkit.project.jobs import settle_job
-from patchkit.project.options import Options, StrPath
+from patchkit.project.options import Options, StrPath, as_list
 from patchkit.project.session import Session
 from patchkit.project.workdir import WorkDir
 from patchkit.recipe.arguments import word_fault
 from patchkit.results import Report, State
-from patchkit.stages.carry import save_patch
-from patchkit.support.files import shown
-from patchkit.support.trees import Changes, Overlay
+from patchkit.stages.carry import fold_edits
+from patchkit.support.files import normal_path, shown
+from patchkit.support.trees import Changes, Overlay, is_under, read_entry
 from patchkit.support.wording import listed
 
 
@@ -31,44 +26,54 @@ def refresh(
     *,
     new: str | None = None,
     into: str | None = None,
+    include: Sequence[str] = (),
     listener: Listener | None = None,
 ) -> Report:
-    """Give `new`, the name of a patch to add, or `into`, the name of one to extend."""
+    """Give `new`, the name of a patch to add, or `into`, the name of one to extend.
+
+    `include` names ignored files or folders of the tree that belong in the patch all the same.
+    """
     with recording(listener) as recorder:
         if bool(new) == bool(into):
             raise UsageError("refresh needs one of --new NAME and --into PATCH", "Give one of the two.")
         if new and (word_fault(new) or new.endswith((".yaml", ".yml"))):
             raise UsageError(f"--new: '{new}' is not a name for a diff", "Use letters, digits and dashes.")
         session = Session(recipe, options, recorder)
-        setting = settle_job(session.recipe, session.options).setting
-        source = session.prepare().tree
+        settle_job(session.recipe, session.options)  # bad flags are refused before a download
+        session.prepare()
         with session.work_dir() as work:
+            setting = settle_job(session.recipe, session.options).setting
+            source = session.fetched.tree
             plan = make_plan(session.patches, source, setting)
             if plan.failures:
-                session.plan(setting)
-            edits = _edits(session, work, plan)
-            project = Project(session.recipe, recorder)
+                session.plan(setting)  # reports them, and raises
+            edits = _edits(session, work, plan, as_list(include))
+            project = session.project()
             if new:
                 name = new if new.endswith((".patch", ".diff")) else f"{new}.patch"
                 project.add({name: write_diff(plan.tree, edits)})
             else:
-                _fold(session, project, _find(session.patches, into or ""), plan, edits, setting)
+                fold_edits(project, session.patches, _find(session.patches, plan, into or ""), plan, edits, setting)
             project.commit()
             work.sync(source, plan.tree.changes | edits)
-            for result in make_plan(Session(recipe, options, Recorder()).patches, source, setting).results:
+            session.reread()
+            for result in make_plan(session.patches, source, setting).results:
                 recorder.add(result)
         return recorder.report
 
 
-def _edits(session: Session, work: WorkDir, plan: Plan) -> Changes:
-    recorded = work.state.get("files", {})
-    edits = Overlay(plan.tree, work.edits()).differences() if recorded else {}
+def _edits(session: Session, work: WorkDir, plan: Plan, include: list[str]) -> Changes:
+    edits: Changes = {}
+    if work.has_tree:
+        included = _included(work, include)
+        work.name_left_out(but=included)
+        edits = Overlay(plan.tree, work.edits() | included).differences()
     if not edits:
         raise UsageError(
             f"{shown(work.src)} has no edits", f"Run `{session.command('apply', '--until patch')}`, then edit it."
         )
-    ids = {path: entry.id if (entry := plan.tree.get(path)) else None for path in edits}
-    if outdated := [path for path in edits if recorded.get(path, (0, None))[1] != ids[path]]:
+    outdated = [path for path in edits if not work.wrote(path, plan.tree.get(path))]
+    if outdated:
         raise UsageError(
             f"{listed(outdated)} was edited, but the recipe has changed it too since `apply`",
             "Give the flags that `apply` had, and undo any change to the recipe or patches since.",
@@ -76,51 +81,33 @@ def _edits(session: Session, work: WorkDir, plan: Plan) -> Changes:
     return edits
 
 
-def _find(patches: list[Patch], name: str) -> Patch:
-    found = [p for p in patches if name in (p.name, p.path.stem) or Path(name).resolve() == p.path.resolve()]
-    if len(found) != 1:
-        hint = "Give its path." if found else suggest(name, [patch.name for patch in patches])
-        raise UsageError(f"--into: '{name}' names {len(found) or 'none'} of the recipe's patches", hint)
-    if found[0].is_rule:
-        raise UsageError(f"{name} is a rule, and rules are never rewritten", "Edit its file, or use --new NAME.")
-    return found[0]
+def _included(work: WorkDir, names: list[str]) -> Changes:
+    if not names:
+        return {}
+    seen = work.survey()
+    included: Changes = {}
+    for name in map(normal_path, names):
+        paths = [path for path in seen.ignored + seen.added if path == name or is_under(path, name)]
+        if not paths:
+            raise UsageError(f"--include: '{name}' is no new file of the work tree", "Give its path inside the tree.")
+        included |= {path: read_entry(work.src / path) for path in paths}
+    return included
 
 
-def _fold(session: Session, project: Project, patch: Patch, plan: Plan, edits: Changes, setting: Setting) -> None:
-    """The edits are merged back over the later patches, which are then carried over them."""
-    patches, source = session.patches, session.fetched.tree
-    index = patches.index(patch)
-    if plan.results[index].state != State.APPLIES:
-        raise UsageError(
-            f"{patch.name} is {plan.results[index].state} in this tree", "Choose another, or use --new NAME."
-        )
-    earlier_mails = Patch(patch.name, patch.path, patch.steps[:-1])
-    before = plan_forward([*patches[:index], *([earlier_mails] if earlier_mails.steps else [])], source, setting).tree
-    after = plan_forward(patches[: index + 1], source, setting).tree
-    merged = TreeMerge(Moves(plan.tree, after, lambda: ())).merge(edits, {})
-    later = [
-        one
-        for one, result in zip(patches[index + 1 :], plan.results[index + 1 :], strict=True)
-        if result.state == State.APPLIES
+def _find(patches: list[Patch], plan: Plan, name: str) -> Patch:
+    found = [
+        (patch, result)
+        for patch, result in zip(patches, plan.results, strict=True)
+        if name in (patch.name, patch.path.stem) or Path(name).resolve() == patch.path.resolve()
     ]
-    carried: list[list[Carried]] = []
-    is_faithful = not merged.disputed
-    if is_faithful:
-        extended = Overlay(source, after.changes | merged.changes)
-        carried, final = Carrier(after, extended, lambda: (), setting, retires_cured=False).carry(later)
-        edited = Overlay(plan.tree, edits)
-        is_faithful = all(final.get(path) == edited.get(path) for path in {*plan.tree.changes, *edits, *final.changes})
-    if not is_faithful:
-        raise PatchError(
-            f"the edits depend on lines that a patch after {patch.name} changes; nothing was written",
-            "Save them into that later patch, or with --new NAME.",
-        )
-    changes = Overlay(before, after.changes | merged.changes).differences()
-    if changes or earlier_mails.steps:
-        kept = "".join(getattr(step, "source", "") for step in earlier_mails.steps)
-        project.rewrite(patch, kept + (rewritten(patch.steps[-1], before, changes) if changes else ""))
-    else:
-        project.require_ours(patch.path)
-        project.delete(patch)
-    for one, steps in zip(later, carried, strict=True):
-        save_patch(project, one, steps)
+    if not found:
+        hint = suggest(name, [patch.name for patch in patches])
+        raise UsageError(f"--into: '{name}' names none of the recipe's patches", hint)
+    if len(found) > 1:
+        raise UsageError(f"--into: '{name}' names {len(found)} of the recipe's patches", "Give its path.")
+    patch, result = found[0]
+    if patch.is_rule:
+        raise UsageError(f"{name} is a rule, and rules are never rewritten", "Edit its file, or use --new NAME.")
+    if result.state != State.APPLIES:
+        raise UsageError(f"{patch.name} is {result.state} in this tree", "Choose another, or use --new NAME.")
+    return patch

@@ -11,7 +11,7 @@ from patchkit.errors import PatchkitError, UsageError
 from patchkit.events import Recorder
 from patchkit.patching.diff.reader import saved_with_crlf
 from patchkit.patching.model import Patch
-from patchkit.patching.series import PATCH_SUFFIXES, series_entry
+from patchkit.patching.series import PATCH_SUFFIXES, load_series, series_entry
 from patchkit.recipe.editing import RecipeText, SavedText
 from patchkit.recipe.load import load_recipe, patch_path
 from patchkit.recipe.model import Recipe
@@ -150,6 +150,23 @@ class Project:
         elif all(path in self._files for path in folder.iterdir()):
             # The recipe names this folder, and git would not keep an empty one.
             self._files[folder / ".gitkeep"] = b""
+
+    def drop(self, patch: Patch) -> bool:
+        """Take a patch that others share out of this recipe alone. An entry for its folder becomes the other files.
+
+        Returns False, and changes nothing, where those need the -pN of their series file.
+        """
+        for index, entry in enumerate(self.recipe_text.patch_entries()):
+            members = load_series([patch_path(entry)], Recorder())
+            others = [member for member in members if member.path != patch.path]
+            if len(others) == len(members):
+                continue
+            if any(other.strip not in (None, 1) for other in others):
+                return False
+            folder = entry.text().removesuffix(f"/{_SERIES}").rstrip("/")
+            self.recipe_text.replace_patch(index, [f"{folder}/{other.name}" for other in others])
+            return True
+        return False
 
     def add(self, patches: Mapping[str, str]) -> list[Path]:
         """New patches at the end of the series: in its last folder if that is ours, else in a new one."""

@@ -30,12 +30,6 @@ class Survey:
     repositories: list[str]
     """Each `.git`."""
 
-    @property
-    def left_out(self) -> list[str]:
-        """All that no patch would hold, with a folder standing for its files."""
-        kept = [*self.found, *self.added]
-        return by_folder([*self.ignored, *self.repositories], kept)
-
 
 def stamp_of(entry: Entry | None) -> Stamp | None:
     if entry is None:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from patchkit.errors import UsageError
 from patchkit.events import Recorder
 from patchkit.project.state import MARKER, FileRecord, WorkState, times_of
-from patchkit.project.survey import Survey, stamp_of, survey
+from patchkit.project.survey import Survey, by_folder, stamp_of, survey
 from patchkit.source.snapshot import Snapshot, Stamp
 from patchkit.support.aside import SET_ASIDE, Shelf
 from patchkit.support.files import copy_owner, is_git_folder, shown
@@ -60,6 +60,17 @@ class WorkDir:
             self.record = msgspec.convert({**self.state, **values}, WorkState)
         write_record(self.root / MARKER, self.record)
 
+    @property
+    def has_tree(self) -> bool:
+        return bool(self.record.files)
+
+    def wrote(self, path: str, entry: Entry | None) -> bool:
+        """Whether `entry` is the content that patchkit last gave `path`; None for no file."""
+        record = self.record.files.get(path)
+        if record is None or entry is None:
+            return record is entry
+        return record.id == entry.id
+
     def survey(self) -> Survey:
         return survey(self.src, self.record)
 
@@ -68,13 +79,13 @@ class WorkDir:
         seen = self.survey()
         return {path: read_entry(self.src / path) for path in seen.edited + seen.added}
 
-    def name_left_out(self, taken: Collection[str] = ()) -> None:
-        """`taken` are ignored files that went into the patch all the same."""
-        left_out = [path for path in self.survey().left_out if path not in taken]
-        if left_out:
-            self.recorder.warning(
-                f"left in the work tree and out of the patch, as ignored files: {listed(left_out, len(left_out))}"
-            )
+    def name_left_out(self, but: Collection[str] = ()) -> None:
+        """Warn of all that `edits` leaves out, but for the files that went into the patch all the same."""
+        seen = self.survey()
+        paths = [path for path in seen.ignored + seen.repositories if path not in but]
+        if paths:
+            names = ", ".join(by_folder(paths, [*seen.found, *seen.added, *but]))
+            self.recorder.warning(f"ignored, so left in the work tree and out of the patch: {names}")
 
     def set_aside(self, paths: Sequence[str], origin: Path | None = None) -> None:
         """Move files or folders out of `origin`, by default `src`, and say where they went."""
@@ -99,7 +110,8 @@ class WorkDir:
         """Delete what patchkit wrote to `src`, and set the rest aside."""
         seen = self.survey()
         self._clear_away([*seen.edited, *seen.added, *seen.ignored, *seen.repositories])
-        self._become({}, {}.__getitem__, discard_edits=True)
+        nothing: dict[str, Entry] = {}
+        self._become({}, nothing.__getitem__, discard_edits=True)
         remove_empty_folders(self.src)
 
     def _become(self, wanted: Mapping[str, Stamp], content: Callable[[str], Entry], discard_edits: bool) -> Synced:

@@ -92,6 +92,18 @@ class RecipeText(SavedText):
         else:
             self.splice(len(self.text[:start].rstrip(" ").removesuffix(",")), end, "")
 
+    def replace_patch(self, index: int, new_entries: list[str]) -> None:
+        if not new_entries:
+            self.remove_patch(index)
+            return
+        start, end = _span(self.patch_entries()[index])
+        separator = ", " if self._is_flow() else f"\n{self._lead(start)}"
+        self.splice(start, end, separator.join(map(yaml_text, new_entries)))
+
+    def _lead(self, offset: int) -> str:
+        """The indentation and dash before the list item at `offset`."""
+        return self.text[self.text.rfind("\n", 0, offset) + 1 : offset]
+
     def add_patch(self, entry: str) -> None:
         listed = self._keys().get("patches")
         entries = self.patch_entries()
@@ -106,8 +118,7 @@ class RecipeText(SavedText):
             self._insert(_span(listed)[0] + 1, new)
         elif entries:
             start, end = _span(entries[-1])
-            lead = self.text[self.text.rfind("\n", 0, start) + 1 : start]
-            self._insert(self._line_end(end), f"\n{lead}{new}")
+            self._insert(self._line_end(end), f"\n{self._lead(start)}{new}")
         else:
             self._insert(self._line_end(_span(listed)[1]), f"\n  - {new}")
 

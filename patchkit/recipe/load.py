@@ -71,7 +71,8 @@ def patch_path(value: Value) -> Path:
     path = value.file.parent / value.text().replace("\\", "/")
     if os.path.exists(path):
         return path.resolve()
-    if "/" not in value.text() and (shipped := bundled_patches(value.text())):
+    # `patches/NAME` is how a project names a folder of its own, and must not fall back on a bundled one.
+    if not value.text().startswith(("patches/", "./")) and (shipped := bundled_patches(value.text())):
         return shipped
     raise value.error(f"'{value.text()}' does not exist", f"Paths count from the recipe's folder, {value.file.parent}.")
 

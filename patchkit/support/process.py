@@ -4,12 +4,13 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
-_GRACE_SECONDS = 10
+_GRACE_SECONDS = 10  # for Ninja to end its compilers after an interrupt
 _running: set["subprocess.Popen[bytes]"] = set()
 
 
@@ -48,15 +49,7 @@ class Completed:
 def run(command: Command, timeout: float | None = None, on_line: Callable[[str], None] | None = None) -> Completed:
     """Run to the end, with both outputs merged. A tool that cannot start gives 127, as in a shell."""
     try:
-        child = subprocess.Popen(
-            command.argv,
-            cwd=command.cwd,
-            env=command.env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,
-        )
+        child = _start(command, subprocess.PIPE)
     except OSError as error:
         return Completed(127, f"{command.argv[0]}: {error.strerror}")
     assert child.stdout is not None
@@ -85,6 +78,29 @@ def run(command: Command, timeout: float | None = None, on_line: Callable[[str],
         _running.discard(child)
         child.stdout.close()
     return Completed(child.returncode, "".join(lines), expired.is_set())
+
+
+@contextmanager
+def started(command: Command, log: Path) -> Iterator["subprocess.Popen[bytes]"]:
+    """For a server: it runs, with both outputs in `log`, until the block ends."""
+    with log.open("wb") as stream:
+        child = _start(command, stream)
+    try:
+        yield child
+    finally:
+        stop(child)
+
+
+def _start(command: Command, output: IO[bytes] | int) -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        command.argv,
+        cwd=command.cwd,
+        env=command.env,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=subprocess.STDOUT,
+        start_new_session=True,
+    )
 
 
 def stop(child: "subprocess.Popen[bytes]") -> None:

@@ -54,6 +54,8 @@ def finding_rows(finding: Finding) -> Styled:
         pieces.append(f"{_place(finding.file, finding.line)}: ")
     first, *rest = finding.message.split("\n")
     pieces += [_label(finding.severity), f": {first} [{finding.kind}]"]
+    if finding.is_new:
+        pieces.append(" (new)")
     if finding.cure:
         pieces.append(f"\n    cure: {finding.cure}")
     pieces += [f"\n    {line}" for line in rest]
