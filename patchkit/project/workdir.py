@@ -68,7 +68,7 @@ class WorkDir:
         """Whether `entry` is the content that patchkit last gave `path`; None for no file."""
         record = self.record.files.get(path)
         if record is None or entry is None:
-            return record is entry
+            return record is None and entry is None
         return record.id == entry.id
 
     def survey(self) -> Survey:
