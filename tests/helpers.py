@@ -31,6 +31,27 @@ def missing(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"missing: {what}")
 
 
+# Runs patchkit, and kills it for real at the Nth rename or removal of a path that holds some text.
+_KILLED = """
+import os, sys
+from patchkit.cli.main import main
+left, events, only = int(sys.argv.pop(1)), sys.argv.pop(1).split(), sys.argv.pop(1)
+def count(event, arguments):
+    global left
+    if event in events and only in str(arguments[0]) and "__pycache__" not in str(arguments[0]):
+        left -= 1
+        if left < 0:
+            os.kill(os.getpid(), 9)
+sys.addaudithook(count)
+main()
+"""
+
+
+def killed_at(step, *arguments, events="os.rename", only=""):
+    command = [sys.executable, "-c", _KILLED, str(step), events, only, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True).returncode
+
+
 def need(*tools):
     for tool in tools:
         if not shutil.which(tool):

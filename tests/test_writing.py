@@ -1,34 +1,15 @@
-"""All or nothing: kills, full disks and rival runs lose nothing."""
+"""All or nothing: kills, full disks and concurrent runs lose nothing."""
 
+import os
 import resource
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from helpers import PATCHKIT, RULES, contents, edit, need, recipe, write
+from helpers import PATCHKIT, RULES, contents, edit, killed_at, need, recipe, write
 
 from patchkit.commands.demo import MAIN_FILE
-
-# Runs patchkit, and kills it for real at the Nth rename.
-KILLED = """
-import os, sys
-from patchkit.cli.main import main
-left = int(sys.argv.pop(1))
-def count(event, arguments):
-    global left
-    if event == "os.rename" and "__pycache__" not in str(arguments[0]) and (left := left - 1) < 0:
-        os.kill(os.getpid(), 9)
-sys.addaudithook(count)
-main()
-"""
-
-
-def killed_at(step, *arguments):
-    return subprocess.run(
-        [sys.executable, "-c", KILLED, str(step), *map(str, arguments)], capture_output=True
-    ).returncode
 
 
 @pytest.fixture
@@ -89,8 +70,9 @@ def test_a_full_disk_leaves_the_old_tree(repo, change):
 
 
 def test_a_planted_journal_cannot_reach_outside(cli, repo, change):
-    write(repo.path, {".patchkit-journal/plan": '{"files": [["../outside", null]]}', ".patchkit-journal/old-0": "x"})
-    cli("patch", repo.path, "p.patch", code=2)
+    plan = '{"format": 1, "files": [["../outside", null]]}'
+    write(repo.path, {".patchkit-journal/plan": plan, ".patchkit-journal/old-0": "x"})
+    assert "outside the tree" in cli("patch", repo.path, "p.patch", code=2).text
     assert not Path("outside").exists()
 
 
@@ -98,6 +80,15 @@ def test_permissions_are_kept(cli, repo, change):
     (repo.path / "a").chmod(0o640)
     cli("patch", repo.path, "p.patch")
     assert (repo.path / "a").stat().st_mode & 0o777 == 0o640
+
+
+def test_the_owner_is_kept(cli, repo, change):
+    if os.geteuid() != 0:
+        pytest.skip("only root can give a file away")
+    os.chown(repo.path / "a", 1234, 4321)
+    cli("patch", repo.path, "p.patch")
+    status = (repo.path / "a").stat()
+    assert (status.st_uid, status.st_gid) == (1234, 4321)
 
 
 def test_runs_on_one_work_folder_take_turns(fork):

@@ -28,6 +28,7 @@ def init_command(console: Console, options: Options, address: str, **modes: Any)
     """Write a pinned recipe for a fork.
 
     SOURCE is a git URL or path, the address of a branch's page, an archive, or pypi:NAME[==VERSION].
+    The name of a bundled recipe gives a copy of it and of its patches.
     """
     from patchkit.commands.init import init
 

@@ -1,40 +1,35 @@
-"""Writes a first recipe for a fork."""
+"""Writes a first recipe: for a fork, or as the user's own copy of a bundled one."""
 
 import os
 import posixpath
-import re
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import unquote
 
 from patchkit.errors import UsageError, redact
 from patchkit.events import Listener, Recorder, recording
 from patchkit.ggml.layout import find_layout
-from patchkit.ggml.setting import Setting
-from patchkit.patching.diff.fuzz import apply_with_fuzz
-from patchkit.patching.diff.reader import parse_diffs
-from patchkit.patching.diff.rewrite import rewritten
-from patchkit.patching.judge import judge, touched_files
-from patchkit.patching.model import Diff, Patch
-from patchkit.patching.plan import make_plan
+from patchkit.ggml.programs import main_programs
+from patchkit.patching.model import Patch
 from patchkit.patching.series import load_series
-from patchkit.project.files import Project
+from patchkit.project.address import kind_of, recipe_name, source_at
+from patchkit.project.adoption import adopt
+from patchkit.project.files import Project, recover_project
 from patchkit.project.options import Options, StrPath, flag_setting
 from patchkit.project.session import checked_location, checked_ref
-from patchkit.project.verdict import report_plan
-from patchkit.recipe.arguments import is_remote, word_fault
-from patchkit.recipe.load import load_recipe
-from patchkit.recipe.source import Source
+from patchkit.recipe.arguments import is_remote, without_login
+from patchkit.recipe.build import Build
+from patchkit.recipe.load import bundled_recipe, load_recipe, read_recipe
+from patchkit.recipe.source import Source, SourceKind
 from patchkit.recipe.template import recipe_text
-from patchkit.results import PatchResult, Report, State
-from patchkit.source.fetch import ARCHIVE_NAME, Fetcher
-from patchkit.source.gitsource import open_mirror
+from patchkit.results import Report
+from patchkit.source.fetch import Fetcher
 from patchkit.stages.scan import cure, fail_on_uncured
-from patchkit.support.files import encode, path_fault, shown
-from patchkit.support.trees import Overlay, Tree
+from patchkit.support import yamldoc
+from patchkit.support.files import path_fault, shown
+from patchkit.support.trees import Tree
 
-_PAGE = re.compile(r"(.+?)(?:/-)?/(?:tree|commit|commits|src/branch|src/commit|releases/tag)/([^?#]+?)/?(?:[?#].*)?")
-_PYPI = re.compile(r"pypi:([^=]+)(?:==(.+))?|https?://[^/]+/project/([^/]+)/?([^/]+)?/?")
+# RDNA3's largest chip: every ROCm that ggml accepts has code and kernel data for it.
+_DEFAULT_GPU_TARGETS = ("gfx1100",)
 
 
 def init(
@@ -47,116 +42,128 @@ def init(
     fix: bool = False,
     listener: Listener | None = None,
 ) -> Report:
-    """`address` is a git URL, a page of a branch, a path, an archive, or `pypi:NAME[==VERSION]`."""
+    """`address` is a git URL, a page of a branch, a path, an archive, `pypi:NAME[==VERSION]`, or a bundled recipe."""
     with recording(listener) as recorder:
         options = options or Options()
-        setting = replace(flag_setting(options), variant="hipblas")
-        series = load_series([Path(patches)], recorder) if patches else []
-        with recorder.stage("fetch"):
-            source, fetcher = _source(address, options, recorder)
-            path = Path(output or f"{_name(source)}.yaml")
-            if os.path.lexists(path) or path.suffix not in (".yaml", ".yml"):
-                raise UsageError(f"{path} exists already, or is not named *.yaml", "Give another file with -o.")
-            if subdir and (fault := path_fault(subdir)):
-                raise UsageError(f"--subdir: '{subdir}' {fault}", "Give a folder inside the source.")
-            fetched = fetcher.fetch(source)
-            folder = subdir.strip("/") if subdir else source.subdir or _tree_start(fetched.tree, series)
-            source = replace(
-                source, pin="" if source.kind == "archive" else fetched.pin, sha256=fetched.sha256, subdir=folder
-            )
-            tree = fetcher.fetch(source).tree
-            recorder.report.pin = fetched.pin
-        path.parent.mkdir(parents=True, exist_ok=True)
-        entry = _as_written(str(Path(patches).resolve()), path) if patches else None
-        written = replace(
-            source, location=source.location if source.kind == "pypi" else _as_written(source.location, path)
-        )
-        path.write_bytes(encode(recipe_text(written, entry, setting.gpu_targets or ("gfx1100",))))
-        try:
-            project = Project(load_recipe(path), recorder)
-            patched = _adopt(load_series(project.recipe.patches, recorder), tree, setting, project)
-            cures, errors = cure(patched, setting, (), recorder) if fix else ({}, 0)
-            if cures:
-                project.add(cures)
-            project.commit()
-        except BaseException:
-            path.unlink()
-            raise
-        recorder.report.written = list(dict.fromkeys([str(path.resolve()), *recorder.report.written]))
-        recorder.info(f"the recipe is {shown(path)}")
-        fail_on_uncured(errors)
+        address = os.fspath(address)
+        bundled = None if os.path.isdir(address) else bundled_recipe(address)
+        if bundled is None:
+            _start(address, options, output, patches, subdir, fix, recorder)
+        elif patches or subdir or fix or options.ref or options.rocm or options.gpu_targets:
+            raise UsageError(f"{bundled.stem} is copied as it is", "Give only -o. Then edit the copy, or `bump` it.")
+        else:
+            _copy(bundled, _free_path(output or bundled.name, recorder), recorder)
         return recorder.report
 
 
-def _name(source: Source) -> str:
-    last = re.split(r"[/:]", source.location.partition("?")[0].rstrip("/").removesuffix("/.git"))[-1]
-    return re.sub(r"[^\w.-]+", "-", re.sub(r"\.(git|tar\.\w+|tgz|tar|zip)$", "", last)).strip(".-") + "-rocm"
+def _start(
+    address: str,
+    options: Options,
+    output: StrPath | None,
+    patches: StrPath | None,
+    subdir: str | None,
+    fix: bool,
+    recorder: Recorder,
+) -> None:
+    setting = replace(flag_setting(options), variant="hipblas")
+    if subdir and (fault := path_fault(subdir)):
+        raise UsageError(f"--subdir: '{subdir}' {fault}", "Give a folder inside the source.")
+    if options.ref:
+        checked_ref(options.ref, "--ref")
+    mirror = options.source and checked_location(options.source, kind_of(address), "--source")
+    fetcher = Fetcher(recorder, mirror, options.offline)
+    with recorder.stage("fetch"):
+        source = source_at(address, options.ref or "", fetcher)
+        path = _free_path(output or f"{recipe_name(source)}.yaml", recorder)
+        series = load_series([Path(patches)], recorder) if patches else []
+        source = _pinned(source, subdir, series, fetcher)
+        tree = fetcher.fetch(source).tree
+
+    entry = _relative_to(path, str(Path(patches).resolve())) if patches else None
+    build = Build(default_gpu_targets=setting.gpu_targets or _DEFAULT_GPU_TARGETS, targets=tuple(main_programs(tree)))
+    project = _new_project(path, recipe_text(_as_written(source, path, recorder), entry, build), recorder)
+    patched = adopt(load_series(project.recipe.patches, recorder), tree, setting, project)
+    errors = 0
+    if fix:
+        cures, errors = cure(patched, setting, (), recorder)
+        if cures:
+            project.add(cures)
+    _write(project)
+    fail_on_uncured(errors)
 
 
-def _as_written(location: str, recipe: Path) -> str:
-    """A recipe gets committed: a password stays out of it, and a path counts from its folder."""
-    if is_remote(location) or location.startswith("file://"):
-        return re.sub(r"^(https?://)[^/]*@", r"\1", location)
-    return Path(os.path.relpath(location, recipe.resolve().parent)).as_posix()
+def _copy(bundled: Path, path: Path, recorder: Recorder) -> None:
+    original = load_recipe(bundled)
+    project = Project(replace(original, path=path, name=path.stem, patches=()), recorder, new_text=bundled.read_text())
+    folder = project.new_folder()
+    for patch in load_series(original.patches, recorder):
+        project.create(folder / patch.name, patch.path.read_bytes())
+    for index in reversed(range(len(original.patches))):
+        project.recipe_text.remove_patch(index)
+    project.recipe_text.add_patch(project.as_entry(folder))
+    _write(project)
 
 
-def _source(address: str, options: Options, recorder: Recorder) -> tuple[Source, Fetcher]:
-    ref = checked_ref(options.ref, "--ref") if options.ref else ""
-    release = _PYPI.fullmatch(address)
-    kind = "pypi" if release else "archive" if ARCHIVE_NAME.search(address) and not os.path.isdir(address) else "git"
-    fetcher = Fetcher(recorder, options.source and checked_location(options.source, kind, "--source"), options.offline)
-    if release:
-        name, version = release[1] or release[3], release[2] or release[4]
-        if word_fault(name):
-            raise UsageError(f"'{name}' is not the name of a project", "Write pypi:NAME or pypi:NAME==VERSION.")
-        return Source(kind, name, ref or (checked_ref(version, "the version") if version else "")), fetcher
-    page = _PAGE.fullmatch(address) if kind == "git" and not os.path.exists(address) else None
-    location = checked_location(page[1] if page else address, kind, "SOURCE")
-    if re.match(r"https?://[^/]*@", location):
-        recorder.warning(f"the login in {redact(location)} is left out of the recipe. Give it to a credential helper.")
-    if kind == "archive":
-        return Source(kind, location), fetcher
-    with open_mirror(fetcher.mirror or location, options.offline, recorder) as mirror:
-        names = {name.split("/", 2)[-1] for name in mirror.refs}
-        # A branch's name may hold slashes, and a folder may follow it.
-        parts = unquote(page[2]).split("/") if page else []
-        count = next((count for count in range(len(parts), 0, -1) if "/".join(parts[:count]) in names), len(parts))
-        named = checked_ref("/".join(parts[:count]), "SOURCE") if parts else ""
-        track = next((name for name in (ref, named) if f"refs/heads/{name}" in mirror.refs), mirror.default_branch())
-    folder = "/".join(parts[count:])
-    return Source(kind, location, ref or named or "HEAD", track, subdir="" if path_fault(folder) else folder), fetcher
+def _free_path(given: StrPath, recorder: Recorder) -> Path:
+    path = Path(given)
+    recover_project(path, recorder)  # a recipe that a killed run had begun to write is taken back
+    if os.path.lexists(path) or path.suffix not in (".yaml", ".yml"):
+        raise UsageError(f"{path} exists already, or is not named *.yaml", "Give another file with -o.")
+    return path
+
+
+def _new_project(path: Path, text: str, recorder: Recorder) -> Project:
+    # The recipe's paths count from its folder, so that must exist before they are read.
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return Project(read_recipe(yamldoc.parse(text, path)), recorder, new_text=text)
+
+
+def _write(project: Project) -> None:
+    """The recipe and its patches together, all or nothing. The report names the recipe first."""
+    project.commit()
+    report = project.recorder.report
+    report.written = list(dict.fromkeys([str(project.recipe_text.path), *report.written]))
+    project.recorder.info(f"the recipe is {shown(project.recipe.path)}")
+
+
+def _pinned(source: Source, subdir: str | None, series: list[Patch], fetcher: Fetcher) -> Source:
+    fetched = fetcher.fetch(source)
+    fetcher.recorder.report.pin = fetched.pin
+    folder = (subdir or "").strip("/") or source.subdir or _tree_start(fetched.tree, series)
+    pin = "" if source.kind == SourceKind.ARCHIVE else fetched.pin
+    return replace(source, pin=pin, sha256=fetched.sha256, subdir=folder)
+
+
+def _as_written(source: Source, recipe: Path, recorder: Recorder) -> Source:
+    """A recipe gets committed: a login stays out of it, and a path counts from its folder."""
+    if source.kind == SourceKind.PYPI:
+        return source
+    location = without_login(source.location)
+    if location != source.location:
+        recorder.warning(
+            f"the login in {redact(source.location)} is left out of the recipe. "
+            "Give it to a credential helper or ~/.netrc, or with --source."
+        )
+    if not is_remote(location) and not location.startswith("file://"):
+        location = _relative_to(recipe, location)
+    return replace(source, location=location)
+
+
+def _relative_to(recipe: Path, path: str) -> str:
+    return Path(os.path.relpath(path, recipe.resolve().parent)).as_posix()
 
 
 def _tree_start(tree: Tree, series: list[Patch]) -> str:
     """Where a vendored llama.cpp starts, unless the patches are written for the project around it."""
     layout = find_layout(tree)
-    folder = posixpath.dirname(posixpath.dirname(layout.sources)) if layout else ""
-    touched = [path for patch in series for step in patch.steps for path in touched_files(step, tree)]
-    fits_inside = sum(bool(tree.get(f"{folder}/{path}")) - bool(tree.get(path)) for path in touched) >= 0
-    return folder if folder and tree.get(f"{folder}/include/llama.h") and fits_inside else ""
-
-
-def _adopt(series: list[Patch], tree: Tree, setting: Setting, project: Project) -> Tree:
-    """Returns the patched tree. Diffs that apply only with fuzz are cut afresh."""
-    work, adopted, recut = Overlay(tree), [], {}
-    for patch in series:
-        texts, notes = [], []
-        for step in patch.steps:
-            verdict = judge(step, work, tree, setting)
-            loose = apply_with_fuzz(step, work) if verdict.state.failed and isinstance(step, Diff) else None
-            texts.append(rewritten(step, work, loose[1]) if loose else getattr(step, "source", ""))
-            notes += loose[0] if loose else []
-            work.changes |= loose[1] if loose else {} if verdict.state.failed else verdict.changes
-        if notes:
-            project.rewrite(patch, "".join(texts))
-            recut[patch.name] = PatchResult(patch.name, State.MERGED, tuple(notes), "cut afresh; review it")
-            patch = replace(patch, steps=parse_diffs("".join(texts), str(patch.path), None, project.recorder.warning))
-        adopted.append(patch)
-    plan = make_plan(adopted, tree, setting)
-    plan = replace(
-        plan, results=[recut.get(result.name, result) if not result.state.failed else result for result in plan.results]
-    )
-    report_plan(
-        plan, project.recorder, False, "Name the revision that the patches were made for with --ref, then `bump`."
-    )
-    return plan.tree
+    if layout is None:
+        return ""
+    folder = posixpath.dirname(posixpath.dirname(layout.sources))
+    if not folder or not tree.get(f"{folder}/include/llama.h"):
+        return ""
+    touched = [path for patch in series for step in patch.steps for path in step.touched_files(tree)]
+    inside = [path for path in touched if tree.get(f"{folder}/{path}")]
+    outside = [path for path in touched if tree.get(path)]
+    if len(outside) > len(inside):
+        return ""
+    return folder

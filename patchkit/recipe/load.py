@@ -19,16 +19,24 @@ RECIPE_KEYS = ("patchkit", "name", "source", "patches", "build", "matrix", "smok
 WAIVER_KEYS = ("reason", "kind", "symbol", "file")
 
 
+def bundled_recipe(given: str | os.PathLike[str]) -> Path | None:
+    """The shipped recipe of that name: bare, or as its path in patchkit's repository."""
+    path = Path(given)
+    if path.parent in (Path(), Path("recipes")):
+        return bundled_recipes().get(path.name.removesuffix(".yaml"))
+    return None
+
+
 def find_recipe(given: str | os.PathLike[str]) -> Path:
-    """A path, or the name of a bundled recipe: bare, or as its path in patchkit's repository."""
-    path, bundled = Path(given), bundled_recipes()
+    """A path, or the name of a bundled recipe."""
+    path = Path(given)
     if path.is_file():
         return path
-    if path.parent in (Path(), Path("recipes")) and path.name.removesuffix(".yaml") in bundled:
-        return bundled[path.name.removesuffix(".yaml")]
+    if bundled := bundled_recipe(path):
+        return bundled
     problem = "this is a folder, not a recipe" if path.is_dir() else "no such recipe"
-    siblings = [str(sibling) for sibling in path.parent.glob("*.y*ml")] if path.parent.is_dir() else []
-    raise UsageError(f"{given}: {problem}", suggest(str(given), [*siblings, *bundled]))
+    siblings = [str(sibling) for sibling in path.parent.glob("*.y*ml")]
+    raise UsageError(f"{given}: {problem}", suggest(str(given), [*siblings, *bundled_recipes()]))
 
 
 def load_recipe(given: str | os.PathLike[str]) -> Recipe:
