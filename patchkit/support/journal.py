@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import stat
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -20,6 +20,7 @@ from patchkit.support.trees import (
     create_entry,
     parents,
     read_entry,
+    remove_empty_folders,
     remove_empty_parents,
 )
 
@@ -33,6 +34,7 @@ class _Plan:
     format: Literal[1]
     files: list[tuple[str, str | None]]
     """Each path, with the id of its new content; None where it is removed."""
+    new_folders: list[str] = field(default_factory=list)
 
 
 def commit(root: Path, changes: Changes) -> None:
@@ -50,7 +52,9 @@ def commit(root: Path, changes: Changes) -> None:
         for number, (path, entry) in enumerate(ordered):
             if entry:
                 _stage(journal / f"new-{number}", entry, root / path)
-        write_record(journal / "plan", _Plan(1, [(path, entry.id if entry else None) for path, entry in ordered]))
+        files = [(path, entry.id if entry else None) for path, entry in ordered]
+        folders = {parent for path in changes for parent in parents(path) if not os.path.lexists(root / parent)}
+        write_record(journal / "plan", _Plan(1, files, sorted(folders)))
         for number, (path, entry) in enumerate(ordered):
             _swap(root, path, journal / f"new-{number}" if entry else None, journal / f"old-{number}")
         (journal / "plan").unlink()
@@ -125,22 +129,24 @@ def recover(root: Path) -> bool:
     if not journal.exists():
         return False
     hint = "Upgrade patchkit, or delete that folder. Its old-* files are what an interrupted write replaced."
-    plan = read_record(journal / "plan", _Plan, hint)
     # Without a plan, the write had not begun or had finished.
-    files = plan.files if plan else []
-    for path, _ in files:
+    plan = read_record(journal / "plan", _Plan, hint) or _Plan(1, [])
+    for path in [*dict(plan.files), *plan.new_folders]:
         if path_fault(path):
             raise UsageError(f"{journal} names '{path}', which is outside the tree", "Delete that folder.")
-    for number, (path, new_id) in reversed(list(enumerate(files))):
+    for number, (path, new_id) in reversed(list(enumerate(plan.files))):
         if not _is_behind_link(root, path):
             _undo(root, path, new_id, number)
+    for folder in plan.new_folders:
+        if not _is_behind_link(root, folder):
+            remove_empty_folders(root / folder)
     (journal / "plan").unlink(missing_ok=True)
     for child in journal.iterdir():
         if not _OWN_FILE.fullmatch(child.name):
             raise UsageError(f"{child} is not a file of patchkit's", "Move it away.")
         child.unlink()
     journal.rmdir()
-    return bool(files)
+    return bool(plan.files)
 
 
 def _undo(root: Path, path: str, new_id: str | None, number: int) -> None:
@@ -153,10 +159,10 @@ def _undo(root: Path, path: str, new_id: str | None, number: int) -> None:
                 f"Its content before that write is {backup}. Move your version away, then run this again.",
             )
         (root / path).parent.mkdir(parents=True, exist_ok=True)
+        remove_empty_folders(root / path)  # the file may have made way for a folder
         _move(backup, root / path)
         return
     # With no backup, the file is new, or an earlier recovery has already put it back.
     was_placed = not os.path.lexists(root / JOURNAL / f"new-{number}")
     if was_placed and current and current.id == new_id:
         (root / path).unlink()
-        remove_empty_parents(root, path)
