@@ -10,7 +10,7 @@ from patchkit.events import Listener, recording
 from patchkit.patching.plan import Plan
 from patchkit.project.builds import build_name
 from patchkit.project.jobs import PORTABLE, all_matrix_jobs, settle_job
-from patchkit.project.options import SKIPPABLE, STAGES, Options, StrPath
+from patchkit.project.options import SKIPPABLE, STAGES, Options, StrPath, as_list
 from patchkit.project.session import Session
 from patchkit.project.workdir import WorkDir
 from patchkit.recipe.model import Job
@@ -43,7 +43,7 @@ def apply(
     """Fetch, patch, scan, preflight, build and smoke test. `until` stops earlier, or goes on to "package"."""
     with recording(listener) as recorder:
         session = Session(recipe, options, recorder)
-        stages = _stages(session, until, skip, all_jobs)
+        stages = _stages(session, until, as_list(skip), all_jobs)
         if require_gpu and "smoke" not in stages:
             raise UsageError(
                 "--require-gpu is checked by the smoke stage, which this run omits", "Drop one of the two."
@@ -56,7 +56,7 @@ def apply(
         session.prepare()
         if "patch" in stages:
             with session.work_dir() as work:
-                stages = _stages(session, until, skip, all_jobs)
+                stages = _stages(session, until, as_list(skip), all_jobs)
                 run = _Run(session, work, stages, strict, install_toolchain, require_gpu, discard_edits, bundle_rocm)
                 jobs = _jobs(session, all_jobs)
                 run.every_job(jobs) if all_jobs else run.one_job(jobs[0])

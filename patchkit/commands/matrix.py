@@ -9,7 +9,7 @@ from patchkit.events import Listener, recording
 from patchkit.ggml.gpus import TARGET_HINT
 from patchkit.patching.metadata import when_holds
 from patchkit.project.jobs import all_matrix_jobs, settle_job
-from patchkit.project.options import Options, StrPath
+from patchkit.project.options import Options, StrPath, as_list
 from patchkit.project.session import Session
 from patchkit.recipe.arguments import is_remote
 from patchkit.recipe.model import Job
@@ -31,33 +31,32 @@ class ListedJob:
 
 
 def matrix(recipes: Sequence[StrPath], *, listener: Listener | None = None) -> list[ListedJob]:
-    """Nothing is fetched, so a pin counts by its text."""
+    """Nothing is fetched, so a branch that has moved does not change a `cache_key`."""
     with recording(listener) as recorder:
         jobs: dict[str, ListedJob] = {}
-        for recipe in dict.fromkeys(map(str, recipes)):
+        for recipe in dict.fromkeys(map(str, as_list(recipes))):
             session = Session(recipe, Options(), recorder)
-            for listed in all_matrix_jobs(session.recipe):
-                build = listed.build
-                if build.variant == "hipblas" and not (build.gpu_targets or build.default_gpu_targets):
+            for job in all_matrix_jobs(session.recipe):
+                if job.id in jobs:
                     raise UsageError(
-                        f"{recipe}: the job {listed.id} names no GPU target", f"Add `gpu_targets`. {TARGET_HINT}"
+                        f"{recipe} and {jobs[job.id].recipe} both have the job {job.id}", "Give each its own `name`."
                     )
-                if listed.id in jobs:
-                    raise UsageError(
-                        f"{recipe} and {jobs[listed.id].recipe} both have the job {listed.id}",
-                        "Give each its own `name`.",
-                    )
-                job = settle_job(session.recipe, Options(), listed)
-                targets = ",".join(job.build.gpu_targets)
-                jobs[listed.id] = ListedJob(
-                    listed.id, recipe, build.variant, targets, _cache_key(session, job), build.rocm, build.container
-                )
+                jobs[job.id] = _listed(session, recipe, job)
         if len(jobs) > GITHUB_LIMIT:
             raise UsageError(
                 f"{len(jobs)} jobs are more than GitHub's limit of {GITHUB_LIMIT}",
                 "Use `exclude`, or several workflows.",
             )
         return list(jobs.values())
+
+
+def _listed(session: Session, recipe: str, job: Job) -> ListedJob:
+    build = job.build
+    if build.variant == "hipblas" and not (build.gpu_targets or build.default_gpu_targets):
+        raise UsageError(f"{recipe}: the job {job.id} names no GPU target", f"Add `gpu_targets`. {TARGET_HINT}")
+    settled = settle_job(session.recipe, Options(), job)
+    targets = ",".join(settled.build.gpu_targets)
+    return ListedJob(job.id, recipe, build.variant, targets, _cache_key(session, settled), build.rocm, build.container)
 
 
 def _cache_key(session: Session, job: Job) -> str:
