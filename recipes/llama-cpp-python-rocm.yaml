@@ -6,12 +6,13 @@ source:
   pin: 0.3.36
   sha256: 832db0699007f1be95a7e41ef12e88926b02ba836461e36a36372db2760c1a2e
   subdir: vendor/llama.cpp
-patches:
-  - ../patches/turboquant
+patches: [turboquant]
 build:
   variant: hipblas
   default_gpu_targets: [gfx1100]
   rocm: ">=6.1"
-  cmake: {LLAMA_OPENSSL: OFF}
+  # With LLAMA_USE_PREBUILT_UI, the build downloads a web page for the server that no pin covers.
+  cmake: {LLAMA_OPENSSL: OFF, LLAMA_USE_PREBUILT_UI: OFF}
+  targets: [llama-server]
 smoke:
   kv_cache: [q8_0, q4_0]

@@ -1,17 +1,20 @@
 # The turboquant fork of llama.cpp, for RDNA cards.
-# Not yet run against the real pin: see "What has not been run" in the README.
 patchkit: 1
 source:
   git: https://github.com/TheTom/llama-cpp-turboquant
   pin: 7d9715f1f071fa07c7b2ad3dbfd320b314139e65
   track: feature/turboquant-kv-cache
-patches:
-  - ../patches/turboquant
+patches: [turboquant]
 build:
   variant: hipblas
-  # RDNA only. At this pin CDNA (gfx908, gfx90a, gfx942, gfx950) fails to compile flash
-  # attention for head size 640, and the turbo kernels assume 32 lanes where CDNA has 64.
   default_gpu_targets: [gfx1030, gfx1100, gfx1201]
+  # The chips with waves of 64 lanes.
+  unsupported_gpu_targets:
+    gfx803, gfx900, gfx902, gfx904, gfx906, gfx909, gfx90c, gfx9-generic: >-
+      At this pin the turbo kernels assume waves of 32 lanes. With 64 they compile, and give wrong results.
+    gfx908, gfx90a, gfx942, gfx950, gfx9-4-generic: >-
+      At this pin flash attention for head size 640 does not compile for CDNA, and the turbo kernels assume
+      waves of 32 lanes where CDNA has 64.
   rocm: ">=6.1"
   cmake: {LLAMA_OPENSSL: OFF}
   targets: [llama-server]

@@ -10,7 +10,9 @@ from helpers import Outcome, Repo, missing
 from patchkit.cli.main import run
 from patchkit.commands.demo import TOY
 from patchkit.support.cache import cache_root
-from patchkit.toolchain.discover import candidates, unfitness
+from patchkit.support.versions import in_range
+from patchkit.toolchain.discover import expected_toolchain
+from patchkit.toolchain.store import records
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -43,6 +45,9 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("PATCHKIT_DEBUG", "1")
     for name in ("GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "GPU_TARGETS", "AMDGPU_TARGETS", "CCACHE_DIR"):
         monkeypatch.delenv(name, raising=False)
+    for name in ("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES", "HSA_OVERRIDE_GFX_VERSION"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PATCHKIT_AMD_INDEX", str(tmp_path / "no-index"))  # so that no test reaches AMD's
 
 
 @pytest.fixture
@@ -65,14 +70,34 @@ def user_cache(monkeypatch):
     monkeypatch.setenv("PATCHKIT_CACHE", str(USER_CACHE))
 
 
+def only_toolchain(version, cache):
+    """Makes this one of the user's toolchains the only one in `cache`, beside empty compiler and preflight caches."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATCHKIT_CACHE", str(USER_CACHE))
+        folders = [folder for folder, record in records().items() if in_range(record.rocm, version)]
+    (cache / "toolchains").mkdir(parents=True, exist_ok=True)
+    for folder in folders[:1]:
+        (cache / "toolchains" / folder.name).symlink_to(folder)
+    (USER_CACHE / "probes").mkdir(parents=True, exist_ok=True)
+    (cache / "probes").symlink_to(USER_CACHE / "probes")
+    return expected_toolchain(version) or missing(f"ROCm {version} (patchkit toolchain install --rocm {version})")
+
+
 @pytest.fixture
-def rocm(tmp_path, monkeypatch):
-    """The real toolchain, with empty compiler and preflight caches."""
-    (tmp_path / "cache").mkdir(exist_ok=True)
-    for part in ("toolchains", "probes"):
-        (USER_CACHE / part).mkdir(parents=True, exist_ok=True)
-        (tmp_path / "cache" / part).symlink_to(USER_CACHE / part)
-    return next((found for found in candidates() if not unfitness(found, "")), None) or missing("a ROCm toolchain")
+def rocm(tmp_path):
+    """The real ROCm 7."""
+    return only_toolchain("7", tmp_path / "cache")
+
+
+@pytest.fixture
+def rocm6(tmp_path):
+    return only_toolchain("6.4", tmp_path / "cache")
+
+
+@pytest.fixture(params=["7", "6.4"])
+def any_rocm(request, tmp_path):
+    """Runs the test once with each."""
+    return only_toolchain(request.param, tmp_path / "cache")
 
 
 @pytest.fixture

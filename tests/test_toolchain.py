@@ -8,9 +8,11 @@ from helpers import RULES, need, recipe, serving, write
 
 from patchkit import ToolchainError
 from patchkit.support import process
-from patchkit.toolchain import cards, discover, readiness
-from patchkit.toolchain.packages import install_hint
+from patchkit.toolchain import cards
+from patchkit.toolchain.hints import install_hint
 from patchkit.toolchain.probe import proven_compiler
+from patchkit.toolchain.providers import installed
+from patchkit.toolchain.providers.debian import readiness
 
 
 def rocm_folder(name, major, minor):
@@ -34,7 +36,7 @@ def test_doctor_proves_the_toolchain(cli, rocm):
 
 
 def test_nothing_is_downloaded_unasked(cli, fork, monkeypatch):
-    monkeypatch.setattr(discover, "_prefixes", lambda: iter(()))
+    monkeypatch.setattr(installed, "_prefixes", lambda recorder: iter(()))
     monkeypatch.delenv("ROCM_PATH", raising=False)
     assert "--install-toolchain" in cli("apply", recipe(fork, [RULES], "build: {gpu_targets: gfx1100}\n"), code=5).text
     assert "toolchain install" in cli("doctor", code=5).text
@@ -55,9 +57,10 @@ def test_an_unfit_rocm_path_is_refused(cli, fork, monkeypatch, version, wanted, 
 def test_an_installed_rocm_is_found_and_used(fork, rocm, tmp_path):
     """Inside the private root, its ROCm is the distribution's."""
     script = (
-        "import sys; sys.path.insert(0, sys.argv[1]); from patchkit.toolchain import discover, probe\n"
-        "found = discover.candidates()[0]\n"
-        "print(found.root, found.rocm, probe.proven_compiler(found, ('gfx1100',), False))"
+        "import sys; sys.path.insert(0, sys.argv[1]); from patchkit.toolchain import probe\n"
+        "from patchkit.toolchain.providers import installed; from patchkit.events import Recorder\n"
+        "found = installed.find(Recorder())[0]\n"
+        "print(found.root, found.rocm, probe.hip_compiler(found))"
     )
     checkout = RULES.parent.parent
     result = process.run(rocm.command(["python3", "-B", "-c", script, checkout], tmp_path, [checkout]))
@@ -90,7 +93,7 @@ def test_a_mirror_without_the_suite(cli):
         outcome = cli("toolchain", "install", "--mirror", f"http://me:hunter2@{address}/ubuntu", "-v", code=5)
     assert "Ubuntu mirror will not do" in outcome.text
     assert "hunter2" not in outcome.text
-    assert not list(Path("cache/toolchains").iterdir())
+    assert not list(Path("cache").glob("toolchains/*"))
 
 
 @pytest.mark.parametrize(

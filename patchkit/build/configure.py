@@ -1,140 +1,93 @@
-"""Runs CMake, and then checks that it did what was asked."""
+"""Runs CMake, unless nothing that it reads has changed."""
 
 import os
 import re
 import shutil
+from dataclasses import dataclass
+from pathlib import Path
 
-from patchkit.build.compile_commands import read_gpu_commands
+from patchkit.build.evidence import refuse_other_targets, verify_configuration
 from patchkit.build.failure import tool_failure
 from patchkit.build.folder import BuildFolder
+from patchkit.build.variables import cmake_variables
 from patchkit.errors import BuildError
 from patchkit.events import Recorder
-from patchkit.ggml.gpus import expand_targets
-from patchkit.ggml.layout import find_layout
-from patchkit.ggml.options import BACKEND_OPTIONS, backend_options
 from patchkit.support import process
 from patchkit.support.cache import digest
-from patchkit.support.files import read_json, write_json
+from patchkit.support.records import read_cached, write_record
 from patchkit.support.trees import Folder
+from patchkit.syntax.cmake.defines import variable_name
+from patchkit.syntax.languages import Language, language_of
+from patchkit.toolchain.model import Toolchain
 
-TARGET_VARIABLES = ("CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "AMDGPU_TARGETS")
+_STAMP = "patchkit-configured.json"
+_READ_BY_CMAKE = ("CC", "CXX", "CFLAGS", "CXXFLAGS", "HIPFLAGS", "LDFLAGS")
 _UNUSED = re.compile(r"Manually-specified variables were not used by the project:\s+((?:\s*\w+\n)+)")
 
 
-def _backend_variables(job: BuildFolder, tree: Folder) -> dict[str, str]:
-    variant = job.build.variant
-    if variant == "cpu":
-        return {}
-    options = backend_options(tree, find_layout(tree), variant)
-    if not options:
-        raise BuildError(
-            f"this tree has no CMake option for {variant} (looked for {', '.join(BACKEND_OPTIONS[variant])})",
-            "Check `subdir` in the recipe, or choose another --variant.",
-        )
-    variables = dict.fromkeys(options, "ON")
-    if variant == "cuda":
-        # With no card to ask, "native" fails, and ggml's portable list of architectures is wanted.
-        portable = {} if os.path.exists("/dev/nvidiactl") else {"GGML_NATIVE": "OFF"}
-        return variables | portable | {"CMAKE_CUDA_COMPILER": job.compilers.gpu_compiler}
-    # Trees read one or another of the three, so all three say the same.
-    variables |= dict.fromkeys(TARGET_VARIABLES, ";".join(job.build.gpu_targets))
-    return variables | {
-        "CMAKE_HIP_COMPILER": job.compilers.gpu_compiler,
-        "CMAKE_PREFIX_PATH": job.toolchain.prefix,
-    }
+@dataclass(frozen=True)
+class _Configured:
+    key: str
+    unused: list[str]
+    """The variables that CMake was given and did not use."""
+    toolchain: dict[str, str]
 
 
-def _variables(job: BuildFolder, tree: Folder) -> dict[str, str]:
-    variables = {
-        "CMAKE_BUILD_TYPE": "Release",
-        "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
-        "CMAKE_RUNTIME_OUTPUT_DIRECTORY": str(job.binaries),
-        "CMAKE_LIBRARY_OUTPUT_DIRECTORY": str(job.binaries),
-        "CMAKE_BUILD_WITH_INSTALL_RPATH": "ON",
-        "CMAKE_INSTALL_RPATH": "$ORIGIN",
-        "CMAKE_INSTALL_RPATH_USE_LINK_PATH": "ON",
-        # Unity files that name their parts by absolute path miss the compiler cache in another work folder.
-        "CMAKE_UNITY_BUILD_RELOCATABLE": "ON",
-    }
-    if ccache := job.toolchain.which("ccache"):
-        variables |= {f"CMAKE_{language}_COMPILER_LAUNCHER": ccache for language in ("C", "CXX", "HIP", "CUDA")}
-    if job.toolchain.root:
-        variables["LLAMA_CURL"] = "OFF"  # the private root has no libcurl, and some releases insist on it
-    given = {name.partition(":")[0] for name in job.build.cmake}
-    variables |= _backend_variables(job, tree)
-    return {name: value for name, value in variables.items() if name not in given} | dict(job.build.cmake)
+def configured_toolchain(folder: Path) -> Toolchain | None:
+    stamp = read_cached(folder / _STAMP, _Configured)
+    if stamp is None:
+        return None
+    return Toolchain.from_json(stamp.toolchain)
 
 
-def configure(job: BuildFolder, recorder: Recorder) -> None:
-    tree = Folder(job.source)
+def configure(built: BuildFolder, recorder: Recorder) -> None:
+    tree = Folder(built.source)
     if not tree.get("CMakeLists.txt"):
-        raise BuildError(f"{job.source} has no CMakeLists.txt", "Set `subdir` in the recipe to where llama.cpp starts.")
-    _refuse_other_targets(job)
-    job.folder.mkdir(parents=True, exist_ok=True)
-    argv = ["cmake", "-S", str(job.source), "-B", str(job.folder), "-G", "Ninja"]
-    argv += [f"-D{name}={value}" for name, value in _variables(job, tree).items()]
-    paths = tree.paths()
-    scripts = [(p, entry.id) for p in paths if p.endswith(("CMakeLists.txt", ".cmake")) and (entry := tree.get(p))]
-    # CMake keeps variables that are no longer given, and does not notice new files that a GLOB would find.
-    sources = [path for path in paths if path.endswith((".cu", ".cuh", ".c", ".cpp", ".h"))]
-    inherited = [os.environ.get(name) for name in ("CC", "CXX", "CFLAGS", "CXXFLAGS", "HIPFLAGS", "LDFLAGS")]
-    key = digest(argv, job.toolchain.to_json(), scripts, sources, inherited)
-    stamp = job.folder / "patchkit-configured.json"
-    known = read_json(stamp)
-    if known.get("key") != key or not (job.folder / "build.ninja").exists():
-        stamp.unlink(missing_ok=True)
-        known = {"key": key, "unused": _run_cmake(job, argv, recorder)}
-        _verify_backend(job)
-        write_json(stamp, known)
-    if unused := [name for name in job.build.cmake if name.partition(":")[0] in known["unused"]]:
+        raise BuildError(
+            f"{built.source} has no CMakeLists.txt", "Set `subdir` in the recipe to where llama.cpp starts."
+        )
+    refuse_other_targets(built.build)
+    built.folder.mkdir(parents=True, exist_ok=True)
+    argv = ["cmake", "-S", str(built.source), "-B", str(built.folder), "-G", "Ninja"]
+    argv += [f"-D{name}={value}" for name, value in cmake_variables(built, tree).items()]
+    inherited = [os.environ.get(name) for name in _READ_BY_CMAKE]
+    key = digest(argv, _toolchain_key(built.toolchain), _tree_key(tree), inherited)
+    stamp = read_cached(built.folder / _STAMP, _Configured)
+    if stamp is None or stamp.key != key or not (built.folder / "build.ninja").exists():
+        (built.folder / _STAMP).unlink(missing_ok=True)
+        unused = _run_cmake(built, argv, recorder)
+        verify_configuration(built)
+        stamp = _Configured(key, unused, built.toolchain.to_json())
+        write_record(built.folder / _STAMP, stamp)
+    if unused := [name for name in built.build.cmake if variable_name(name) in stamp.unused]:
         recorder.warning(f"this tree's CMake files do not use {', '.join(unused)}. Check the spelling.")
 
 
-def _run_cmake(job: BuildFolder, argv: list[str], recorder: Recorder) -> list[str]:
+def _toolchain_key(toolchain: Toolchain) -> str:
+    return digest(toolchain.location, toolchain.rocm, toolchain.hip)
+
+
+def _tree_key(tree: Folder) -> str:
+    """Ninja does not notice a file that a GLOB would find or lose, so the name of every file counts."""
+    paths = tree.paths()
+    scripts = [tree.get(path) for path in paths if language_of(path) is Language.CMAKE]
+    return digest(paths, [script.id for script in scripts if script])
+
+
+def _run_cmake(built: BuildFolder, argv: list[str], recorder: Recorder) -> list[str]:
     """Returns the variables that it did not use."""
-    (job.folder / "CMakeCache.txt").unlink(missing_ok=True)
-    (job.folder / "compile_commands.json").unlink(missing_ok=True)
-    shutil.rmtree(job.binaries, ignore_errors=True)  # so that no library of an earlier setting is loaded or packaged
+    (built.folder / "CMakeCache.txt").unlink(missing_ok=True)  # it keeps variables that are no longer given
+    built.compile_commands.unlink(missing_ok=True)
+    # No library of an earlier setting may be loaded or packaged.
+    shutil.rmtree(built.binaries, ignore_errors=True)
     recorder.info("configuring")
-    result = process.run(job.command(argv), on_line=recorder.output)
-    log = job.folder / "configure.log"
-    log.write_text(result.output)
+    result = process.run(built.command(argv), on_line=recorder.output)
+    built.configure_log.write_text(result.output)
     if not result.ok:
-        raise tool_failure("CMake could not configure the tree", result.output, log, job.source, recorder)
-    unused = _UNUSED.search(result.output)
-    return unused[1].split() if unused else []
-
-
-def _overridden(cause: str) -> BuildError:
-    return BuildError(
-        f"the GPU targets were overridden: {cause}", "Give them with --gpu-targets or `gpu_targets` only."
-    )
-
-
-def _refuse_other_targets(job: BuildFolder) -> None:
-    for name, value in job.build.cmake.items():
-        if job.build.variant == "hipblas" and name.partition(":")[0] in TARGET_VARIABLES:
-            try:
-                agrees = expand_targets([value]) == job.build.gpu_targets
-            except ValueError:
-                agrees = False
-            if not agrees:
-                raise _overridden(f"{name}={value} is given, but the build is for {', '.join(job.build.gpu_targets)}")
-
-
-def _verify_backend(job: BuildFolder) -> None:
-    """The compile commands are the evidence: a cache variable can be ON and yet be ignored."""
-    variant = job.build.variant
-    database = job.folder / "compile_commands.json"
-    commands = read_gpu_commands(database) if database.exists() else []
-    built = "hipblas" if any(command.is_hip for command in commands) else "cuda" if commands else "cpu"
-    if built != variant:
-        raise BuildError(
-            f"the {variant} back end was not enabled: CMake set up a {built} build",
-            f"Look for a variable in the recipe, a -D flag or the tree's CMake files that overrides it; "
-            f"see {job.folder / 'configure.log'}.",
+        raise tool_failure(
+            "CMake could not configure the tree", result.output, built.configure_log, built.source, recorder
         )
-    for command in commands if variant == "hipblas" else []:
-        if command.is_hip and command.gpu_targets != set(job.build.gpu_targets):
-            found = ", ".join(sorted(command.gpu_targets)) or "the compiler's default"
-            raise _overridden(f"{command.file.name} would be built for {found}, not {', '.join(job.build.gpu_targets)}")
+    unused = _UNUSED.search(result.output)
+    if unused is None:
+        return []
+    return unused[1].split()

@@ -1,40 +1,51 @@
-"""One build: what to build, with which compilers, and where."""
+"""One build: what to build, with which toolchain, and where."""
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from patchkit.recipe.build import Build
 from patchkit.support.cache import cache_root
 from patchkit.support.process import Command
 from patchkit.toolchain.model import Toolchain
-from patchkit.toolchain.select import Compilers
+
+_NAME_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 @dataclass(frozen=True)
 class BuildFolder:
     build: Build
     """Its `gpu_targets` are final."""
-    compilers: Compilers
+    toolchain: Toolchain
     source: Path
     folder: Path
     job_id: str = ""
 
     @property
-    def toolchain(self) -> Toolchain:
-        return self.compilers.toolchain
+    def compilers(self) -> Toolchain:
+        return self.toolchain
 
     @property
     def binaries(self) -> Path:
         return self.folder / "bin"
 
     @property
+    def compile_commands(self) -> Path:
+        return self.folder / "compile_commands.json"
+
+    @property
+    def configure_log(self) -> Path:
+        return self.folder / "configure.log"
+
+    @property
     def log(self) -> Path:
         return self.folder / "build.log"
 
     def command(self, argv: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Command:
+        """A build tool's command, in the toolchain and the build folder, with the compiler cache set up."""
         work = self.source.parent
+        inherited_flags = self.toolchain.runner.environment().get("LDFLAGS", "")
         variables = {
             # The tree is no repository, and must not report the commit of one that lies around it.
             "GIT_CEILING_DIRECTORIES": str(work),
@@ -43,9 +54,9 @@ class BuildFolder:
             "CCACHE_BASEDIR": str(work),
             "CCACHE_NOHASHDIR": "1",
             # RPATH, unlike RUNPATH, also finds what the ROCm libraries in a package need.
-            "LDFLAGS": f"{'' if self.toolchain.root else os.environ.get('LDFLAGS', '')} -Wl,--disable-new-dtags",
+            "LDFLAGS": f"{inherited_flags} -Wl,--disable-new-dtags",
             **(env or {}),
         }
         command = self.toolchain.command(argv, self.folder, [work, cache_root()], variables)
-        inherited = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-        return Command(command.argv, command.cwd, {k: v for k, v in (command.env or {}).items() if k not in inherited})
+        kept = {name: value for name, value in (command.env or {}).items() if name not in _NAME_ANOTHER_REPOSITORY}
+        return replace(command, env=kept)

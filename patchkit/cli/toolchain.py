@@ -10,14 +10,21 @@ from patchkit.results import Report
 
 @flags.command(
     "install",
-    click.option("--mirror", metavar="URL", help="A Debian mirror. Default: the one that apt uses."),
-    click.option("--keyring", type=click.Path(), metavar="FILE", help="The keys to verify the mirror with."),
+    click.option("--rocm", metavar="VERSION", help="Such as 6.4, 7 or 10. Default: one in the cache, else 7."),
+    click.option("--from", "vendor", type=click.Choice(["debian", "amd"]), help="Default: Debian, where it has one."),
+    flags.GPU_TARGETS,
+    click.option("--mirror", metavar="URL", help="A Debian mirror (default: apt's), or a copy of AMD's index."),
+    click.option("--keyring", type=click.Path(), metavar="FILE", help="The keys to verify a Debian mirror with."),
 )
-def install_command(console: Console, options: Options, mirror: str | None, keyring: str | None) -> Report:
-    """Install a private ROCm into the cache (5.1 GB)."""
+def install_command(
+    console: Console, options: Options, vendor: str | None, mirror: str | None, keyring: str | None
+) -> Report:
+    """Install a private ROCm into the cache, beside any others."""
     from patchkit.commands.toolchain import install_toolchain
 
-    return install_toolchain(mirror, keyring, listener=console)
+    return install_toolchain(
+        mirror, keyring, rocm=options.rocm, vendor=vendor, gpu_targets=options.gpu_targets, listener=console
+    )
 
 
 toolchain_command = click.Group("toolchain", [install_command], help="Get ROCm on a machine that has none.")

@@ -1,17 +1,65 @@
-"""Installs a private toolchain."""
+"""Installs and lists toolchains."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
+from patchkit.errors import UsageError, suggest
 from patchkit.events import Listener, recording
-from patchkit.project.options import StrPath
+from patchkit.project.options import Options, StrPath, flag_setting
 from patchkit.results import Report
+from patchkit.toolchain.cards import present_targets
+from patchkit.toolchain.discover import ranked, unfitness, unserved
+from patchkit.toolchain.doctor import TRIAL_TARGET
 from patchkit.toolchain.install import install
+from patchkit.toolchain.model import require_supported_machine
+from patchkit.toolchain.probe import proven_compiler
+from patchkit.toolchain.providers import Request
+from patchkit.toolchain.providers.debian.bootstrap import PACKAGES
+from patchkit.toolchain.store import Vendor, installed_packages, stored_toolchains
 
 
 def install_toolchain(
-    mirror: str | None = None, keyring: StrPath | None = None, *, listener: Listener | None = None
+    mirror: str | None = None,
+    keyring: StrPath | None = None,
+    *,
+    rocm: str | None = None,
+    vendor: str | None = None,
+    gpu_targets: Sequence[str] = (),
+    listener: Listener | None = None,
 ) -> Report:
-    """Make the private toolchain, unless the cache has it."""
+    """Install a ROCm into the cache, unless one there fits. `vendor` is "debian" or "amd"."""
     with recording(listener) as recorder, recorder.stage("toolchain"):
-        recorder.info(f"ready: {install(recorder, mirror, Path(keyring) if keyring else None)}")
+        require_supported_machine()
+        request = _request(mirror, keyring, vendor, Options(rocm=rocm, gpu_targets=gpu_targets))
+        fitting = [found for found in stored_toolchains(request.vendor) if not unfitness(found, request.rocm)]
+        if fitting:
+            toolchain = install(request, recorder, ranked(fitting, request.gpu_targets)[0])
+        else:
+            toolchain = install(request, recorder)
+        proven_compiler(toolchain, (TRIAL_TARGET,))
+        if lacking := unserved(toolchain, request.gpu_targets):
+            recorder.warning(f"its rocBLAS has no kernel data for {', '.join(lacking)}")
+        main_packages = {
+            name: version
+            for name, version in installed_packages(toolchain).items()
+            if name in PACKAGES or toolchain.root is None
+        }
+        recorder.report.toolchain = main_packages | toolchain.to_json()
+        recorder.info(f"ready: {toolchain}")
         return recorder.report
+
+
+def _request(mirror: str | None, keyring: StrPath | None, vendor: str | None, options: Options) -> Request:
+    flags = flag_setting(options)
+    if vendor and vendor not in list(Vendor):
+        raise UsageError(f"--from: unknown source '{vendor}'", suggest(vendor, Vendor))
+    if mirror and not re.fullmatch(r"(https?|file|copy)://\S+", mirror):
+        raise UsageError(f"--mirror: '{mirror}' is not the address of a mirror", "Give an http or https URL.")
+    if keyring and vendor == Vendor.AMD:
+        raise UsageError("--keyring is for Debian's packages, and --from is amd", "Drop one of the two.")
+    chosen = None
+    if vendor or mirror or keyring:
+        chosen = Vendor(vendor or Vendor.DEBIAN)
+    keys = Path(keyring) if keyring else None
+    return Request(flags.rocm or "", flags.gpu_targets or present_targets(), chosen, mirror, keys)

@@ -23,6 +23,8 @@ class Build:
     cmake: Mapping[str, str] = field(default_factory=dict)
     targets: tuple[str, ...] = ()
     container: str = ""
+    unsupported_gpu_targets: Mapping[str, str] = field(default_factory=dict)
+    """The reason for each."""
 
 
 def _gpu_targets(value: Value) -> tuple[str, ...]:
@@ -33,6 +35,17 @@ def _gpu_targets(value: Value) -> tuple[str, ...]:
         except ValueError as error:
             raise item.error(str(error), TARGET_HINT) from None
     return tuple(sorted(targets))
+
+
+def _unsupported_gpu_targets(value: Value) -> dict[str, str]:
+    reasons: dict[str, str] = {}
+    for name, reason in value.mapping().items():
+        try:
+            targets = expand_targets([name])
+        except ValueError as error:
+            raise reason.error(str(error), TARGET_HINT) from None
+        reasons |= dict.fromkeys(targets, reason.text().strip())
+    return reasons
 
 
 def _rocm(value: Value) -> str:
@@ -56,6 +69,7 @@ BUILD_READERS: dict[str, Callable[[Value], Any]] = {
     "variant": lambda value: value.choice(VARIANTS),
     "gpu_targets": _gpu_targets,
     "default_gpu_targets": _gpu_targets,
+    "unsupported_gpu_targets": _unsupported_gpu_targets,
     "rocm": _rocm,
     "cmake": _cmake,
     "targets": lambda value: tuple(sorted(read_words(value.items()))),

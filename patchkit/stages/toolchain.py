@@ -1,52 +1,124 @@
 """Chooses, and if need be installs, the toolchain of a job."""
 
+import os
+
 from patchkit.errors import ToolchainError, UsageError
 from patchkit.events import Recorder
-from patchkit.ggml.gpus import TARGET_HINT
+from patchkit.ggml.gpus import TARGET_HINT, processor
+from patchkit.project.builds import toolchain_in_use
 from patchkit.project.session import Session
+from patchkit.recipe.build import Build
 from patchkit.recipe.model import Job
-from patchkit.toolchain.cards import card_problems, find_cards
-from patchkit.toolchain.select import Compilers, select
+from patchkit.toolchain.build_tools import can_complete, fetch_build_tools
+from patchkit.toolchain.cards import access_problems, choose_cards, present_targets
+from patchkit.toolchain.discover import expected_toolchain, unserved
+from patchkit.toolchain.kernel_data import missing_data_cure, toolchain_targets
+from patchkit.toolchain.model import Toolchain, require_supported_machine
+from patchkit.toolchain.select import select
 
 
-def toolchain_stage(session: Session, job: Job, *, may_install: bool, require_gpu: bool) -> Compilers:
-    build, recorder = job.build, session.recorder
+def expected_for(session: Session, job: Job) -> Toolchain | None:
+    """The ROCm that `toolchain_stage` is going to choose, if it is at hand. No compiler is started."""
+    return expected_toolchain(job.build.rocm, job.build.gpu_targets, toolchain_in_use(session, job), session.recorder)
+
+
+def toolchain_stage(session: Session, job: Job, *, may_install: bool, require_gpu: bool) -> Toolchain:
+    build = job.build
+    recorder = session.recorder
     with recorder.stage("toolchain"):
+        require_supported_machine()
         if build.variant == "hipblas":
-            if not build.gpu_targets:
-                raise UsageError(
-                    "no GPU target is named, and no AMD GPU is present",
-                    f"Give --gpu-targets. {TARGET_HINT}",
-                )
-            recorder.info(f"GPU targets: {', '.join(build.gpu_targets)} (from {job.targets_from})")
-        try:
-            compilers = select(build.variant, build.rocm, build.gpu_targets, recorder)
-        except ToolchainError:
-            if not may_install or build.variant == "cuda":
-                raise
-            _install(session)
-            compilers = select(build.variant, build.rocm, build.gpu_targets, recorder)
-        recorder.info(str(compilers.toolchain))
-        recorder.report.toolchain = compilers.toolchain.to_json()
+            _check_targets(job, recorder)
+        toolchain = _select_or_install(session, job) if may_install else _select(session, job)
+        recorder.info(str(toolchain))
+        recorder.report.toolchain = toolchain.to_json()
         if build.variant == "hipblas":
-            _check_cards(compilers, job, require_gpu, recorder)
-    return compilers
+            _check_hardware(toolchain, build, require_gpu, recorder)
+    return toolchain
 
 
-def _install(session: Session) -> None:
-    from patchkit.toolchain.discover import private_toolchains
+def _check_targets(job: Job, recorder: Recorder) -> None:
+    build = job.build
+    if not build.gpu_targets:
+        raise UsageError("no GPU target is named, and no AMD GPU is present", f"Give --gpu-targets. {TARGET_HINT}")
+    recorder.info(f"GPU targets: {', '.join(build.gpu_targets)} (from {job.targets_from})")
+    refusals = [
+        f"{target}: {reason}"
+        for target in build.gpu_targets
+        for unsupported, reason in build.unsupported_gpu_targets.items()
+        if unsupported in (target, processor(target))
+    ]
+    if refusals:
+        raise UsageError(
+            f"the recipe does not support {refusals[0]}",
+            "Choose other --gpu-targets. To try all the same, take it out of `unsupported_gpu_targets` in the recipe.",
+            "\n".join(refusals[1:]),
+        )
+
+
+def _select(session: Session, job: Job) -> Toolchain:
+    build = job.build
+    return select(build.variant, build.rocm, build.gpu_targets, session.recorder, toolchain_in_use(session, job))
+
+
+def _select_or_install(session: Session, job: Job) -> Toolchain:
     from patchkit.toolchain.install import install
+    from patchkit.toolchain.providers import Request
+    from patchkit.toolchain.store import Vendor
 
-    if session.options.offline and not private_toolchains():
-        raise ToolchainError("the toolchain is not in the cache", "Run it once without --offline.")
-    install(session.recorder)
+    build = job.build
+    recorder = session.recorder
+    if session.options.offline:
+        try:
+            return _select(session, job)
+        except ToolchainError as error:
+            raise ToolchainError(error.message, "Run it once without --offline.", error.detail) from None
+    if _builds_on_host(job, session):
+        fetch_build_tools(recorder)
+    # No other toolchain would be used where ROCM_PATH names one, and none has nvcc.
+    if build.variant == "cuda" or (build.variant == "hipblas" and os.environ.get("ROCM_PATH")):
+        return _select(session, job)
+    request = Request(build.rocm, build.gpu_targets)
+    if build.variant == "cpu":
+        request = Request(vendor=Vendor.DEBIAN)  # only a Debian root brings a C++ compiler
+    try:
+        at_hand = _select(session, job)
+    except ToolchainError as error:
+        recorder.info(error.message)
+        install(request, recorder)
+    else:
+        if build.variant == "cpu" or not unserved(at_hand, build.gpu_targets):
+            return at_hand
+        install(request, recorder, at_hand)
+    return _select(session, job)
 
 
-def _check_cards(compilers: Compilers, job: Job, require_gpu: bool, recorder: Recorder) -> None:
-    problems = card_problems(compilers.toolchain, job.build.gpu_targets)
+def _builds_on_host(job: Job, session: Session) -> bool:
+    """Whether it would, given CMake and Ninja."""
+    toolchain: Toolchain | None = Toolchain()
+    if job.build.variant == "hipblas":
+        toolchain = expected_for(session, job)
+    return toolchain is not None and can_complete(toolchain)
+
+
+def _check_hardware(toolchain: Toolchain, build: Build, require_gpu: bool, recorder: Recorder) -> None:
+    """What would keep the build from running, said before the time is spent on it."""
+    choice = choose_cards(build.gpu_targets)
+    problems = access_problems()
+    for target in unserved(toolchain, build.gpu_targets):
+        cure = missing_data_cure(target, toolchain_targets(toolchain))
+        problem = f"the rocBLAS of ROCm {toolchain.rocm} has no kernel data for {target}, and aborts on it. {cure}"
+        if any(card.target == target for card in choice.used):
+            problems.append(problem)
+        else:
+            recorder.warning(problem)
+    for left_out in choice.left_out:
+        recorder.notice(str(left_out))
+    if present_targets() and not choice.used:
+        problems.append(f"this machine's {present_targets()[0]} is not among the targets. Add it with --gpu-targets.")
     if require_gpu and problems:
         raise ToolchainError(f"--require-gpu: {problems[0]}", detail="\n".join(problems[1:]))
     for problem in problems:
         recorder.warning(problem)
-    if require_gpu and not find_cards():
-        recorder.warning("no AMD GPU is present, so --require-gpu will fail the smoke test")
+    if require_gpu and not choice.used:
+        recorder.warning("no AMD GPU is present and visible, so --require-gpu will fail the smoke test")

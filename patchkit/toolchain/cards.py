@@ -2,19 +2,54 @@
 
 import os
 import re
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from patchkit.ggml.gpus import INTEGRATED, family, processor
+from patchkit.ggml.gpus import INTEGRATED, chip_name, runs_on
+from patchkit.toolchain.kernel_data import missing_data_cure as missing_data_cure
 from patchkit.toolchain.model import Toolchain
+from patchkit.toolchain.versions import numbers
 
 MACHINE = Path("/")
+_AMD_PCI_VENDOR = "0x1002"
+_GPU_PCI_CLASSES = ("0x03", "0x12")
+"""Display controllers, and accelerators such as the MI300."""
+_DRIVER_VARIABLE = "ROCR_VISIBLE_DEVICES"
+_HIP_VARIABLES = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
+"""HIP reads the first of these that is set. Its numbers count the cards that the driver's variable leaves."""
 
 
 @dataclass(frozen=True)
 class Card:
     target: str
     render_node: str
+    number: int = 0
+    """Its place in the driver's order."""
+    uuid: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.target} (GPU {self.number})"
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    card: Card
+    hidden_by: str = ""
+    """The variable that hides the card. Empty for one that is visible, but that the build has no code for."""
+
+    def __str__(self) -> str:
+        if self.hidden_by:
+            return f"{self.card} is left out: {self.hidden_by} hides it"
+        return f"{self.card} is left out: the build has no code for it. To use it, add it to --gpu-targets"
+
+
+@dataclass(frozen=True)
+class CardChoice:
+    used: tuple[Card, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    """The variables that show a tool the used cards alone."""
 
 
 def _read(path: Path) -> str:
@@ -24,65 +59,98 @@ def _read(path: Path) -> str:
         return ""  # a container may list a card that it is not allowed to see
 
 
+def _target(version: int, node: str) -> str:
+    """HSA_OVERRIDE_GFX_VERSION makes ROCm treat every card as another chip; with `_NODE` at its end, one card."""
+    for variable in (f"HSA_OVERRIDE_GFX_VERSION_{node}", "HSA_OVERRIDE_GFX_VERSION"):
+        override = os.environ.get(variable, "")
+        if re.fullmatch(r"\d+\.\d+\.\d+", override):
+            return chip_name(*numbers(override))
+    return chip_name(version // 10000, version // 100 % 100, version % 100)
+
+
 def find_cards() -> list[Card]:
-    """Discrete cards first. HSA_OVERRIDE_GFX_VERSION makes ROCm treat each as another chip."""
-    override = re.fullmatch(r"(\d+)\.(\d+)\.(\d+)", os.environ.get("HSA_OVERRIDE_GFX_VERSION", ""))
-    cards = []
-    for path in sorted((MACHINE / "sys/class/kfd/kfd/topology/nodes").glob("*/properties")):
-        properties = dict(re.findall(r"(\w+) (\d+)", _read(path)))
-        if version := int(properties.get("gfx_target_version", 0)):
-            major, minor, step = (
-                map(int, override.groups()) if override else (version // 10000, version // 100 % 100, version % 100)
-            )
-            cards.append(
-                Card(
-                    f"gfx{major}{minor:x}{step:x}",
-                    f"dev/dri/renderD{properties.get('drm_render_minor', 128)}",
-                )
-            )
-    return sorted(cards, key=lambda card: card.target in INTEGRATED)
+    """All of them, hidden or not, in the driver's order."""
+    nodes = (MACHINE / "sys/class/kfd/kfd/topology/nodes").glob("*")
+    cards: list[Card] = []
+    for node in sorted(nodes, key=lambda path: numbers(path.name)):
+        properties = {name: int(value) for name, value in re.findall(r"(\w+) (\d+)", _read(node / "properties"))}
+        version = properties.get("gfx_target_version")
+        if version:  # a CPU is a node too
+            render_node = f"dev/dri/renderD{properties.get('drm_render_minor', 128)}"
+            uuid = f"GPU-{properties.get('unique_id', 0):016x}"
+            cards.append(Card(_target(version, node.name), render_node, len(cards), uuid))
+    return cards
+
+
+def _named_by(variable: str, cards: list[Card]) -> list[Card]:
+    """As ROCm reads the list: numbers or the start of a UUID, up to the first that names no one card."""
+    if variable not in os.environ:
+        return cards
+    named: list[Card] = []
+    for entry in os.environ[variable].split(","):
+        word = entry.strip().lower()
+        matches = [
+            card
+            for number, card in enumerate(cards)
+            if word == str(number) or (word.startswith("gpu-") and card.uuid.lower().startswith(word))
+        ]
+        if len(matches) != 1:
+            break
+        if matches[0] not in named:
+            named.append(matches[0])
+    return named
+
+
+def _hip_variable() -> str:
+    for variable in _HIP_VARIABLES:
+        if variable in os.environ:
+            return variable
+    return _HIP_VARIABLES[0]
+
+
+def visible_cards() -> list[Card]:
+    return _named_by(_hip_variable(), _named_by(_DRIVER_VARIABLE, find_cards()))
 
 
 def present_targets() -> tuple[str, ...]:
-    targets = {card.target for card in find_cards()}
+    """What to build for where nobody says. An integrated GPU counts only where there is no other."""
+    targets = {card.target for card in visible_cards()}
     return tuple(sorted(targets - INTEGRATED or targets))
 
 
-def rocblas_folders(toolchain: Toolchain) -> list[Path]:
-    if chosen := os.environ.get("ROCBLAS_TENSILE_LIBPATH"):
-        return [Path(chosen)]
-    prefix = toolchain.on_host(toolchain.prefix) if toolchain.prefix else None
-    libraries = [prefix / "lib", prefix / "lib64", prefix / "lib/x86_64-linux-gnu"] if prefix else []
-    return [folder for library in libraries for folder in kernel_data_folders(library)]
-
-
-def kernel_data_folders(library_folder: Path, name: str = "rocblas") -> list[Path]:
-    """Where rocBLAS looks, beside its own library."""
-    return [*library_folder.glob(f"{name}/library"), *library_folder.glob(f"{name}/*/library")]
-
-
-def targets_with_data(folders: list[Path]) -> set[str]:
-    names = (path.name for folder in folders for path in folder.rglob("*Tensile*"))
-    return {found[0] for name in names if (found := re.search(r"gfx[0-9a-f]+", name))}
-
-
-def missing_data_cure(target: str, served: set[str]) -> str:
-    siblings = sorted(other for other in served if family(other) == family(target))
-    if not siblings:
-        return "Use a ROCm whose rocBLAS supports it, and point ROCM_PATH at that."
-    version = f"{siblings[0][3:-2]}.{int(siblings[0][-2], 16)}.{int(siblings[0][-1], 16)}"
-    return f"Set HSA_OVERRIDE_GFX_VERSION={version} to build and run it as {siblings[0]}, or use a newer ROCm."
-
-
-def card_problems(toolchain: Toolchain | None, gpu_targets: tuple[str, ...] = ()) -> list[str]:
-    """Why a card that is present could not run a build, each with its cure."""
+def choose_cards(gpu_targets: Sequence[str]) -> CardChoice:
+    """llama.cpp spreads its layers over every card that it sees, and crashes on one that it has no code for."""
     cards = find_cards()
+    for_hip = _named_by(_DRIVER_VARIABLE, cards)
+    visible = _named_by(_hip_variable(), for_hip)
+    used = visible
+    if gpu_targets:
+        used = [card for card in visible if any(runs_on(target, card.target) for target in gpu_targets)]
+    left_out = []
+    for card in cards:
+        if card not in for_hip:
+            left_out.append(LeftOut(card, _DRIVER_VARIABLE))
+        elif card not in visible:
+            left_out.append(LeftOut(card, _hip_variable()))
+        elif card not in used:
+            left_out.append(LeftOut(card))
+    env = {}
+    if used != visible:
+        env["HIP_VISIBLE_DEVICES"] = ",".join(str(for_hip.index(card)) for card in used) or "-1"
+    return CardChoice(tuple(used), tuple(left_out), env)
+
+
+def _is_amd_gpu(device: Path) -> bool:
+    is_amd = _read(device / "vendor").strip() == _AMD_PCI_VENDOR
+    return is_amd and _read(device / "class").startswith(_GPU_PCI_CLASSES)
+
+
+def access_problems() -> list[str]:
+    """Why no program at all could use the visible cards, each with its cure."""
+    if not find_cards() and any(map(_is_amd_gpu, (MACHINE / "sys/bus/pci/devices").glob("*"))):
+        return ["an AMD GPU is on the PCI bus, but no compute driver serves it. Run: sudo modprobe amdgpu"]
+    cards = visible_cards()
     if not cards:
-        devices = (MACHINE / "sys/bus/pci/devices").glob("*")
-        if any(
-            _read(d / "vendor").strip() == "0x1002" and _read(d / "class").startswith(("0x03", "0x12")) for d in devices
-        ):
-            return ["an AMD GPU is on the PCI bus, but no compute driver serves it. Run: sudo modprobe amdgpu"]
         return []
     problems = []
     for node in dict.fromkeys(["dev/kfd", *(card.render_node for card in cards)]):
@@ -90,20 +158,28 @@ def card_problems(toolchain: Toolchain | None, gpu_targets: tuple[str, ...] = ()
             problems.append(f"/{node} is missing. In a container, pass --device /dev/kfd --device /dev/dri.")
         elif not os.access(MACHINE / node, os.R_OK | os.W_OK):
             problems.append(f"no access to /{node}. Run: sudo usermod -aG render,video $USER, then log in again.")
-    served = targets_with_data(rocblas_folders(toolchain)) if toolchain else set()
-    for target in present_targets():
-        if toolchain and target not in served:
-            problems.append(
-                f"rocBLAS has no kernel data for this machine's {target}. {missing_data_cure(target, served)}"
-            )
-    if gpu_targets and not can_run(gpu_targets):
-        problems.append(f"this machine's {cards[0].target} is not among the targets. Add it with --gpu-targets.")
     return problems
 
 
 def can_run(gpu_targets: tuple[str, ...]) -> bool:
-    """Whether a build for these targets may have code for a card that is present."""
-    built = set(map(processor, gpu_targets))
-    return any(card.target in built for card in find_cards()) or any(
-        not re.fullmatch(r"gfx\w+", name) for name in built
-    )
+    return bool(choose_cards(gpu_targets).used)
+
+
+def card_problems(toolchain: None) -> list[str]:
+    return access_problems()
+
+
+def rocblas_folders(toolchain: Toolchain) -> list[Path]:
+    if chosen := os.environ.get("ROCBLAS_TENSILE_LIBPATH"):
+        return [Path(chosen)]
+    libraries = [toolchain.rocm_file(name) for name in ("lib", "lib64", "lib/x86_64-linux-gnu") if toolchain.prefix]
+    return [folder for library in libraries for folder in kernel_data_folders(library)]
+
+
+def kernel_data_folders(library_folder: Path, name: str = "rocblas") -> list[Path]:
+    return [*library_folder.glob(f"{name}/library"), *library_folder.glob(f"{name}/*/library")]
+
+
+def targets_with_data(folders: list[Path]) -> set[str]:
+    names = (path.name for folder in folders for path in folder.rglob("*Tensile*"))
+    return {found[0] for name in names if (found := re.search(r"gfx[0-9a-f]+", name))}

@@ -4,81 +4,100 @@ import shutil
 from collections.abc import Iterator
 
 from patchkit.errors import ToolchainError
+from patchkit.events import Recorder
 from patchkit.results import Check, Status
-from patchkit.toolchain import readiness
-from patchkit.toolchain.cards import card_problems, find_cards, present_targets
-from patchkit.toolchain.discover import candidates, private_toolchains, second_install, unfitness
-from patchkit.toolchain.model import Toolchain, require_supported_machine
-from patchkit.toolchain.packages import install_hint
-from patchkit.toolchain.probe import proven_compiler
-from patchkit.toolchain.select import find_nvcc, missing_tools
+from patchkit.toolchain.cards import access_problems, choose_cards, present_targets
+from patchkit.toolchain.discover import candidates, private_toolchains, ranked, unserved
+from patchkit.toolchain.hints import distribution_has_rocm, install_hint
+from patchkit.toolchain.kernel_data import missing_data_cure, toolchain_targets
+from patchkit.toolchain.model import OLDEST_ROCM, Toolchain, require_supported_machine
+from patchkit.toolchain.providers.debian import readiness
+from patchkit.toolchain.providers.installed import second_install
+from patchkit.toolchain.select import find_nvcc, prove, with_hint
+
+TRIAL_TARGET = "gfx1100"
+"""For a machine with no card. Every ROCm that ggml accepts knows it."""
 
 
-def examine(wanted_rocm: str) -> Iterator[Check]:
+def examine(wanted_rocm: str, recorder: Recorder) -> Iterator[Check]:
     """Only what stops a hipblas build, or its use on a card that is present, is a failure."""
-    git = shutil.which("git")
-    yield (
-        Check("git", Status.PASSED, git)
-        if git
-        else Check("git", Status.FAILED, f"not installed. {install_hint(['git'])}")
-    )
+    yield _tool("git", shutil.which("git"), Status.FAILED, f"not installed. {install_hint(['git'])}")
     try:
         require_supported_machine()
-        found = candidates()
+        found = ranked(candidates(recorder), present_targets())
     except ToolchainError as error:
-        yield Check("ROCm", Status.FAILED, f"{error.message}. {error.hint}")
+        yield Check("ROCm", Status.FAILED, with_hint(error))
         return
-    verdicts = {toolchain: _fault(toolchain, wanted_rocm) for toolchain in found}
-    usable = next((toolchain for toolchain, fault in verdicts.items() if not fault), None)
-    for toolchain, fault in verdicts.items():
-        status = Status.PASSED if not fault else Status.SKIPPED if usable else Status.FAILED
-        yield Check("ROCm", status, f"{toolchain}: {fault or 'compiles a kernel'}")
+    faults = {toolchain: _fault(toolchain, wanted_rocm) for toolchain in found}
+    usable = [toolchain for toolchain in found if not faults[toolchain]]
+    for toolchain, fault in faults.items():
+        if not fault:
+            yield Check("ROCm", Status.PASSED, f"{toolchain}: compiles a kernel")
+        elif usable:
+            yield Check("ROCm", Status.SKIPPED, f"{toolchain}: {fault}")
+        else:
+            yield Check("ROCm", Status.FAILED, f"{toolchain}: {fault}")
     if not found:
-        ways = f"Run `patchkit toolchain install`, or install ROCm 6.1 or newer. {install_hint(['rocm'])}"
-        yield Check("ROCm", Status.FAILED, f"none was found. {ways}")
-    if usable and (clash := second_install(usable)):
-        yield Check("ROCm", Status.FAILED, clash)
-    if not usable:
+        yield Check("ROCm", Status.FAILED, f"none was found. {_ways_to_get_one(wanted_rocm)}")
+    chosen = Toolchain()
+    if usable:
+        chosen = usable[0]
+        if clash := second_install(chosen):
+            yield Check("ROCm", Status.FAILED, clash)
+    else:
         yield from _private_toolchain()
-    ccache = (usable or Toolchain()).which("ccache")
-    yield Check(
-        "ccache",
-        Status.PASSED if ccache else Status.SKIPPED,
-        ccache or f"optional. {install_hint(['ccache'])}",
-    )
-    yield Check(
-        "nvcc",
-        Status.PASSED if find_nvcc() else Status.SKIPPED,
-        find_nvcc() or "only the cuda variant needs it",
-    )
-    yield from _cards(usable)
+    yield _tool("ccache", chosen.which("ccache"), Status.SKIPPED, f"optional. {install_hint(['ccache'])}")
+    yield _tool("nvcc", find_nvcc(), Status.SKIPPED, "only the cuda variant needs it")
+    yield from _cards(chosen)
+
+
+def _tool(name: str, path: str | None, status_without: Status, advice: str) -> Check:
+    if path:
+        return Check(name, Status.PASSED, path)
+    return Check(name, status_without, advice)
 
 
 def _fault(toolchain: Toolchain, wanted: str) -> str | None:
-    if reason := unfitness(toolchain, wanted):
-        return reason
-    if missing := missing_tools(toolchain):
-        return f"not installed: {', '.join(missing)}. {install_hint(missing)}"
     try:
-        proven_compiler(toolchain, present_targets() or ("gfx1100",), use_memory=False)
+        prove(toolchain, wanted, present_targets() or (TRIAL_TARGET,), use_memory=False)
     except ToolchainError as error:
-        return f"{error.message}. {error.hint}"
+        return with_hint(error)
     return None
+
+
+def _ways_to_get_one(wanted: str) -> str:
+    command = "patchkit toolchain install"
+    if wanted:
+        command += f" --rocm {wanted}"
+    if distribution_has_rocm(",".join(filter(None, [f">={OLDEST_ROCM}", wanted]))):
+        return f"Run `{command}`, or install the distribution's. {install_hint(['rocm'])}"
+    return f"Run `{command}`."
 
 
 def _private_toolchain() -> Iterator[Check]:
     obstacles = readiness.obstacles()
     for obstacle in obstacles:
-        yield Check("private toolchain", Status.FAILED, f"{obstacle.problem}. {obstacle.cure}")
-    if not obstacles and not private_toolchains():
+        yield Check("private toolchain", Status.FAILED, str(obstacle))
+    if obstacles:
+        yield Check(
+            "AMD's wheels", Status.SKIPPED, "`patchkit toolchain install --from amd` needs no root or namespaces"
+        )
+    elif not private_toolchains():
         yield Check("private toolchain", Status.PASSED, "`patchkit toolchain install` has all that it needs")
 
 
-def _cards(toolchain: Toolchain | None) -> Iterator[Check]:
-    problems = card_problems(toolchain)
+def _cards(toolchain: Toolchain) -> Iterator[Check]:
+    problems = access_problems()
+    if toolchain.rocm:
+        for target in unserved(toolchain, present_targets()):
+            cure = missing_data_cure(target, toolchain_targets(toolchain))
+            problems.append(f"rocBLAS has no kernel data for this machine's {target}. {cure}")
     for problem in problems:
         yield Check("AMD GPU", Status.FAILED, problem)
-    if not problems and find_cards():
-        yield Check("AMD GPU", Status.PASSED, ", ".join(card.target for card in find_cards()))
-    elif not problems:
-        yield Check("AMD GPU", Status.SKIPPED, "none is present: builds work, but GPU execution cannot be tested")
+    choice = choose_cards(())
+    if choice.used and not problems:
+        yield Check("AMD GPU", Status.PASSED, ", ".join(map(str, choice.used)))
+    for left_out in choice.left_out:
+        yield Check("AMD GPU", Status.SKIPPED, str(left_out))
+    if not (problems or choice.used or choice.left_out):
+        yield Check("AMD GPU", Status.SKIPPED, "none is present: builds work, but nothing can run on a real GPU")

@@ -1,105 +1,75 @@
-"""Makes the private toolchain: a Debian root with ROCm, for machines that have none."""
+"""Decides which toolchain to install, if any could help, and has its provider install it."""
 
-import os
-import re
-from pathlib import Path
-
-from patchkit.errors import ToolchainError, UsageError, raise_if_disk_full
+from patchkit.errors import ToolchainError
 from patchkit.events import Recorder
-from patchkit.support import process
-from patchkit.support.cache import cache_root, ensure_entry
-from patchkit.support.files import read_json, write_json
-from patchkit.toolchain import apt, readiness
-from patchkit.toolchain.discover import PRIVATE, RECORD
-from patchkit.toolchain.model import Toolchain, require_supported_machine
-from patchkit.toolchain.probe import proven_compiler
+from patchkit.support.wording import listed
+from patchkit.toolchain.discover import unserved, version_fault
+from patchkit.toolchain.kernel_data import lacking_data
+from patchkit.toolchain.model import Toolchain
+from patchkit.toolchain.providers import Offer, Provider, Request, amd
+from patchkit.toolchain.providers.debian import provider as debian
+from patchkit.toolchain.select import with_hint
+from patchkit.toolchain.store import Vendor, record_of
 
-SUITE = "forky"
-"""The first Debian release whose ROCm is new enough for ggml."""
-PACKAGES = (
-    "hipcc",
-    "libamdhip64-dev",
-    "libhipblas-dev",
-    "librocblas-dev",
-    "cmake",
-    "ninja-build",
-    "ccache",
-    "g++",
-    "git",
-    "python3",
-)
-_FAULTS = {
-    r"NO_PUBKEY|Missing key|is not signed": (
-        f"this machine's Debian keyring cannot verify {SUITE}",
-        "Install a newer debian-archive-keyring, or give one with --keyring.",
-    ),
-    r"does not have a Release file|404 +Not Found": (
-        f"the mirror has no Debian {SUITE}",
-        "Give a Debian mirror with --mirror. An Ubuntu mirror will not do.",
-    ),
-    r"Could not (resolve|connect)|Temporary failure|Unable to connect|Connection (failed|refused)": (
-        "the mirror cannot be reached",
-        "Check the network, or give another with --mirror.",
-    ),
-}
+PROVIDERS: dict[Vendor, Provider] = {Vendor.DEBIAN: debian, Vendor.AMD: amd}
+"""In the order in which they are asked."""
 
 
-def install(recorder: Recorder, mirror: str | None = None, keyring: Path | None = None) -> Toolchain:
-    require_supported_machine()
-    if mirror and not re.fullmatch(r"(https?|file|copy)://\S+", mirror):
-        raise UsageError(f"--mirror: '{mirror}' is not the address of a mirror", "Give an http or https URL.")
-
-    def fill(folder: Path) -> None:
-        chosen_keyring = keyring.absolute() if keyring else readiness.DEFAULT_KEYRING
-        if found := readiness.obstacles(chosen_keyring):
-            others = "\n".join(f"{obstacle.problem}. {obstacle.cure}" for obstacle in found[1:])
-            raise ToolchainError(f"the toolchain cannot be installed: {found[0].problem}", found[0].cure, others)
-        recorder.info(f"installing ROCm from Debian {SUITE} into {entry} (5.1 GB; a few minutes)")
-        _bootstrap(folder / "root", mirror or apt.host_mirror(), chosen_keyring, recorder)
-        versions = _installed_versions(folder / "root")
-        rocm = re.sub(r"^\d+:|[-+~].*", "", versions["libamdhip64-dev"])
-        write_json(folder / RECORD, {"format": 1, "suite": SUITE, "rocm": rocm, "packages": versions})
-
-    entry = cache_root() / "toolchains" / f"debian-{SUITE}"
-    record = read_json(ensure_entry(entry, fill, recorder) / RECORD)
-    if not record:
-        raise ToolchainError(f"the toolchain in {entry} is damaged", "Delete that folder, then run it again.")
-    toolchain = Toolchain(PRIVATE, record["rocm"], "/usr", entry / "root")
-    proven_compiler(toolchain, ("gfx1100",))
-    recorder.report.toolchain = toolchain.to_json() | {name: record["packages"][name] for name in PACKAGES}
-    return toolchain
+def install(request: Request, recorder: Recorder, at_hand: Toolchain | None = None) -> Toolchain:
+    """`at_hand` fits the request's range. It is kept unless another has kernel data for more of the targets."""
+    if at_hand is None:
+        offer = _best_offer(request, recorder, None)
+        return PROVIDERS[offer.vendor].install(offer, request, recorder)
+    lacking = unserved(at_hand, request.gpu_targets)
+    if not lacking:
+        return at_hand
+    recorder.info(f"ROCm {at_hand.rocm} has no kernel data for {listed(lacking)}; looking for one that has")
+    try:
+        offer = _best_offer(request, recorder, at_hand)
+    except ToolchainError as error:
+        recorder.warning(with_hint(error))
+        return at_hand
+    if len(lacking_data(request.gpu_targets, offer.served)) >= len(lacking):
+        recorder.notice(f"no toolchain on offer has more kernel data than ROCm {at_hand.rocm}, so none is installed")
+        return at_hand
+    return PROVIDERS[offer.vendor].install(offer, request, recorder)
 
 
-def _bootstrap(root: Path, mirror: str | None, keyring: Path, recorder: Recorder) -> None:
-    root.mkdir()
-    argv = ["mmdebstrap", "--variant=apt", f"--include={','.join(PACKAGES)}", f"--keyring={keyring}"]
-    argv += [f"--aptopt={option}" for option in apt.host_options()]
-    mirrors = [mirror] if mirror else []
-    if readiness.is_root():
-        # In a namespace of its own, so that a kill leaves no mount behind for the clean-up to walk into.
-        argv = ["unshare", "--mount", *argv, "--mode=root", SUITE, str(root), *mirrors]
-    else:
-        # Passing the root through tar makes its files the user's own, so the user can delete them.
-        script = 'set -o pipefail; "${@:2}" | tar -x -C "$1" --exclude="./dev/*" --no-same-owner'
-        argv = ["bash", "-c", script, "bash", str(root), *argv, "--mode=unshare", "--format=tar", SUITE, "-", *mirrors]
-    environment = os.environ | {"LC_ALL": "C", "TMPDIR": str(readiness.scratch_folder())}
+def _best_offer(request: Request, recorder: Recorder, at_hand: Toolchain | None) -> Offer:
+    """The one with the most kernel data. Once an offer has all of it, no further provider is asked."""
+    record = at_hand and record_of(at_hand)
+    vendors = [vendor for vendor in PROVIDERS if request.vendor in (None, vendor)]
+    if record:
+        # Adding kernel data to the wheels at hand costs less than a second toolchain.
+        vendors.sort(key=lambda vendor: vendor is not record.vendor)
 
-    def tell(line: str) -> None:
-        (recorder.info if line.startswith("I: ") else recorder.output)(line.removeprefix("I: "))
+    def shortfall(offer: Offer) -> tuple[int, bool]:
+        return len(lacking_data(request.gpu_targets, offer.served)), bool(record and offer.rocm != record.rocm)
 
-    result = process.run(process.Command(argv, Path("/"), environment), on_line=tell)
-    if not result.ok:
-        raise_if_disk_full(result.output)
-        faults = (fault for sign, fault in _FAULTS.items() if re.search(sign, result.output))
-        cause, hint = next(faults, (f"mmdebstrap {result.ending}", "Run it again with -v to see all of its output."))
-        raise ToolchainError(f"the toolchain could not be installed: {cause}", hint, result.tail())
-    for may_hold_credentials in ("etc/apt/sources.list", "etc/apt/apt.conf.d/99mmdebstrap"):
-        (root / may_hold_credentials).unlink(missing_ok=True)
-    for name in ("hosts", "resolv.conf"):
-        if not os.path.lexists(root / "etc" / name):
-            (root / "etc" / name).touch()  # a place to mount the host's on
+    fitting: list[Offer] = []
+    failures: list[ToolchainError] = []
+    for vendor in vendors:
+        try:
+            fitting += _fitting_offers(vendor, request)
+        except ToolchainError as error:
+            failures.append(error)
+        if any(not lacking_data(request.gpu_targets, offer.served) for offer in fitting):
+            break
+    if not fitting:
+        first, *others = failures
+        raise ToolchainError(first.message, first.hint, "\n".join([first.detail, *map(with_hint, others)]).strip())
+    for failure in failures:
+        recorder.notice(f"passed over: {with_hint(failure)}")
+    return min(fitting, key=shortfall)
 
 
-def _installed_versions(root: Path) -> dict[str, str]:
-    status = (root / "var/lib/dpkg/status").read_text(errors="replace")
-    return dict(re.findall(r"(?m)^Package: (\S+)\n(?:.+\n)*?Version: (\S+)", status))
+def _fitting_offers(vendor: Vendor, request: Request) -> list[Offer]:
+    offers = PROVIDERS[vendor].offers(request)
+    fitting = [offer for offer in offers if not version_fault(offer.rocm, request.rocm)]
+    if not fitting:
+        versions = list(dict.fromkeys(offer.rocm for offer in offers))
+        raise ToolchainError(
+            f"no ROCm from {vendor} fits {request.rocm or 'ggml'}; it has {listed(versions) or 'none'}",
+            "Change --rocm, or `rocm` in the recipe.",
+        )
+    return fitting

@@ -1,65 +1,72 @@
-"""A place to run compilers in: this machine, or a private Debian root."""
+"""A ROCm, or this machine's plain compilers, and the way to run commands with it."""
 
-import os
 import platform
-import shutil
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from patchkit.errors import ToolchainError
 from patchkit.support.process import Command
-from patchkit.toolchain.sandbox import enter
+from patchkit.toolchain.runners import Runner
+from patchkit.toolchain.runners.bubblewrap import Bubblewrap
+from patchkit.toolchain.runners.host import Host
 
 OLDEST_ROCM = "6.1"
-# These would point a private root's compiler at the host's files.
-_HOST_ONLY = (
-    *(
-        "CC",
-        "CXX",
-        "CPATH",
-        "C_INCLUDE_PATH",
-        "CPLUS_INCLUDE_PATH",
-        "LIBRARY_PATH",
-        "LD_LIBRARY_PATH",
-        "LD_PRELOAD",
-    ),
-    *(
-        "CFLAGS",
-        "CXXFLAGS",
-        "CPPFLAGS",
-        "LDFLAGS",
-        "CMAKE_PREFIX_PATH",
-        "PKG_CONFIG_PATH",
-        "PYTHONHOME",
-        "PYTHONPATH",
-    ),
-    *("HIPCXX", "HIP_PATH", "HIP_CLANG_PATH", "HIP_DEVICE_LIB_PATH", "HIP_PLATFORM", "ROCM_PATH"),
-)
+"""ggml's CMake files refuse anything older."""
+DISTRIBUTION_PREFIX = "/usr"
 
 
 @dataclass(frozen=True)
 class Toolchain:
-    origin: str = "this machine"
+    origin: str = field(default="this machine", compare=False)
+    """How it was found, for the output."""
     rocm: str = ""
+    """The release, such as 7.11.0. Empty where there is no ROCm."""
     prefix: str = ""
     """ROCm's folder, as the tools see it."""
     root: Path | None = None
+    """The private root that the tools run in, if they do."""
+    hip: str = field(default="", compare=False)
+    """HIP's own version, with its build number. ROCm 7.11 holds HIP 7.2."""
+    gpu_compiler: str = field(default="", compare=False)
+    """clang or nvcc, once the toolchain has been chosen for a build."""
 
     def __str__(self) -> str:
-        return f"ROCm {self.rocm} in {self.root or self.prefix} ({self.origin})" if self.rocm else self.origin
+        if not self.rocm:
+            return self.origin
+        return f"ROCm {self.rocm} in {self.location} ({self.origin})"
+
+    @property
+    def toolchain(self) -> "Toolchain":
+        return self
+
+    @property
+    def location(self) -> Path:
+        return self.root or Path(self.prefix)
+
+    @property
+    def runner(self) -> Runner:
+        if self.root:
+            return Bubblewrap(self.root)
+        return Host()
+
+    @property
+    def python(self) -> str:
+        return self.runner.python
 
     def on_host(self, path: str | Path) -> Path:
         """Where patchkit itself finds a file that the tools see at `path`."""
-        is_own = self.root and Path(path).parts[1:2] in (("usr",), ("lib",), ("lib64",), ("bin",))
-        inside = self.root / Path(path).relative_to("/") if self.root and is_own else None
-        return inside if inside and os.path.lexists(inside) else Path(path)
+        return self.runner.on_host(Path(path))
+
+    def rocm_file(self, name: str) -> Path:
+        """Where patchkit itself finds one of ROCm's files. Unlike `on_host`, it never falls back on the host's."""
+        if self.root:
+            return self.root / self.prefix.lstrip("/") / name
+        return Path(self.prefix, name)
 
     def which(self, tool: str) -> str | None:
-        if self.root is None:
-            return shutil.which(tool)
-        return f"/usr/bin/{tool}" if os.path.lexists(self.root / "usr/bin" / tool) else None
+        return self.runner.which(tool)
 
     def command(
         self,
@@ -69,26 +76,38 @@ class Toolchain:
         env: Mapping[str, str] | None = None,
     ) -> Command:
         """`reach` names folders that the tool needs, in case they lie where a private root has its own."""
-        words = [str(word) for word in argv]
-        variables = {name: value for name, value in os.environ.items() if not (self.root and name in _HOST_ONLY)}
-        if self.root:
-            variables |= {"LANG": "C.UTF-8", "LC_ALL": "C.UTF-8"}
-            words = enter(self.root, words, cwd, reach)
-        if self.prefix == "/usr":
+        variables = self.runner.environment()
+        if self.prefix == DISTRIBUTION_PREFIX:
             variables.pop("ROCM_PATH", None)  # it would hide the device library, which distributions keep with clang
         elif self.prefix:
             variables["ROCM_PATH"] = self.prefix
-        return Command(words, cwd, {**variables, **(env or {})})
+        variables.update(env or {})
+        return Command(self.runner.wrap([str(word) for word in argv], cwd, reach), cwd, variables)
 
     def to_json(self) -> dict[str, str]:
-        return {"origin": self.origin, "rocm": self.rocm, "prefix": self.prefix, "root": str(self.root or "")}
+        return {
+            "origin": self.origin,
+            "rocm": self.rocm,
+            "hip": self.hip,
+            "prefix": self.prefix,
+            "root": str(self.root or ""),
+        }
 
     @classmethod
     def from_json(cls, record: Mapping[str, str]) -> "Toolchain":
-        root = Path(record["root"]) if record["root"] else None
-        if root and not root.is_dir():
-            raise ToolchainError(f"the toolchain in {root} is gone", "Run `patchkit toolchain install`.")
-        return cls(record["origin"], record["rocm"], record["prefix"], root)
+        root = None
+        if record.get("root"):
+            root = Path(record["root"])
+        return cls(
+            record.get("origin", ""), record.get("rocm", ""), record.get("prefix", ""), root, record.get("hip", "")
+        )
+
+    def require_present(self) -> None:
+        """For one that an earlier run chose."""
+        if self.rocm and not self.location.is_dir():
+            raise ToolchainError(
+                f"the toolchain in {self.location} is gone", "Build again with `patchkit apply --install-toolchain`."
+            )
 
 
 def require_supported_machine() -> None:

@@ -2,77 +2,87 @@
 
 import os
 import shutil
-from dataclasses import dataclass
+from dataclasses import replace
 
 from patchkit.errors import ToolchainError
 from patchkit.events import Recorder
-from patchkit.toolchain.discover import candidates, private_toolchains, second_install, unfitness
+from patchkit.toolchain.build_tools import missing_tools
+from patchkit.toolchain.discover import candidates, expected_toolchain, ranked, unfitness
+from patchkit.toolchain.hints import install_hint
 from patchkit.toolchain.model import Toolchain, require_supported_machine
-from patchkit.toolchain.packages import install_hint
 from patchkit.toolchain.probe import proven_compiler
+from patchkit.toolchain.providers.installed import second_install
+from patchkit.toolchain.store import Vendor, stored_toolchains
 
-BUILD_TOOLS = ("cmake", "ninja", "c++")
 GET_ONE = (
-    "Add --install-toolchain, or run `patchkit toolchain install`, for a private ROCm (5.1 GB). "
+    "Add --install-toolchain, or run `patchkit toolchain install`, to fetch what is missing into the cache. "
     "`patchkit doctor` shows the other ways."
 )
 
 
-@dataclass(frozen=True)
-class Compilers:
-    toolchain: Toolchain
-    gpu_compiler: str = ""
-
-
-def missing_tools(toolchain: Toolchain) -> list[str]:
-    return [tool for tool in BUILD_TOOLS if not toolchain.which(tool) and not (tool == "c++" and os.environ.get("CXX"))]
-
-
 def likely_rocm(wanted: str) -> str | None:
-    """The version that `select` would settle on, told without starting a compiler."""
-    try:
-        return next((found.rocm for found in candidates() if not unfitness(found, wanted)), None)
-    except ToolchainError:
-        return None
+    found = expected_toolchain(wanted)
+    return found.rocm if found else None
 
 
 def find_nvcc() -> str | None:
     return shutil.which(os.environ.get("CUDACXX") or "nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
 
 
-def select(variant: str, wanted_rocm: str, gpu_targets: tuple[str, ...], recorder: Recorder) -> Compilers:
+def select(
+    variant: str, wanted_rocm: str, gpu_targets: tuple[str, ...], recorder: Recorder, in_use: Toolchain | None = None
+) -> Toolchain:
+    """With its `gpu_compiler` filled in. `in_use` is kept, unless it is unfit or another has more kernel data."""
     require_supported_machine()
     if variant == "hipblas":
-        return _select_rocm(wanted_rocm, gpu_targets, recorder)
-    missing = missing_tools(Toolchain())
-    nvcc = find_nvcc() if variant == "cuda" else ""
-    if nvcc is None:
-        missing.append("nvcc")
+        return _select_rocm(wanted_rocm, gpu_targets, recorder, in_use)
+    host = Toolchain()
+    missing = missing_tools(host)
+    if variant == "cuda":
+        host = replace(host, gpu_compiler=find_nvcc() or "")
+        if not host.gpu_compiler:
+            missing.append("nvcc")
     if not missing:
-        return Compilers(Toolchain(), nvcc or "")
-    if variant == "cpu" and (private := private_toolchains()):
-        return Compilers(private[0])
+        return host
+    roots = stored_toolchains(Vendor.DEBIAN)
+    if variant == "cpu" and roots:
+        return ranked(roots, (), in_use)[0]
     raise ToolchainError(f"not installed: {', '.join(missing)}", install_hint(missing))
 
 
-def _select_rocm(wanted: str, gpu_targets: tuple[str, ...], recorder: Recorder) -> Compilers:
-    refusals: list[str] = []
-    for toolchain in candidates():
-        reason = unfitness(toolchain, wanted)
-        if not reason and (missing := missing_tools(toolchain)):
-            reason = f"not installed: {', '.join(missing)}. {install_hint(missing)}"
-        if not reason:
-            try:
-                compiler = proven_compiler(toolchain, gpu_targets)
-            except ToolchainError as error:
-                reason = f"{error.message}. {error.hint}\n{error.detail}".rstrip()
-            else:
-                for refusal in refusals:
-                    recorder.notice(f"passed over {refusal.splitlines()[0]}")
-                if clash := second_install(toolchain):
-                    recorder.warning(clash)
-                return Compilers(toolchain, compiler)
-        refusals.append(f"{toolchain}: {reason}")
-    message = f"no usable ROCm: {refusals[0].splitlines()[0]}" if refusals else "no ROCm was found"
-    detail = "\n".join(refusals) if len(refusals) > 1 else "".join(refusals).partition("\n")[2]
-    raise ToolchainError(message, "Correct ROCM_PATH, or unset it." if os.environ.get("ROCM_PATH") else GET_ONE, detail)
+def prove(toolchain: Toolchain, wanted: str, gpu_targets: tuple[str, ...], use_memory: bool = True) -> Toolchain:
+    """Raises ToolchainError unless this ROCm can make the build."""
+    if reason := unfitness(toolchain, wanted):
+        raise ToolchainError(reason)
+    if missing := missing_tools(toolchain):
+        raise ToolchainError(f"not installed: {', '.join(missing)}", install_hint(missing))
+    return replace(toolchain, gpu_compiler=proven_compiler(toolchain, gpu_targets, use_memory))
+
+
+def _select_rocm(wanted: str, gpu_targets: tuple[str, ...], recorder: Recorder, in_use: Toolchain | None) -> Toolchain:
+    refusals: list[tuple[str, str]] = []
+    for toolchain in ranked(candidates(), gpu_targets, in_use):
+        try:
+            proven = prove(toolchain, wanted, gpu_targets)
+        except ToolchainError as error:
+            refusals.append((f"{toolchain}: {with_hint(error)}", error.detail))
+            continue
+        for reason, _ in refusals:
+            recorder.notice(f"passed over {reason}")
+        if clash := second_install(proven):
+            recorder.warning(clash)
+        return proven
+    if not refusals:
+        raise ToolchainError("no ROCm was found", GET_ONE)
+    hint = GET_ONE
+    if os.environ.get("ROCM_PATH"):
+        hint = "Only the ROCm in ROCM_PATH is used. Repair it, or correct or unset ROCM_PATH."
+    message, *evidence = [text for refusal in refusals for text in refusal if text]
+    raise ToolchainError(f"no usable ROCm: {message}", hint, "\n".join(evidence))
+
+
+def with_hint(error: ToolchainError) -> str:
+    """An error as one line of a list."""
+    if error.hint:
+        return f"{error.message}. {error.hint}"
+    return error.message

@@ -1,0 +1,60 @@
+"""The CMake variables of a build: patchkit's own, under those of the recipe and the flags."""
+
+import os
+
+from patchkit.build.folder import BuildFolder
+from patchkit.errors import BuildError
+from patchkit.ggml.layout import find_layout
+from patchkit.ggml.options import BACKEND_OPTIONS, backend_options
+from patchkit.support.trees import Tree
+from patchkit.syntax.cmake.defines import layered
+
+TARGET_VARIABLES = ("CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "AMDGPU_TARGETS")
+"""Trees read one or another of the three, so all three are set alike."""
+
+
+def cmake_variables(built: BuildFolder, tree: Tree) -> dict[str, str]:
+    variables = {
+        "CMAKE_BUILD_TYPE": "Release",
+        "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
+        "CMAKE_RUNTIME_OUTPUT_DIRECTORY": str(built.binaries),
+        "CMAKE_LIBRARY_OUTPUT_DIRECTORY": str(built.binaries),
+        "CMAKE_BUILD_WITH_INSTALL_RPATH": "ON",
+        "CMAKE_INSTALL_RPATH": "$ORIGIN",
+        "CMAKE_INSTALL_RPATH_USE_LINK_PATH": "ON",
+        # Unity files that name their parts by absolute path miss the compiler cache in another work folder.
+        "CMAKE_UNITY_BUILD_RELOCATABLE": "ON",
+    }
+    if ccache := built.toolchain.which("ccache"):
+        for language in ("C", "CXX", "HIP", "CUDA"):
+            variables[f"CMAKE_{language}_COMPILER_LAUNCHER"] = ccache
+    if built.toolchain.root:
+        variables["LLAMA_CURL"] = "OFF"  # the private root has no libcurl, and some releases insist on it
+    return layered(variables, _switches(built, tree), _compiler_variables(built), built.build.cmake)
+
+
+def _switches(built: BuildFolder, tree: Tree) -> dict[str, str]:
+    variant = built.build.variant
+    if variant == "cpu":
+        return {}
+    options = backend_options(tree, find_layout(tree), variant)
+    if not options:
+        raise BuildError(
+            f"this tree has no CMake option for {variant} (looked for {', '.join(BACKEND_OPTIONS[variant])})",
+            "Check `subdir` in the recipe, or choose another --variant.",
+        )
+    return dict.fromkeys(options, "ON")
+
+
+def _compiler_variables(built: BuildFolder) -> dict[str, str]:
+    variables = {}
+    if built.build.variant == "cuda":
+        variables["CMAKE_CUDA_COMPILER"] = built.toolchain.gpu_compiler
+        if not os.path.exists("/dev/nvidiactl"):
+            # With no card to ask, "native" fails, and ggml's portable list of architectures is wanted.
+            variables["GGML_NATIVE"] = "OFF"
+    elif built.build.variant == "hipblas":
+        variables = dict.fromkeys(TARGET_VARIABLES, ";".join(built.build.gpu_targets))
+        variables["CMAKE_HIP_COMPILER"] = built.toolchain.gpu_compiler
+        variables["CMAKE_PREFIX_PATH"] = built.toolchain.prefix
+    return variables
