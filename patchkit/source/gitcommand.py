@@ -1,6 +1,5 @@
 """Runs git through GitPython, so that it never prompts and never acts on the caller's repository."""
 
-import os
 import re
 import subprocess
 from collections.abc import Iterator
@@ -11,11 +10,8 @@ from typing import Any
 from patchkit.errors import SourceError, raise_if_disk_full
 from patchkit.support import process
 from patchkit.support.files import decode
+from patchkit.support.gitline import git_line
 
-# Inside a git hook, the other GIT_ variables point at the repository that called it.
-_KEPT = re.compile(
-    r"GIT_(SSH\w*|SSL_\w+|PROXY_\w+|HTTP_\w+|CONFIG_(COUNT|KEY_\d+|VALUE_\d+|GLOBAL|SYSTEM|NOSYSTEM)|EXEC_PATH|PYTHON_\w+)"
-)
 _UNATTENDED = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_ASKPASS": "",
@@ -23,48 +19,36 @@ _UNATTENDED = {
     "GCM_INTERACTIVE": "never",
     "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
 }
-_SETTINGS = (
-    "gc.auto=0",
-    "maintenance.auto=false",
-    "http.lowSpeedLimit=1",
-    "http.lowSpeedTime=60",
-    f"core.hooksPath={os.devnull}",
-)
+# git shows a server's Retry-After only in its trace of the headers, which goes to standard error.
+_HEADER_TRACE = {"GIT_TRACE_CURL": "1", "GIT_TRACE_CURL_NO_DATA": "1"}
+_TRACE_LINE = re.compile(r"(?m)^\d\d:\d\d:\d\d\.\d+ .*\n?")
+_RETRY_AFTER = re.compile(r"(?i)Recv header: retry-after: *(.*)")
 
 
 class GitFailure(Exception):
-    """git's own words."""
+    """git's own words. `retry_after` is that header of a server's last answer, where it had one."""
 
-
-@contextmanager
-def _without_inherited_variables() -> Iterator[None]:
-    """GitPython always starts from os.environ, and has no way to leave a variable out."""
-    hidden = {
-        name: os.environ.pop(name) for name in list(os.environ) if name.startswith("GIT_") and not _KEPT.fullmatch(name)
-    }
-    try:
-        yield
-    finally:
-        os.environ.update(hidden)
+    def __init__(self, said: str, retry_after: str = "") -> None:
+        super().__init__(said)
+        self.retry_after = retry_after
 
 
 @contextmanager
 def started(repository: Path, *arguments: str) -> Iterator["subprocess.Popen[bytes]"]:
     """git with three pipes, in a session of its own, where ssh finds no terminal to ask on."""
-    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
-    with _without_inherited_variables():
-        try:
-            import git as gitpython
-        except ImportError:
-            raise SourceError("git is not installed", "Install git, then run it again.") from None
-        runner: Any = gitpython.Git(repository)
-        handle = runner.execute(
-            ["git", f"--git-dir={repository}", *settings, *arguments],
-            as_process=True,
-            istream=subprocess.PIPE,
-            env=_UNATTENDED,
-            start_new_session=True,
-        )
+    try:
+        import git as gitpython
+    except ImportError:
+        raise SourceError("git is not installed", "Install git, then run it again.") from None
+    runner: Any = gitpython.Git(repository)
+    variables = _UNATTENDED | _HEADER_TRACE
+    handle = runner.execute(
+        git_line(f"--git-dir={repository}", *arguments, kept=variables),
+        env=variables,
+        as_process=True,
+        istream=subprocess.PIPE,
+        start_new_session=True,
+    )
     try:
         yield handle.proc
     finally:
@@ -73,12 +57,22 @@ def started(repository: Path, *arguments: str) -> Iterator["subprocess.Popen[byt
 
 
 def git(repository: Path, *arguments: str, timeout: float | None = None) -> str:
+    return decode(git_bytes(repository, *arguments, timeout=timeout))
+
+
+def git_bytes(repository: Path, *arguments: str, stdin: bytes = b"", timeout: float | None = None) -> bytes:
     with started(repository, *arguments) as child:
         try:
-            output, errors = child.communicate(timeout=timeout)
+            output, errors = child.communicate(stdin, timeout=timeout)
         except subprocess.TimeoutExpired:
             raise GitFailure(f"no answer within {timeout} s") from None
     if child.returncode:
-        raise_if_disk_full(decode(errors))
-        raise GitFailure(decode(errors).strip())
-    return decode(output)
+        raise _failure(decode(errors))
+    return output
+
+
+def _failure(errors: str) -> GitFailure:
+    said = _TRACE_LINE.sub("", errors).strip()
+    raise_if_disk_full(said)
+    waits = _RETRY_AFTER.findall(errors) or [""]
+    return GitFailure(said, waits[-1].strip())
