@@ -1,6 +1,7 @@
 """Checks for text that ends up on the command line of git or CMake, whether a recipe or a flag gave it."""
 
 import os
+import posixpath
 import re
 from pathlib import Path
 from urllib.parse import unquote
@@ -84,6 +85,17 @@ def anchored(location: str, folder: Path) -> str:
     if is_remote(location) or location.startswith("file://"):
         return location
     return os.path.abspath(folder / os.path.expanduser(location))
+
+
+def is_relative_address(url: str) -> bool:
+    """Whether a submodule's address counts from that of the repository around it."""
+    return url.startswith(("./", "../"))
+
+
+def joined_address(base: str, relative: str) -> str:
+    host = re.match(r"[\w+.-]+://[^/]*|[^/:]{2,}:|", base)
+    assert host
+    return host[0] + posixpath.normpath(posixpath.join(base[host.end() :], relative))
 
 
 def ref_fault(ref: str) -> str | None:
