@@ -1,5 +1,4 @@
 import hashlib
-import io
 import os
 import shutil
 import socket
@@ -8,16 +7,10 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from archives import SRC, source, tar
 from helpers import Repo, contents, recipe, serving, write
 
 from patchkit.support import limits
-
-SRC = Path(".patchkit/r/src")
-
-
-def source(**keys):
-    lines = "".join(f"  {key}: {value}\n" for key, value in keys.items())
-    return write(".", {"r.yaml": f"patchkit: 1\nsource:\n{lines}"}) / "r.yaml"
 
 
 def closed_port():
@@ -116,18 +109,6 @@ def test_no_prompt_and_no_leaked_password(cli, monkeypatch, kind, login):
     assert "hunter2" not in outcome.text
     assert not any(b"hunter2" in entry.data for entry in contents("cache").values())
     assert not Path("asked").exists()
-
-
-def tar(name, members):
-    """A member is its content, or a TarInfo's attributes."""
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    with tarfile.open(name, "w:gz") as archive:
-        for path, content in members.items():
-            member = tarfile.TarInfo(path)
-            for attribute, value in (content if isinstance(content, dict) else {"size": len(content)}).items():
-                setattr(member, attribute, value)
-            archive.addfile(member, None if isinstance(content, dict) else io.BytesIO(content))
-    return hashlib.sha256(Path(name).read_bytes()).hexdigest()
 
 
 def test_an_archive_is_verified(cli):

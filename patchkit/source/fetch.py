@@ -2,18 +2,24 @@
 
 import re
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from patchkit.errors import SourceError
 from patchkit.events import Recorder
-from patchkit.recipe.arguments import is_remote
-from patchkit.recipe.source import Source
-from patchkit.source.snapshot import Snapshot, SnapshotWriter, ensure_snapshot, snapshot_path
+from patchkit.recipe.arguments import is_remote, local_path, without_login
+from patchkit.recipe.source import Source, SourceKind
+from patchkit.source.mirror import FULL_ID, Resolved, cache_name, open_mirror
+from patchkit.source.snapshot import Snapshot, has_snapshot, make_snapshot, open_snapshot
 from patchkit.support import cache
-from patchkit.support.files import read_json, write_json
+from patchkit.support.records import read_cached, write_record
+
+if TYPE_CHECKING:
+    import requests
 
 ARCHIVE_NAME = re.compile(r"\.(tar|tgz|tar\.\w{2,3}|zip)($|[?#])")
+_MACOS_LITTER = re.compile(r"\._.*|\.DS_Store|__MACOSX")
 
 
 @dataclass(frozen=True)
@@ -27,95 +33,141 @@ class Fetched:
 
 
 @dataclass(frozen=True)
+class _KnownRelease:
+    """The record of which file a version on PyPI turned out to be."""
+
+    sha256: str
+
+
+@dataclass(frozen=True)
 class Fetcher:
     recorder: Recorder
     mirror: str | None = None
     offline: bool = False
+    _incomplete: dict[tuple[str, str], Snapshot] = field(default_factory=dict, repr=False, compare=False)
+    """Snapshots that lack a submodule, so that one command waits only once for its server."""
 
     def fetch(self, source: Source) -> Fetched:
         """A pypi source without a pin is its newest release; one without a hash takes the index's."""
-        return self._git(source) if source.kind == "git" else self._archive(source)
-
-    def _remembered(self, *question: str) -> Path:
-        path = cache.cache_root() / "names" / f"{cache.digest(*question)}.json"
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return path
+        if source.kind == SourceKind.GIT:
+            return self._git(source)
+        if source.kind == SourceKind.PYPI:
+            source = self._release(source)
+        elif not source.sha256 or not has_snapshot(source.sha256):
+            source = replace(source, sha256=self._download(source, self.mirror or source.location))
+        tree = _inside_top_folder(open_snapshot(source.sha256), source.subdir)
+        return Fetched(tree, source.pin or source.sha256, source.sha256)
 
     def _git(self, source: Source) -> Fetched:
         location = self.mirror or source.location
-        commit, moves = self._commit(location, source.pin)
-
-        def fill(writer: SnapshotWriter) -> None:
-            from patchkit.source.gitsource import Exporter
-
-            self.recorder.info(f"fetching {commit[:12]} from {location}")
-            Exporter(writer, source.subdir, self.offline, self.recorder).export([location], commit)
-
+        resolved = self._resolve(location, source.pin)
         # Keyed by the recipe's address too, so that a wrong one is not hidden by another recipe's fetch.
-        key = cache.digest("git", re.sub(r"(?<=://)[^/]*@", "", source.location), commit, source.subdir)
-        return Fetched(ensure_snapshot(key, location, fill, self.recorder).below(source.subdir), commit, moves=moves)
+        key = cache.digest("git", cache_name(source.location), resolved.commit, source.subdir)
+        if source.submodules is not None:
+            key = cache.digest(key, source.submodules)
+        if has_snapshot(key):
+            whole = open_snapshot(key)
+        else:
+            whole = self._incomplete.get((key, location)) or self._check_out(source, location, resolved.commit, key)
+        tree = whole.below(source.subdir)
+        for path, reason in whole.missing.items():
+            self.recorder.warning(
+                f"the submodule {path} is missing: {reason}. To leave it out on purpose, set `source.submodules`."
+            )
+        return Fetched(tree, resolved.commit, moves=resolved.moves)
 
-    def _commit(self, location: str, ref: str) -> tuple[str, bool]:
-        if re.fullmatch(r"[0-9a-fA-F]{40}|[0-9a-fA-F]{64}", ref):
-            return ref.lower(), False
-        record = self._remembered("git", location, ref)
-        known = read_json(record)
-        is_at_hand = not is_remote(location) and Path(location.removeprefix("file://")).exists()
-        is_settled = known and (known["commit"].startswith(ref.lower()) or not is_at_hand)
-        if is_settled and (not known["moves"] or self.offline):
-            if known["moves"]:
+    def _check_out(self, source: Source, location: str, commit: str, key: str) -> Snapshot:
+        from patchkit.source.gitsource import Checkout
+
+        self.recorder.info(f"fetching {commit[:12]} from {location}")
+        checkout = Checkout(source, self.offline, self.recorder)
+        checkout.fetch(location, commit)
+        if not checkout.missing:
+            make_snapshot(key, location, checkout.write, self.recorder)
+            return open_snapshot(key)
+        # Under a key of its own, so that it never passes for whole and the next run tries the submodule again.
+        partial_key = cache.digest(key, "without", sorted(checkout.missing))
+        make_snapshot(partial_key, location, checkout.write, self.recorder)
+        self._incomplete[key, location] = replace(open_snapshot(partial_key), missing=checkout.missing)
+        return self._incomplete[key, location]
+
+    def _resolve(self, location: str, ref: str) -> Resolved:
+        if FULL_ID.fullmatch(ref.lower()):
+            return Resolved(ref.lower())
+        record = _record_path(SourceKind.GIT, location, ref)
+        known = read_cached(record, Resolved)
+        if known and self._still_holds(known, location, ref):
+            if known.moves:
                 self.recorder.notice(f"offline: '{ref}' is taken to be where it was last seen")
-            return known["commit"], known["moves"]
-        from patchkit.source.gitsource import open_mirror
-
+            return known
         with open_mirror(location, self.offline, self.recorder) as mirror:
             resolved = mirror.resolve(ref)
-        write_json(record, vars(resolved))
-        return resolved.commit, resolved.moves
+        write_record(record, resolved)
+        return resolved
 
-    def _archive(self, source: Source) -> Fetched:
-        is_pypi = source.kind == "pypi"
-        record = self._remembered(source.kind, source.location, source.pin) if is_pypi and source.pin else None
-        seen = read_json(record).get("sha256", "") if record else ""
-        sha256 = source.sha256 or seen
+    def _still_holds(self, known: Resolved, location: str, ref: str) -> bool:
+        if known.moves and not self.offline:
+            return False
+        is_abbreviation = known.commit.startswith(ref.lower())
+        # A local repository costs nothing to ask, and its owner may well move a tag.
+        is_at_hand = not is_remote(location) and local_path(location).exists()
+        return is_abbreviation or not is_at_hand
+
+    def _release(self, source: Source) -> Source:
+        """`source` with its version and hash, and its snapshot in the cache."""
+        known = read_cached(_record_path(source.kind, source.location, source.pin), _KnownRelease)
         # A hash that belongs to another release must not pass for this one.
-        if not sha256 or not snapshot_path(sha256).is_dir() or (is_pypi and seen != sha256):
-            source = self._download(source)
-            sha256 = source.sha256
-            if is_pypi:
-                write_json(self._remembered(source.kind, source.location, source.pin), {"sha256": sha256})
-        whole = ensure_snapshot(sha256, source.location, lambda writer: None, self.recorder)
-        return Fetched(_inside_top_folder(whole, source.subdir), source.pin or sha256, sha256)
+        if source.pin and known and source.sha256 in ("", known.sha256) and has_snapshot(known.sha256):
+            return replace(source, sha256=known.sha256)
+        if self.mirror and ARCHIVE_NAME.search(self.mirror):
+            source = replace(source, sha256=self._download(source, self.mirror))
+        else:
+            source = self._from_index(source)
+        write_record(_record_path(source.kind, source.location, source.pin), _KnownRelease(source.sha256))
+        return source
 
-    def _download(self, source: Source) -> Source:
+    def _from_index(self, source: Source) -> Source:
+        from patchkit.source.download import file_name
+        from patchkit.source.pypi import find_release
+
+        if self.offline and (not self.mirror or is_remote(self.mirror)):
+            raise _not_cached(source)
+        series = "" if source.track == "latest" else source.track
+        release = find_release(source.location, source.pin, self.mirror, series, self.recorder)
+        source = replace(source, pin=source.pin or release.version, sha256=source.sha256 or release.sha256)
+        if release.sha256:
+            _verify(file_name(release.url), release.sha256, source.sha256)
+            if has_snapshot(release.sha256):
+                return source
+        return replace(source, sha256=self._download(source, release.url, release.session))
+
+    def _download(self, source: Source, location: str, session: "requests.Session | None" = None) -> str:
+        """Makes the snapshot of an archive, and returns the archive's sha256."""
         from patchkit.source.archive import unpack
-        from patchkit.source.download import download
+        from patchkit.source.download import download, file_name
 
-        location, listed, session = self.mirror or source.location, "", None
-        is_file = source.kind == "archive" or bool(self.mirror and ARCHIVE_NAME.search(self.mirror))
-        if self.offline and (is_remote(location) or not (is_file or self.mirror)):
-            raise SourceError(f"{source.location} {source.pin} is not in the cache", "Run it once without --offline.")
-        if not is_file:
-            from patchkit.source.pypi import find_release
-
-            release = find_release(
-                source.location, source.pin or None, self.mirror, "" if source.track == "latest" else source.track
-            )
-            location, listed, session = release.url, release.sha256, release.session
-            source = replace(source, pin=source.pin or release.version)
-        name = location.partition("?")[0].rpartition("/")[2]
-        expected = source.sha256 or listed
-        if listed:
-            _verify(name, listed, expected)
-            if snapshot_path(listed).is_dir():
-                return replace(source, sha256=listed)
+        if self.offline and is_remote(location):
+            raise _not_cached(source)
+        name = file_name(location)
         cache.cache_root().mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache.cache_root(), prefix="download-") as folder:
             file = Path(folder, "archive")
             found = download(location, file, self.recorder, session)
-            _verify(name, found, expected or found)
-            ensure_snapshot(found, name, lambda writer: unpack(file, writer), self.recorder)
-        return replace(source, sha256=found)
+            _verify(name, found, source.sha256 or found)
+            make_snapshot(found, name, lambda writer: unpack(file, writer), self.recorder)
+        return found
+
+
+def _record_path(kind: SourceKind, location: str, pin: str) -> Path:
+    """Where the cache keeps what a pin was found to mean."""
+    folder = cache.cache_root() / "names"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / f"{cache.digest(kind, without_login(location), pin)}.json"
+
+
+def _not_cached(source: Source) -> SourceError:
+    name = f"{source.location} {source.pin}".rstrip()
+    return SourceError(f"{name} is not in the cache", "Run it once without --offline.")
 
 
 def _verify(name: str, found: str, expected: str) -> None:
@@ -129,7 +181,11 @@ def _verify(name: str, found: str, expected: str) -> None:
 
 def _inside_top_folder(whole: Snapshot, subdir: str) -> Snapshot:
     """An archive's single top folder is not part of the tree. `subdir` may name it all the same."""
-    tops = {path.partition("/")[0] for path in whole.manifest}
-    top = tops.pop() if len(tops) == 1 and not tops & whole.manifest.keys() else ""
-    names_top = subdir.partition("/")[0] == top and not whole.paths(f"{top}/{subdir}")
-    return whole.below(subdir) if names_top else whole.below(top).below(subdir)
+    names = {path.partition("/")[0] for path in whole.manifest}
+    tops = [name for name in names if not _MACOS_LITTER.fullmatch(name)]
+    if len(tops) != 1 or tops[0] in whole.manifest:
+        return whole.below(subdir)
+    top = tops[0]
+    if subdir.partition("/")[0] == top and not whole.paths(f"{top}/{subdir}"):
+        return whole.below(subdir)
+    return whole.below(top).below(subdir)

@@ -21,7 +21,10 @@ def _config_files() -> list[Path]:
         platformdirs.user_config_path("pip", appauthor=False, roaming=True),
     ]
     folders = [*map(Path, site), Path("/etc"), *user, Path(sys.prefix)]
-    return [folder / name for folder in folders] + ([Path(chosen)] if chosen else [])
+    files = [folder / name for folder in folders]
+    if chosen:
+        files.append(Path(chosen))
+    return files
 
 
 def pip_setting(name: str) -> str:
@@ -32,8 +35,8 @@ def pip_setting(name: str) -> str:
     for path in _config_files():
         with suppress(configparser.Error, UnicodeDecodeError):
             parser.read(path)
-    spellings = (name, name.replace("-", "_"))
-    values = (
-        parser.get(section, key, fallback="") for section in ("download", "install", "global") for key in spellings
-    )
-    return next(filter(None, values), "")
+    for section in ("download", "install", "global"):
+        for key in (name, name.replace("-", "_")):
+            if value := parser.get(section, key, fallback=""):
+                return value
+    return ""

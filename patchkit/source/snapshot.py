@@ -1,16 +1,25 @@
 """A pristine source in the cache: its files, and a manifest of their modes and ids."""
 
-from collections.abc import Callable
+import hashlib
+import os
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from patchkit.errors import SourceError, suggest
 from patchkit.events import Recorder
 from patchkit.support import limits
 from patchkit.support.cache import cache_root, ensure_entry
-from patchkit.support.files import is_git_folder, normal_path, path_fault, read_json, write_json
-from patchkit.support.trees import Changes, Entry, create_entry, is_under, parents, read_entry
+from patchkit.support.files import is_git_folder, normal_path, path_fault
+from patchkit.support.records import read_cached, write_record
+from patchkit.support.trees import EXECUTABLE, SYMLINK, Changes, Entry, create_entry, is_under, parents, read_entry
+
+# Linux's PATH_MAX. No link can have a longer target.
+_LONGEST_LINK = 4096
+# A mistyped `subdir` is compared with the folders down to this depth.
+_SUGGESTED_DEPTH = 3
+_SUBMODULE_HINT = "Check its address and the network; or leave it out with `source.submodules`."
 
 
 class Stamp(NamedTuple):
@@ -18,11 +27,32 @@ class Stamp(NamedTuple):
     id: str
 
 
+@dataclass(frozen=True)
+class _Manifest:
+    files: dict[str, Stamp]
+
+
+def _copy(stream: IO[bytes], size: int, destination: Path, mode: int) -> str:
+    """Creates a file of the next `size` bytes, a piece at a time. Returns git's id for them."""
+    hasher = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
+    permissions = 0o777 if mode == EXECUTABLE else 0o666
+    with open(destination, "xb", opener=lambda name, flags: os.open(name, flags, permissions)) as output:
+        while size:
+            piece = stream.read(min(size, limits.MIB))
+            if not piece:
+                raise EOFError(f"{destination.name} ends early")
+            hasher.update(piece)
+            output.write(piece)
+            size -= len(piece)
+    return hasher.hexdigest()
+
+
 class SnapshotWriter:
     """Takes files from an untrusted source, and keeps them inside one folder."""
 
     def __init__(self, root: Path, origin: str) -> None:
-        self.root, self.origin = root, origin
+        self.root = root
+        self.origin = origin
         self.manifest: dict[str, Stamp] = {}
         self._size = 0
         self._folders: set[str] = set()
@@ -30,30 +60,56 @@ class SnapshotWriter:
     def refuse(self, problem: str) -> SourceError:
         return SourceError(f"{self.origin} cannot be unpacked safely: {problem}", "Check where it came from.")
 
-    def reserve(self, size: int) -> None:
+    def add_file(self, name: str, stream: IO[bytes], size: int, mode: int) -> None:
+        """Raises EOFError where `stream` has fewer than `size` bytes."""
+        self._reserve(size)
+        if path := self._make_room(name):
+            self.manifest[path] = Stamp(mode, _copy(stream, size, self.root / path, mode))
+
+    def read_link(self, name: str, stream: IO[bytes], size: int) -> bytes:
+        if size > _LONGEST_LINK:
+            raise self.refuse(f"the link '{name}' has no usable target")
+        return stream.read(size)
+
+    def add_link(self, name: str, target: bytes) -> None:
+        if not target or b"\0" in target or len(target) >= _LONGEST_LINK:
+            raise self.refuse(f"the link '{name}' has no usable target")
+        self._reserve(len(target))
+        if path := self._make_room(name):
+            entry = Entry(target, SYMLINK)
+            create_entry(self.root / path, entry)
+            self.manifest[path] = Stamp(SYMLINK, entry.id)
+
+    def _reserve(self, size: int) -> None:
         self._size += size
         if self._size > limits.UNPACKED_BYTES:
             raise self.refuse(f"it holds more than the limit of {limits.UNPACKED_BYTES // limits.MIB} MiB")
         if len(self.manifest) >= limits.UNPACKED_FILES:
             raise self.refuse(f"it holds more than the limit of {limits.UNPACKED_FILES} files")
 
-    def add(self, name: str, entry: Entry) -> None:
+    def _make_room(self, name: str) -> str | None:
+        """The path at which `name` can be created; None for what is left out."""
         if fault := path_fault(name, allow_git=True):
             raise self.refuse(f"'{name}' {fault}")
         path = normal_path(name)
-        if any(map(is_git_folder, path.split("/"))):
-            return
+        if is_inside_git(path):
+            return None
         for parent in parents(path):
-            if parent not in self._folders:
-                if (self.root / parent).is_symlink() or parent in self.manifest:
-                    raise self.refuse(f"'{name}' lies behind the link or file '{parent}'")
-                (self.root / parent).mkdir(exist_ok=True)
-                self._folders.add(parent)
+            if parent in self._folders:
+                continue
+            if (self.root / parent).is_symlink() or parent in self.manifest:
+                raise self.refuse(f"'{name}' lies behind the link or file '{parent}'")
+            (self.root / parent).mkdir(exist_ok=True)
+            self._folders.add(parent)
         if path in self._folders:
             raise self.refuse(f"'{name}' is both a file and a folder")
-        (self.root / path).unlink(missing_ok=True)
-        create_entry(self.root / path, entry)
-        self.manifest[path] = Stamp(entry.mode, entry.id)
+        (self.root / path).unlink(missing_ok=True)  # as in tar, the last member of a name wins
+        return path
+
+
+def is_inside_git(path: str) -> bool:
+    """A `.git` in a source could hold hooks and settings, so it is no part of a snapshot."""
+    return any(map(is_git_folder, path.split("/")))
 
 
 @dataclass
@@ -63,50 +119,102 @@ class Snapshot:
     entry: Path
     manifest: dict[str, Stamp]
     prefix: str = ""
+    missing: Mapping[str, str] = field(default_factory=dict)
+    """The submodules that could not be fetched, each with the reason. To look inside one is an error."""
     _read: Changes = field(default_factory=dict)
 
     def get(self, path: str) -> Entry | None:
+        if path not in self.manifest:
+            self._require_fetched(path)
+            return None
         if path not in self._read:
-            self._read[path] = self.read(path) if path in self.manifest else None
+            self._read[path] = self.read(path)
         return self._read[path]
+
+    def paths(self, under: str = "") -> list[str]:
+        self._require_fetched(f"{under}/")
+        return [path for path in self.manifest if is_under(path, under)]
 
     def read(self, path: str) -> Entry:
         """Like `get`, without keeping the content in memory."""
-        found = read_entry(self.entry / "tree" / self.prefix / path)
-        if found is None or found.id != self.manifest[path].id:
+        stamp = self.manifest[path]
+        found = read_entry(self._file(path))
+        if found is None or found.id != stamp.id:
             raise _damaged(self.entry)
-        return found if found.mode == self.manifest[path].mode else Entry(found.data, self.manifest[path].mode)
+        if found.mode != stamp.mode:
+            return Entry(found.data, stamp.mode)  # not every file system keeps the executable bit
+        return found
 
-    def paths(self, under: str = "") -> list[str]:
-        return [path for path in self.manifest if is_under(path, under)]
+    def copy(self, path: str, destination: Path) -> None:
+        """Create `destination`, which must not exist, without holding a large file in memory."""
+        stamp = self.manifest[path]
+        file = self._file(path)
+        if stamp.mode == SYMLINK:
+            create_entry(destination, self.read(path))
+            return
+        if not file.is_file():
+            raise _damaged(self.entry)
+        with file.open("rb") as stream:
+            found = _copy(stream, file.stat().st_size, destination, stamp.mode)
+        if found != stamp.id:
+            destination.unlink()
+            raise _damaged(self.entry)
 
     def below(self, folder: str) -> "Snapshot":
         if not folder:
             return self
-        manifest = {path[len(folder) + 1 :]: self.manifest[path] for path in self.paths(folder)}
-        if not manifest:
-            folders = sorted({parent for path in self.manifest for parent in parents(path)[:3]})
+        prefix = f"{folder}/"
+        manifest = {path.removeprefix(prefix): self.manifest[path] for path in self.paths(folder)}
+        missing = {path.removeprefix(prefix): why for path, why in self.missing.items() if is_under(path, folder)}
+        if not manifest and not missing:
+            folders = sorted({parent for path in self.manifest for parent in parents(path)[:_SUGGESTED_DEPTH]})
             raise SourceError(f"the source has no folder '{folder}'", f"Correct `subdir`. {suggest(folder, folders)}")
-        return Snapshot(self.entry, manifest, f"{self.prefix}{folder}/")
+        return Snapshot(self.entry, manifest, self.prefix + prefix, missing)
+
+    def require_whole(self, purpose: str) -> None:
+        """`purpose` is what cannot do without any part of the source, such as "a package"."""
+        if self.missing:
+            raise self._unfetched(min(self.missing), f"{purpose} needs")
+
+    def _require_fetched(self, path: str) -> None:
+        for submodule in self.missing:
+            if is_under(path, submodule):
+                raise self._unfetched(submodule, f"{path.rstrip('/')} needs")
+
+    def _unfetched(self, submodule: str, subject: str) -> SourceError:
+        message = f"{subject} the submodule {self.prefix}{submodule}, which could not be fetched"
+        return SourceError(message, _SUBMODULE_HINT, self.missing[submodule])
+
+    def _file(self, path: str) -> Path:
+        return self.entry / "tree" / self.prefix / path
 
 
 def _damaged(entry: Path) -> SourceError:
     return SourceError("the cached copy of the source is damaged", f"Delete {entry}, then run it again.")
 
 
-def snapshot_path(key: str) -> Path:
+def _entry(key: str) -> Path:
     return cache_root() / "sources" / key
 
 
-def ensure_snapshot(key: str, origin: str, fill: Callable[[SnapshotWriter], None], recorder: Recorder) -> Snapshot:
+def has_snapshot(key: str) -> bool:
+    return _entry(key).is_dir()
+
+
+def open_snapshot(key: str) -> Snapshot:
+    manifest = read_cached(_entry(key) / "manifest.json", _Manifest)
+    if manifest is None:
+        raise _damaged(_entry(key))
+    return Snapshot(_entry(key), manifest.files)
+
+
+def make_snapshot(key: str, origin: str, fill: Callable[[SnapshotWriter], None], recorder: Recorder) -> None:
+    """Unless the cache has it. It appears whole or not at all."""
+
     def write(folder: Path) -> None:
         (folder / "tree").mkdir()
         writer = SnapshotWriter(folder / "tree", origin)
         fill(writer)
-        write_json(folder / "manifest.json", {"files": dict(sorted(writer.manifest.items()))})
+        write_record(folder / "manifest.json", _Manifest(dict(sorted(writer.manifest.items()))))
 
-    entry = ensure_entry(snapshot_path(key), write, recorder)
-    files = read_json(entry / "manifest.json").get("files")
-    if files is None:
-        raise _damaged(entry)
-    return Snapshot(entry, {path: Stamp(*stamp) for path, stamp in files.items()})
+    ensure_entry(_entry(key), write, recorder)
