@@ -20,7 +20,7 @@ from patchkit.support.files import shown
 @flags.command(
     "apply",
     flags.recipe_argument(),
-    click.option("--until", type=click.Choice(STAGES), help="The last stage. Default: smoke."),
+    click.option("--until", type=click.Choice(list(map(str, STAGES))), help="The last stage. Default: smoke."),
     click.option("--skip", multiple=True, callback=flags.comma_list, metavar="STAGES", help="scan, preflight or both."),
     flags.STRICT,
     flags.switch("--install-toolchain", "With no usable ROCm, install a private one (5.1 GB)."),

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import TypeVar, cast
 
 from patchkit.errors import UsageError, suggest
@@ -14,8 +15,22 @@ from patchkit.syntax.cmake.defines import define_fault
 
 StrPath = str | os.PathLike[str]
 Item = TypeVar("Item", bound=StrPath)
-STAGES = ("fetch", "patch", "scan", "preflight", "build", "smoke", "package")
-SKIPPABLE = ("scan", "preflight")
+
+
+class Stage(StrEnum):
+    """In the order in which `apply` runs them."""
+
+    FETCH = "fetch"
+    PATCH = "patch"
+    SCAN = "scan"
+    PREFLIGHT = "preflight"
+    BUILD = "build"
+    SMOKE = "smoke"
+    PACKAGE = "package"
+
+
+STAGES = tuple(Stage)
+SKIPPABLE = (Stage.SCAN, Stage.PREFLIGHT)
 
 
 def as_list(given: Item | Iterable[Item]) -> list[Item]:
