@@ -35,6 +35,9 @@ class Listener:
     def progress(self, done: int, total: int, text: str) -> None:
         """A long step has advanced."""
 
+    def time_left(self, seconds: float) -> None:
+        """Comes before `progress`, with a better estimate, for a step whose parts differ in cost."""
+
     def result(self, item: PatchResult | Finding | Check) -> None:
         """A patch, a finding or a check has its verdict."""
 

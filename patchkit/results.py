@@ -128,6 +128,7 @@ class Report:
     seconds: dict[str, float] = field(default_factory=dict)
     upstream_commits: list[str] = field(default_factory=list)
     compare_url: str | None = None
+    toolchains: list[dict[str, Any]] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         return {"schema": SCHEMA, **asdict(self)}

@@ -16,6 +16,9 @@ from patchkit.project.options import STAGES, Options
 from patchkit.results import Report
 from patchkit.support.files import shown
 
+# The one to suggest, best first.
+_MAIN_TOOLS = ("llama-server", "llama-cli", "*-server", "*-cli", "llama-perplexity")
+
 
 @flags.command(
     "apply",
@@ -23,7 +26,7 @@ from patchkit.support.files import shown
     click.option("--until", type=click.Choice(list(map(str, STAGES))), help="The last stage. Default: smoke."),
     click.option("--skip", multiple=True, callback=flags.comma_list, metavar="STAGES", help="scan, preflight or both."),
     flags.STRICT,
-    flags.switch("--install-toolchain", "With no usable ROCm, install a private one (5.1 GB)."),
+    flags.switch("--install-toolchain", "Install a private ROCm, unless one at hand fits."),
     flags.REQUIRE_GPU,
     flags.ONLY,
     flags.switch("--all", "Every job of the recipe's matrix.", "all_jobs"),
@@ -46,18 +49,26 @@ def apply_command(console: Console, options: Options, recipe: str, junit: str | 
     for package in report.packages:
         console.write(f"Package: {shown(Path(package))}")
     if report.binaries and not modes["all_jobs"]:
-        tools = sorted(path.name for path in Path(report.binaries).iterdir() if ".so" not in path.name)
-        tool = next((name for name in ("llama-server", "llama-cli", "llama-perplexity") if name in tools), "TOOL")
-        folder = ["--work-dir", str(options.work_dir)] if options.work_dir else []
-        job = ["--only", options.only] if options.only else []
         console.write(f"Binaries: {shown(Path(report.binaries))}")
-        console.write(f"Start one: {shlex.join([_own_name(), 'run', recipe, *folder, *job, '--', tool, '--help'])}")
+        console.write(f"Start one: {_run_command(recipe, options, Path(report.binaries))}")
     elif report.tree and not report.binaries:
         console.write(f"Patched tree: {shown(Path(report.tree))}")
     return report
 
 
+def _run_command(recipe: str, options: Options, binaries: Path) -> str:
+    words = [_own_name(), "run", recipe]
+    if options.work_dir:
+        words += ["--work-dir", str(options.work_dir)]
+    if options.only:
+        words += ["--only", options.only]
+    tools = [path.name for pattern in _MAIN_TOOLS for path in sorted(binaries.glob(pattern))]
+    return shlex.join([*words, "--", [*tools, "TOOL"][0], "--help"])
+
+
 def _own_name() -> str:
     """As the user can type it: a virtual environment need not be on the PATH."""
-    is_script = Path(sys.argv[0]).name == "patchkit"
-    return shown(Path(sys.argv[0])) if is_script and not shutil.which("patchkit") else "patchkit"
+    script = Path(sys.argv[0])
+    if script.name == "patchkit" and not shutil.which("patchkit"):
+        return shown(script)
+    return "patchkit"

@@ -1,8 +1,9 @@
 """Carries a recipe out, stage by stage."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from patchkit.build.folder import BuildFolder
 from patchkit.errors import PatchkitError, UsageError, suggest
@@ -10,20 +11,19 @@ from patchkit.events import Listener, recording
 from patchkit.patching.plan import Plan
 from patchkit.project.builds import build_name
 from patchkit.project.jobs import PORTABLE, all_matrix_jobs, settle_job
-from patchkit.project.options import SKIPPABLE, STAGES, Options, StrPath, as_list
+from patchkit.project.options import SKIPPABLE, STAGES, Options, Stage, StrPath, as_list
 from patchkit.project.session import Session
 from patchkit.project.workdir import WorkDir
 from patchkit.recipe.model import Job
 from patchkit.results import Check, CheckKind, Report, Status
 from patchkit.stages.build import build_stage, configure_stage
+from patchkit.stages.patch import patch_stage
 from patchkit.stages.preflight import preflight_stage
 from patchkit.stages.scan import scan_stage
 from patchkit.stages.smoke import request_for, smoke_stage, tools_to_build
-from patchkit.stages.toolchain import toolchain_stage
-from patchkit.support.files import shown
-from patchkit.support.wording import listed
+from patchkit.stages.toolchain import expected_for, toolchain_stage
 from patchkit.syntax.cmake.defines import layered
-from patchkit.toolchain.select import likely_rocm
+from patchkit.toolchain.model import Toolchain
 
 
 def apply(
@@ -43,63 +43,96 @@ def apply(
     """Fetch, patch, scan, preflight, build and smoke test. `until` stops earlier, or goes on to "package"."""
     with recording(listener) as recorder:
         session = Session(recipe, options, recorder)
-        stages = _stages(session, until, as_list(skip), all_jobs)
-        if require_gpu and "smoke" not in stages:
-            raise UsageError(
-                "--require-gpu is checked by the smoke stage, which this run omits", "Drop one of the two."
-            )
-        if bundle_rocm and "package" not in stages:
-            raise UsageError("--bundle-rocm is for packages", "Add --until package.")
-        if all_jobs and session.options.only:
-            raise UsageError("--all and --only exclude each other", "Drop one of the two.")
-        _jobs(session, all_jobs)  # bad flags are refused before a download
-        session.prepare()
-        if "patch" in stages:
+        modes = _Modes(
+            until=until,
+            skip=as_list(skip),
+            strict=strict,
+            install_toolchain=install_toolchain,
+            require_gpu=require_gpu,
+            all_jobs=all_jobs,
+            discard_edits=discard_edits,
+            bundle_rocm=bundle_rocm,
+        )
+        # Bad flags are refused before a download. All is settled again once this run has its turn.
+        stages = _stages(session, modes)
+        _refuse_idle_flags(modes, stages)
+        _jobs(session, all_jobs)
+        fetched = session.prepare()
+        if Stage.PACKAGE in stages:
+            fetched.tree.require_whole("a package")
+        if Stage.PATCH in stages:
             with session.work_dir() as work:
-                stages = _stages(session, until, as_list(skip), all_jobs)
-                run = _Run(session, work, stages, strict, install_toolchain, require_gpu, discard_edits, bundle_rocm)
-                jobs = _jobs(session, all_jobs)
-                run.every_job(jobs) if all_jobs else run.one_job(jobs[0])
+                _Run(session, work, modes).run()
         return recorder.report
 
 
-def _jobs(session: Session, all_jobs: bool) -> list[Job]:
-    if all_jobs:
-        return [settle_job(session.recipe, session.options, job) for job in all_matrix_jobs(session.recipe)]
-    return [settle_job(session.recipe, session.options)]
+@dataclass(frozen=True)
+class _Modes:
+    """The arguments of `apply` that are its own."""
 
-
-def _stages(session: Session, until: str | None, skip: Collection[str], all_jobs: bool) -> list[str]:
-    for name, allowed, flag in [(until, STAGES, "--until"), *((name, SKIPPABLE, "--skip") for name in skip)]:
-        if name and name not in allowed:
-            raise UsageError(f"{flag}: '{name}' is not a stage that it takes", suggest(name, allowed))
-    options = session.options
-    builds = session.recipe.build or options.variant or options.only or all_jobs
-    last = STAGES.index(until or ("smoke" if builds or session.recipe.matrix else "scan"))
-    if not builds and last > STAGES.index("scan"):
-        hint = "Choose with --only JOB or --all." if session.recipe.matrix else "Add `build`, or give --variant."
-        raise UsageError(f"{session.recipe.path} does not say what to build", hint)
-    return [stage for stage in STAGES[: last + 1] if stage not in skip] + ["configure"] * (
-        last >= STAGES.index("preflight")
-    )
-
-
-@dataclass
-class _Run:
-    session: Session
-    work: WorkDir
-    stages: list[str]
+    until: str | None
+    skip: Sequence[str]
     strict: bool
     install_toolchain: bool
     require_gpu: bool
+    all_jobs: bool
     discard_edits: bool
     bundle_rocm: bool
 
-    def __post_init__(self) -> None:
-        self.recorder = self.session.recorder
-        self.compiles = "configure" in self.stages
 
-    def every_job(self, jobs: list[Job]) -> None:
+def _stages(session: Session, modes: _Modes) -> tuple[Stage, ...]:
+    """Up to the last one, the skipped ones included: a skipped preflight is still configured for."""
+    for name in modes.skip:
+        if name not in SKIPPABLE:
+            raise UsageError(f"--skip: '{name}' is not a stage that it takes", suggest(name, SKIPPABLE))
+    if modes.until and modes.until not in STAGES:
+        raise UsageError(f"--until: '{modes.until}' is not a stage that it takes", suggest(modes.until, STAGES))
+    recipe = session.recipe
+    names_a_build = recipe.build or session.options.variant or session.options.only or modes.all_jobs
+    if modes.until:
+        last = Stage(modes.until)
+    elif names_a_build or recipe.matrix:
+        last = Stage.SMOKE
+    else:
+        last = Stage.SCAN
+    stages = STAGES[: STAGES.index(last) + 1]
+    if Stage.PREFLIGHT in stages and not names_a_build:
+        hint = "Choose with --only JOB or --all." if recipe.matrix else "Add `build`, or give --variant."
+        raise UsageError(f"{recipe.path} does not say what to build", hint)
+    return stages
+
+
+def _refuse_idle_flags(modes: _Modes, stages: Sequence[Stage]) -> None:
+    if modes.require_gpu and Stage.SMOKE not in stages:
+        raise UsageError("--require-gpu is checked by the smoke stage, which this run omits", "Drop one of the two.")
+    if modes.bundle_rocm and Stage.PACKAGE not in stages:
+        raise UsageError("--bundle-rocm is for packages", "Add --until package.")
+
+
+def _jobs(session: Session, all_jobs: bool) -> list[Job]:
+    if not all_jobs:
+        return [settle_job(session.recipe, session.options)]
+    if session.options.only:
+        raise UsageError("--all and --only exclude each other", "Drop one of the two.")
+    return [settle_job(session.recipe, session.options, job) for job in all_matrix_jobs(session.recipe)]
+
+
+class _Run:
+    def __init__(self, session: Session, work: WorkDir, modes: _Modes) -> None:
+        self.session = session
+        self.recorder = session.recorder
+        self.work = work
+        self.modes = modes
+        self.stages = _stages(session, modes)
+
+    def run(self) -> None:
+        jobs = _jobs(self.session, self.modes.all_jobs)
+        if self.modes.all_jobs:
+            self._every_job(jobs)
+        else:
+            self._one_job(jobs[0])
+
+    def _every_job(self, jobs: list[Job]) -> None:
         """One after another, each with all of -j, so that later jobs find the shared objects in the cache."""
         failures: list[PatchkitError] = []
         summary = []
@@ -107,14 +140,14 @@ class _Run:
             self.recorder.begin_job(job.id, f"job {number} of {len(jobs)}: {job.id}")
             started = time.monotonic()
             try:
-                self.one_job(job)
-                summary.append(
-                    Check("job", Status.PASSED, f"{time.monotonic() - started:.0f} s", job.id, CheckKind.JOB)
-                )
+                self._one_job(job)
             except PatchkitError as error:
                 failures.append(error)
                 self.recorder.info("\n".join(filter(None, [f"failed: {error.message}", error.detail, error.hint])))
                 summary.append(Check("job", Status.FAILED, error.message, job.id, CheckKind.JOB))
+            else:
+                seconds = time.monotonic() - started
+                summary.append(Check("job", Status.PASSED, f"{seconds:.0f} s", job.id, CheckKind.JOB))
         self.recorder.begin_job("", "jobs")
         for check in summary:
             self.recorder.add(check)
@@ -122,52 +155,61 @@ class _Run:
             again = self.session.command("apply", "--only JOB")
             raise type(failures[0])(f"{len(failures)} of {len(jobs)} jobs failed", f"Repeat one with `{again}`.")
 
-    def one_job(self, job: Job) -> None:
-        is_hip = job.build.variant == "hipblas"
-        if "package" in self.stages:
-            job = replace(job, build=replace(job.build, cmake=layered(PORTABLE, job.build.cmake)))
-        if is_hip and self.compiles:
-            job = replace(job, rocm=likely_rocm(job.build.rocm) or job.rocm)
-        plan = self._prepare_tree(job)
-        if not self.compiles:
+    def _one_job(self, job: Job) -> None:
+        if Stage.PREFLIGHT not in self.stages:
+            self._prepare_tree(job)
             return
-        compilers = toolchain_stage(self.session, job, may_install=self.install_toolchain, require_gpu=self.require_gpu)
-        if is_hip and compilers.toolchain.rocm != job.rocm:
-            job = replace(job, rocm=compilers.toolchain.rocm)
-            if any("rocm" in step.metadata.when for patch in self.session.patches for step in patch.steps):
-                self.recorder.forget_job_results()
-                plan = self._prepare_tree(job)
-        built = BuildFolder(job.build, compilers, self.work.src, self.work.root / "build" / build_name(job), job.id)
-        self._compile(built, plan)
-        if "smoke" in self.stages:
+        if Stage.PACKAGE in self.stages:
+            job = replace(job, build=replace(job.build, cmake=layered(PORTABLE, job.build.cmake)))
+        built, plan = self._prepare_build(job)
+        configure_stage(self.session, built)
+        if self._checks_hip(Stage.PREFLIGHT, job):
+            preflight_stage(self.session, built, plan)
+        if Stage.BUILD in self.stages:
+            build_stage(self.session, self.work, built, tools_to_build(built, Stage.PACKAGE in self.stages))
+        if Stage.SMOKE in self.stages:
             self._test(built, plan)
 
+    def _checks_hip(self, stage: Stage, job: Job) -> bool:
+        return job.build.variant == "hipblas" and stage in self.stages and stage not in self.modes.skip
+
+    def _prepare_build(self, job: Job) -> tuple[BuildFolder, Plan]:
+        """The tree comes first, so that a stale patch is found without waiting for a toolchain to install."""
+        if job.build.variant == "hipblas":
+            job = _judged_for(job, expected_for(self.session, job))
+        plan = self._prepare_tree(job)
+        toolchain = toolchain_stage(
+            self.session, job, may_install=self.modes.install_toolchain, require_gpu=self.modes.require_gpu
+        )
+        if job.build.variant == "hipblas" and toolchain.rocm != job.rocm:
+            # The patches and the scan were judged for another ROCm, or for none.
+            job = _judged_for(job, toolchain)
+            self.recorder.forget_job_results()
+            plan = self._prepare_tree(job)
+        folder = self.work.root / "build" / build_name(job)
+        return BuildFolder(job.build, toolchain, self.work.src, folder, job.id), plan
+
     def _prepare_tree(self, job: Job) -> Plan:
-        with self.recorder.stage("patch"):
-            plan = self.session.plan(job.setting, self.strict)
-            written, extra = self.work.sync(self.session.fetched.tree, plan.tree.changes, self.discard_edits)
-            self.recorder.info(f"{shown(self.work.src)}: " + (f"{written} files written" if written else "up to date"))
-            if extra:
-                self.recorder.warning(
-                    f"the work tree has files that no patch makes, and a build may use: {listed(extra)}"
-                )
-        if "scan" in self.stages and job.build.variant == "hipblas":
+        plan = patch_stage(
+            self.session, self.work, job.setting, strict=self.modes.strict, discard_edits=self.modes.discard_edits
+        )
+        if self._checks_hip(Stage.SCAN, job):
             fix_command = self.session.command("scan", "--fix")
             scan_stage(plan.tree, job.setting, self.session.recipe.waivers, self.recorder, fix_command)
         return plan
 
-    def _compile(self, built: BuildFolder, plan: Plan) -> None:
-        configure_stage(self.session, built)
-        if "preflight" in self.stages and built.build.variant == "hipblas":
-            preflight_stage(self.session, built, plan)
-        if "build" in self.stages:
-            build_stage(self.session, self.work, built, tools_to_build(built, "package" in self.stages))
-
     def _test(self, built: BuildFolder, plan: Plan) -> None:
-        request = request_for(self.session, built, require_gpu=self.require_gpu)
+        request = request_for(self.session, built, require_gpu=self.modes.require_gpu)
         smoke_stage(request, self.recorder)
-        if "package" in self.stages:
+        if Stage.PACKAGE in self.stages:
             from patchkit.stages.package import package_stage
 
             with self.recorder.stage("package"):
-                package_stage(self.session, plan, built, request, self.bundle_rocm)
+                package_stage(self.session, plan, built, request, self.modes.bundle_rocm)
+            self.work.record_packages(map(Path, self.recorder.report.packages))
+
+
+def _judged_for(job: Job, toolchain: Toolchain | None) -> Job:
+    if toolchain is None:
+        return job
+    return replace(job, rocm=toolchain.rocm)

@@ -1,10 +1,8 @@
 """Shows and frees the disk that patchkit uses."""
 
-import os
 import re
 import shutil
 from collections.abc import Collection
-from contextlib import suppress
 from pathlib import Path
 
 from patchkit.errors import UsageError, suggest
@@ -17,7 +15,7 @@ from patchkit.project.workdir import INCOMING, WorkDir, is_unused, open_work_dir
 from patchkit.results import Report
 from patchkit.support import cache
 from patchkit.support.aside import SET_ASIDE
-from patchkit.support.files import shown
+from patchkit.support.files import folder_size, shown
 from patchkit.support.wording import listed
 
 # PATCHKIT_CACHE may name a folder that holds other things too, so each kind of entry is known by its name.
@@ -49,13 +47,13 @@ def clean(
         if recipe or options.work_dir:
             chosen.append("work")
         for folder in _work_folders(recipe, options, recorder):
-            size = _size(folder)
+            size = folder_size(folder)
             if "work" in chosen:
                 _remove_work_dir(folder, discard_edits, recorder)
             _tell(recorder, "work", folder, size, "work" in chosen)
         for part, patterns in CACHE_PARTS.items():
             folders = {cache.cache_root() / name: pattern for name, pattern in patterns.items()}
-            size = sum(map(_size, folders))
+            size = sum(map(folder_size, folders))
             if part in chosen:
                 for folder, pattern in folders.items():
                     _remove_entries(folder, pattern, recorder)
@@ -75,15 +73,6 @@ def _work_folders(recipe: StrPath | None, options: Options, recorder: Recorder) 
     if not folder.exists() or (folder.is_dir() and is_unused(folder)):
         return []
     raise UsageError(f"{shown(folder)} is not a work folder of patchkit's", "Check --work-dir.")
-
-
-def _size(path: Path) -> int:
-    total = 0
-    for folder, _, names in os.walk(path):
-        for name in names:
-            with suppress(OSError):
-                total += os.lstat(os.path.join(folder, name)).st_size
-    return total
 
 
 def _tell(recorder: Recorder, part: str, path: Path, size: int, is_freed: bool) -> None:

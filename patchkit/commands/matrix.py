@@ -11,8 +11,9 @@ from patchkit.patching.metadata import when_holds
 from patchkit.project.jobs import all_matrix_jobs, settle_job
 from patchkit.project.options import Options, StrPath, as_list
 from patchkit.project.session import Session
-from patchkit.recipe.arguments import is_remote
+from patchkit.recipe.arguments import is_remote, without_login
 from patchkit.recipe.model import Job
+from patchkit.recipe.source import Source, SourceKind
 from patchkit.support.cache import digest
 
 GITHUB_LIMIT = 256
@@ -62,11 +63,19 @@ def _listed(session: Session, recipe: str, job: Job) -> ListedJob:
 def _cache_key(session: Session, job: Job) -> str:
     """Of what is built, not of how the recipe is written or where it lies."""
     source = session.recipe.source
-    where = source.location if source.kind == "pypi" or is_remote(source.location) else ""
-    origin = source.sha256 or (where, source.pin)
+    origin: object = source.sha256 or (_address(source), source.pin)
+    if source.submodules is not None:
+        origin = (origin, source.submodules)
     patches = [
         (hashlib.sha256(patch.path.read_bytes().replace(b"\r\n", b"\n")).hexdigest(), patch.strip)
         for patch in session.patches
         if any(when_holds(step.metadata, job.setting) is not False for step in patch.steps)
     ]
     return digest(origin, source.subdir, patches, vars(replace(job.build, default_gpu_targets=())))
+
+
+def _address(source: Source) -> str:
+    """A local path is left out: it differs from one checkout to the next."""
+    if source.kind == SourceKind.PYPI or is_remote(source.location):
+        return without_login(source.location)
+    return ""

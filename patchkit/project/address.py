@@ -9,7 +9,7 @@ from patchkit.project.session import checked_location, checked_ref
 from patchkit.recipe.arguments import word_fault
 from patchkit.recipe.source import Source, SourceKind
 from patchkit.source.fetch import ARCHIVE_NAME, Fetcher
-from patchkit.source.gitsource import open_mirror
+from patchkit.source.mirror import open_mirror
 from patchkit.support.files import path_fault
 
 # The pages of GitHub, GitLab and Forgejo that show one revision.

@@ -11,7 +11,7 @@ from patchkit.errors import PatchkitError, UsageError
 from patchkit.events import Recorder
 from patchkit.patching.diff.reader import saved_with_crlf
 from patchkit.patching.model import Patch
-from patchkit.patching.series import PATCH_SUFFIXES, load_series, series_entry
+from patchkit.patching.series import has_series_file, load_series, patch_files, series_entry
 from patchkit.recipe.editing import RecipeText, SavedText
 from patchkit.recipe.load import load_recipe, patch_path
 from patchkit.recipe.model import Recipe
@@ -118,6 +118,15 @@ class Project:
             raise UsageError(f"{shown(path)} exists already", "Choose another name.")
         self._files[path] = data
 
+    def set_pin(self, pin: str) -> None:
+        """Wherever the recipe keeps it. A submodule is in no file: after `commit`, call `stage` on its place."""
+        place = self.recipe.source.pin_place
+        if place is None:
+            self.recipe_text.set_source("pin", pin)
+            return
+        for path, data in place.file_edits(pin).items():
+            self.text_of(path).set_data(data)
+
     def rewrite(self, patch: Patch, text: str) -> None:
         """In the encoding and with the line endings that the file had."""
         self.require_ours(patch.path)
@@ -179,7 +188,7 @@ class Project:
         names = numbered(list(patches), existing)
         for name, text in zip(names, patches.values(), strict=True):
             self.create(folder / name, encode(text))
-        if (folder / _SERIES).exists():
+        if has_series_file(folder):
             for name in names:
                 self.text_of(folder / _SERIES).append_line(name)
         elif existing + names != sorted(existing + names):
@@ -205,7 +214,8 @@ class Project:
             beside = beside.parent
         patches = beside / "patches"
         first = patches / self.recipe.name
-        if _patch_names(patches) or (patches / _SERIES).exists() or self.not_ours(patches):
+        is_a_series = any("/" not in name for name in _patch_names(patches)) or (patches / _SERIES).exists()
+        if is_a_series or self.not_ours(patches):
             first = beside / f"{self.recipe.name}-patches"
         folder = first
         number = 1
@@ -253,7 +263,10 @@ class Project:
 
 
 def _patch_names(folder: Path) -> list[str]:
-    return sorted(path.name for path in folder.glob("*") if path.suffix.lower() in PATCH_SUFFIXES)
+    """In the order in which a folder with no series file is applied."""
+    if not folder.is_dir():
+        return []
+    return [path.relative_to(folder).as_posix() for path in patch_files(folder)]
 
 
 def _covered_by(entry: Path) -> Path:

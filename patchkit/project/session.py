@@ -20,7 +20,7 @@ from patchkit.project.workdir import WorkDir, open_work_dir
 from patchkit.recipe.arguments import anchored, location_fault, ref_fault
 from patchkit.recipe.load import find_recipe, load_recipe
 from patchkit.recipe.model import Recipe
-from patchkit.recipe.source import Source
+from patchkit.recipe.source import Source, SourceKind
 from patchkit.source.fetch import Fetched, Fetcher
 
 BUMP_FOLDER = "bump"
@@ -79,7 +79,7 @@ class Session:
         source = self.recipe.source
         if ref is None or ref == source.pin:
             return source
-        if source.kind == "archive":
+        if source.kind == SourceKind.ARCHIVE:
             raise UsageError(f"{flag} does not apply to an archive", "Change the recipe's address and sha256.")
         return replace(source, pin=checked_ref(ref, flag), sha256="")
 
@@ -92,7 +92,7 @@ class Session:
             self.recorder.info(f"{source.location} at {fetched.pin}")
             if fetched.moves and not self.options.ref:
                 self.recorder.warning(f"the pin '{source.pin}' is a branch, so it moves. Write 'pin: {fetched.pin}'.")
-            if source.kind == "pypi" and not self.recipe.source.sha256 and not self.options.ref:
+            if source.kind == SourceKind.PYPI and not self.recipe.source.sha256 and not self.options.ref:
                 self.recorder.warning(f"only the index vouches for this file. Add 'sha256: {fetched.sha256}'.")
         return fetched
 

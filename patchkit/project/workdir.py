@@ -4,7 +4,7 @@ One rule holds: a file is deleted or overwritten only if it has the content that
 """
 
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,6 +32,9 @@ from patchkit.support.wording import listed
 INCOMING = "incoming"
 """Each file is written under this name first, so that none is ever seen half written."""
 
+_Create = Callable[[str, Path], None]
+"""Makes a new file with the content that is wanted at a path of the tree."""
+
 
 class Synced(NamedTuple):
     written: int
@@ -53,11 +56,7 @@ class WorkDir:
 
         return read_json(self.root / MARKER)
 
-    def save(self, **values: Any) -> None:
-        if values:
-            import msgspec
-
-            self.record = msgspec.convert({**self.state, **values}, WorkState)
+    def save(self) -> None:
         write_record(self.root / MARKER, self.record)
 
     @property
@@ -104,17 +103,27 @@ class WorkDir:
                 wanted[path] = Stamp(new.mode, new.id)
             else:
                 wanted.pop(path, None)
-        return self._become(wanted, lambda path: changes.get(path) or source.read(path), discard_edits)
+
+        def create(path: str, destination: Path) -> None:
+            if entry := changes.get(path):
+                create_entry(destination, entry)
+            else:
+                source.copy(path, destination)
+
+        return self._become(wanted, create, discard_edits)
+
+    def record_packages(self, paths: Iterable[Path]) -> None:
+        self.record.packages |= {path.name: times_of(path) for path in paths}
+        self.save()
 
     def remove_tree(self) -> None:
         """Delete what patchkit wrote to `src`, and set the rest aside."""
         seen = self.survey()
         self._clear_away([*seen.edited, *seen.added, *seen.ignored, *seen.repositories])
-        nothing: dict[str, Entry] = {}
-        self._become({}, nothing.__getitem__, discard_edits=True)
+        self._become({}, lambda path, destination: None, discard_edits=True)
         remove_empty_folders(self.src)
 
-    def _become(self, wanted: Mapping[str, Stamp], content: Callable[[str], Entry], discard_edits: bool) -> Synced:
+    def _become(self, wanted: Mapping[str, Stamp], create: _Create, discard_edits: bool) -> Synced:
         seen = self.survey()
         found = dict(seen.found)
         in_the_way = _in_the_way([*seen.added, *seen.ignored, *seen.repositories], wanted)
@@ -137,7 +146,7 @@ class WorkDir:
 
         todo = {path: wanted.get(path) for path in found.keys() | wanted.keys() if found.get(path) != wanted.get(path)}
         self._expect(todo)
-        self._write(todo, content)
+        self._write(todo, create)
         files = {}
         for path, stamp in wanted.items():
             # An untouched file keeps the times that it was read with, so an edit made meanwhile still shows.
@@ -169,7 +178,7 @@ class WorkDir:
         if todo:
             self.save()
 
-    def _write(self, todo: Mapping[str, Stamp | None], content: Callable[[str], Entry]) -> None:
+    def _write(self, todo: Mapping[str, Stamp | None], create: _Create) -> None:
         # Removals go first: a file may be making way for a folder of its name.
         for path, stamp in todo.items():
             if stamp is None:
@@ -179,7 +188,7 @@ class WorkDir:
         for path in sorted(path for path, stamp in todo.items() if stamp):
             target = self.src / path
             incoming.unlink(missing_ok=True)
-            create_entry(incoming, content(path))
+            create(path, incoming)
             copy_owner(target, incoming)
             target.parent.mkdir(parents=True, exist_ok=True)
             remove_empty_folders(target)

@@ -40,6 +40,10 @@ class SavedText:
             return self._mark + encode(self.text)
         return self._mark + self.text.encode(self._codec, "replace")
 
+    def set_data(self, data: bytes) -> None:
+        """From bytes in the file's own encoding."""
+        self.text = data.removeprefix(self._mark).decode(self._codec, "surrogateescape")
+
     def require_unchanged(self) -> None:
         on_disk = self.path.read_bytes() if self.path.exists() else None
         if on_disk != self.original:

@@ -131,3 +131,12 @@ def shown(path: Path) -> str:
     if absolute.is_relative_to(Path.cwd()):
         return str(absolute.relative_to(Path.cwd()))
     return str(absolute)
+
+
+def folder_size(path: Path) -> int:
+    total = 0
+    for folder, _, names in os.walk(path):
+        for name in names:
+            with suppress(OSError):  # another run may be deleting it
+                total += os.lstat(os.path.join(folder, name)).st_size
+    return total

@@ -100,6 +100,9 @@ class Console(Listener):
         if self.verbosity == Verbosity.NORMAL:
             self._progress.update(done, total, printable(text))
 
+    def time_left(self, seconds: float) -> None:
+        self._progress.expect(seconds)
+
     def result(self, item: PatchResult | Finding | Check) -> None:
         is_verbose = self.verbosity == Verbosity.VERBOSE
         if isinstance(item, PatchResult):
