@@ -95,8 +95,10 @@ class StorageError(PatchkitError):
 
     @classmethod
     def of(cls, error: OSError) -> "StorageError":
-        place = f": {error.filename}" if error.filename else ""
-        return cls(f"{error.strerror or error}{place}", "Free some disk or fix the permissions, then run it again.")
+        message = str(error.strerror or error)
+        if error.filename:
+            message += f": {error.filename}"
+        return cls(message, "Free some disk or fix the permissions, then run it again.")
 
 
 def raise_if_disk_full(tool_output: str) -> None:

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import itertools
 import os
 import signal
 import sys
@@ -39,19 +40,25 @@ def _as_error(problem: BaseException) -> PatchkitError:
     if isinstance(problem, click.Abort | KeyboardInterrupt):
         return Interrupted("interrupted", "Run it again to go on.")
     if isinstance(problem, click.ClickException):
-        context = getattr(problem, "ctx", None)
-        return UsageError(problem.format_message(), f"See `{context.command_path if context else 'patchkit'} --help`.")
+        command = "patchkit"
+        if isinstance(problem, click.UsageError) and problem.ctx:
+            command = problem.ctx.command_path
+        return UsageError(problem.format_message(), f"See `{command} --help`.")
+    if isinstance(problem, UnicodeEncodeError):
+        return UsageError.of_locale(problem)
     if isinstance(problem, OSError):
         return StorageError.of(problem)
     import traceback
 
-    detail = "".join(traceback.format_exception(problem)) if os.environ.get("PATCHKIT_DEBUG") else ""
+    detail = ""
+    if os.environ.get("PATCHKIT_DEBUG"):
+        detail = "".join(traceback.format_exception(problem))
     hint = "Please report it, with the output of the same command under PATCHKIT_DEBUG=1."
     return PatchkitError(f"a bug in patchkit: {type(problem).__name__}: {problem}", hint, detail)
 
 
 def run(arguments: list[str]) -> int:
-    own = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    own = itertools.takewhile(lambda word: word != "--", arguments)  # the rest is for the tool of `run`
     console = Console(as_json="--json" in own)
     try:
         cli.main(arguments, "patchkit", standalone_mode=False, obj=console)
@@ -69,8 +76,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace", line_buffering=True)
-    # A cancelled CI job or a closed terminal stops the compilers as Ctrl-C does. nohup is respected.
     gc.set_threshold(100_000)  # source text makes millions of small objects, and hardly any cycles
+    # A cancelled CI job or a closed terminal stops the compilers as Ctrl-C does. nohup is respected.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:
             signal.signal(getattr(signal, name), signal.default_int_handler)

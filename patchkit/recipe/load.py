@@ -1,6 +1,8 @@
 """Reads a recipe strictly."""
 
 import os
+import re
+from dataclasses import replace
 from pathlib import Path
 
 from patchkit.errors import UsageError, suggest
@@ -8,7 +10,7 @@ from patchkit.recipe.arguments import name_fault
 from patchkit.recipe.build import BUILD_READERS, Build
 from patchkit.recipe.matrix import read_matrix
 from patchkit.recipe.model import FORMAT, Recipe, Waiver
-from patchkit.recipe.smoke import Smoke, read_smoke
+from patchkit.recipe.smoke import read_smoke
 from patchkit.recipe.source import read_source
 from patchkit.recipe.values import checked
 from patchkit.support import yamldoc
@@ -47,32 +49,40 @@ def read_recipe(document: Value) -> Recipe:
     path = document.file
     _check_format(document)
     keys = document.mapping(RECIPE_KEYS, required=["patchkit", "source"])
-    name = checked(keys["name"], name_fault, "Give one path component.") if "name" in keys else path.stem
-    if name_fault(name):
-        raise document.error(f"the file's name, '{name}', cannot name a folder", "Add 'name: ...'.")
-    build = None
+    name = _name(document, keys.get("name"))
+    recipe = Recipe(path, name, read_source(keys["source"], path.parent))
+    if "patches" in keys:
+        recipe = replace(recipe, patches=tuple(map(patch_path, keys["patches"].items())))
     if "build" in keys:
-        build = Build(**{key: BUILD_READERS[key](value) for key, value in keys["build"].mapping(BUILD_READERS).items()})
-    scan = keys["scan"].mapping(["waive"]) if "scan" in keys else {}
-    return Recipe(
-        path=path,
-        name=name,
-        source=read_source(keys["source"], path.parent),
-        patches=tuple(patch_path(item) for item in keys["patches"].items()) if "patches" in keys else (),
-        build=build,
-        matrix=read_matrix(keys["matrix"], name, build or Build()) if "matrix" in keys else (),
-        smoke=read_smoke(keys["smoke"]) if "smoke" in keys else Smoke(),
-        waivers=tuple(map(_read_waiver, scan["waive"].items())) if "waive" in scan else (),
-    )
+        given = keys["build"].mapping(BUILD_READERS)
+        recipe = replace(recipe, build=Build(**{key: BUILD_READERS[key](value) for key, value in given.items()}))
+    if "matrix" in keys:
+        recipe = replace(recipe, matrix=read_matrix(keys["matrix"], name, recipe.build or Build()))
+    if "smoke" in keys:
+        recipe = replace(recipe, smoke=read_smoke(keys["smoke"]))
+    if "scan" in keys:
+        recipe = replace(recipe, waivers=read_waivers(keys["scan"]))
+    return recipe
+
+
+def _name(document: Value, given: Value | None) -> str:
+    if given:
+        return checked(given, name_fault, "Give one path component.")
+    stem = document.file.stem
+    if name_fault(stem):
+        raise document.error(f"the file's name, '{stem}', cannot name a folder", "Add 'name: ...'.")
+    return stem
 
 
 def _check_format(document: Value) -> None:
     """Before anything else: a newer format may have keys that this release does not know."""
     version = document.mapping().get("patchkit")
-    if version and version.text() != str(FORMAT):
-        is_newer = version.text().isdigit() and version.text().lstrip("0") > str(FORMAT)
-        hint = "Upgrade patchkit." if is_newer else f"Write 'patchkit: {FORMAT}'."
-        raise version.error(f"format '{version.text()}' is not known; this release reads format {FORMAT}", hint)
+    if version is None or version.text() == str(FORMAT):
+        return
+    hint = f"Write 'patchkit: {FORMAT}'."
+    if re.fullmatch(r"[0-9]{1,9}", version.text()) and int(version.text()) > FORMAT:
+        hint = "Upgrade patchkit."
+    raise version.error(f"format '{version.text()}' is not known; this release reads format {FORMAT}", hint)
 
 
 def patch_path(value: Value) -> Path:
@@ -83,6 +93,14 @@ def patch_path(value: Value) -> Path:
     if not value.text().startswith(("patches/", "./")) and (shipped := bundled_patches(value.text())):
         return shipped
     raise value.error(f"'{value.text()}' does not exist", f"Paths count from the recipe's folder, {value.file.parent}.")
+
+
+def read_waivers(scan: Value) -> tuple[Waiver, ...]:
+    """`scan` is the mapping that holds `waive`."""
+    keys = scan.mapping(["waive"])
+    if "waive" not in keys:
+        return ()
+    return tuple(map(_read_waiver, keys["waive"].items()))
 
 
 def _read_waiver(value: Value) -> Waiver:

@@ -8,7 +8,9 @@ PACKAGE = Path(__file__).resolve().parent.parent
 def bundled_root() -> Path:
     """The wheel has them inside the package; a checkout has them beside it."""
     inside = PACKAGE / "_bundled"
-    return inside if inside.is_dir() else PACKAGE.parent
+    if inside.is_dir():
+        return inside
+    return PACKAGE.parent
 
 
 def bundled_recipes() -> dict[str, Path]:
@@ -18,6 +20,11 @@ def bundled_recipes() -> dict[str, Path]:
 def bundled_patches(name: str) -> Path | None:
     """The shipped folder or file that `name` stands for: `turboquant`, or `patches/turboquant`."""
     parts = Path(name).parts
-    inner = parts[1:] if parts[:1] == ("patches",) else parts
-    path = bundled_root().joinpath("patches", *inner)
-    return path if inner and ".." not in inner and not Path(name).is_absolute() and path.exists() else None
+    if parts[:1] == ("patches",):
+        parts = parts[1:]
+    if not parts or ".." in parts or Path(name).is_absolute():
+        return None
+    path = bundled_root().joinpath("patches", *parts)
+    if path.exists():
+        return path
+    return None

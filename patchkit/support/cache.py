@@ -11,6 +11,8 @@ from pathlib import Path
 from patchkit.events import Recorder
 from patchkit.support.locks import folder_lock
 
+_DIGEST_LENGTH = 20  # 80 bits: no collision in any cache, and short enough to read in a path
+
 
 def cache_root() -> Path:
     if chosen := os.environ.get("PATCHKIT_CACHE"):
@@ -22,7 +24,7 @@ def cache_root() -> Path:
 
 def digest(*parts: object) -> str:
     """A short, stable name for JSON-like values."""
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:20]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:_DIGEST_LENGTH]
 
 
 @contextmanager

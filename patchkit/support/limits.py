@@ -1,4 +1,7 @@
-"""Sizes past which input is refused. docs/patches.md lists them."""
+"""Sizes past which input is refused. docs/patches.md lists them.
+
+Each is far above real use, and only keeps a wrong or hostile file from filling memory or disk.
+"""
 
 MIB = 1 << 20
 

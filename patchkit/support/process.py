@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 _GRACE_SECONDS = 10  # for Ninja to end its compilers after an interrupt
+_LAST_NAMED_SIGNAL = 31
 _running: set["subprocess.Popen[bytes]"] = set()
 
 
@@ -38,7 +39,7 @@ class Completed:
             return "hung and was stopped"
         # A shell or a sandbox reports its child's signal as 128 plus the number.
         number = -self.code if self.code < 0 else self.code - 128
-        if 0 < number < 32:
+        if 0 < number <= _LAST_NAMED_SIGNAL:
             return f"was killed by {signal.Signals(number).name}"
         return f"exited with {self.code}"
 

@@ -12,6 +12,7 @@ from typing import Protocol
 from patchkit.support.files import decode, encode, is_git_folder
 
 REGULAR, EXECUTABLE, SYMLINK = 0o100644, 0o100755, 0o120000
+_BINARY_PROBE = 8000  # git looks this far for a NUL
 
 
 def blob_id(data: bytes, algorithm: str = "sha1") -> str:
@@ -38,7 +39,7 @@ class Entry:
 
     @property
     def is_binary(self) -> bool:
-        return b"\0" in self.data[:8000]
+        return b"\0" in self.data[:_BINARY_PROBE]
 
     def with_text(self, text: str) -> "Entry":
         return Entry(encode(text), self.mode)
@@ -115,8 +116,10 @@ class Folder:
 
     def get(self, path: str) -> Entry | None:
         if path not in self._read:
-            behind_file = "/" in path and any(self.get(parent) for parent in parents(path))
-            self._read[path] = None if behind_file else read_entry(self.root / path)
+            self._read[path] = None
+            # A path behind a link names nothing, so no link leads out of the tree.
+            if not any(self.get(parent) for parent in parents(path)):
+                self._read[path] = read_entry(self.root / path)
         return self._read[path]
 
     def paths(self, under: str = "") -> list[str]:
@@ -152,7 +155,9 @@ class Overlay:
         self.changes: Changes = dict(changes or {})
 
     def get(self, path: str) -> Entry | None:
-        return self.changes[path] if path in self.changes else self.base.get(path)
+        if path in self.changes:
+            return self.changes[path]
+        return self.base.get(path)
 
     def paths(self, under: str = "") -> list[str]:
         kept = [path for path in self.base.paths(under) if path not in self.changes]

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -36,12 +37,19 @@ class Value:
         return isinstance(self.node, yaml.ScalarNode) and not self.node.value and not self.node.style
 
     def error(self, problem: str, hint: str = "") -> UsageError:
-        key = f"{self.key}: " if self.key else ""
-        return UsageError(f"{self.file}:{self.line}: {key}{problem}", hint)
+        if self.key:
+            problem = f"{self.key}: {problem}"
+        return UsageError(f"{self.file}:{self.line}: {problem}", hint)
 
     def _wrong_type(self, wanted: str, hint: str) -> UsageError:
-        found = "a list" if self.is_list else "a mapping" if self.is_mapping else "a single value"
-        return self.error(f"expected {wanted}, found {'nothing' if self.is_blank else found}", hint)
+        found = "a single value"
+        if self.is_list:
+            found = "a list"
+        elif self.is_mapping:
+            found = "a mapping"
+        elif self.is_blank:
+            found = "nothing"
+        return self.error(f"expected {wanted}, found {found}", hint)
 
     def text(self, allow_empty: bool = False) -> str:
         if not isinstance(self.node, yaml.ScalarNode):
@@ -72,7 +80,9 @@ class Value:
         return [Value(node, self.file, self.key) for node in self.node.value]
 
     def one_or_more(self) -> list["Value"]:
-        return self.items() if self.is_list else [self]
+        if self.is_list:
+            return self.items()
+        return [self]
 
     def mapping(self, allowed: Collection[str] | None = None, required: Collection[str] = ()) -> dict[str, "Value"]:
         if not self.is_mapping and not self.is_blank:
@@ -86,7 +96,7 @@ class Value:
                 raise key.error(f"duplicate key '{name}' (first on line {lines[name]})", "Keep one of the two.")
             if allowed is not None and name not in allowed:
                 raise key.error(f"unknown key '{name}'", suggest(name, allowed))
-            values[name] = Value(node, self.file, f"{self.key}.{name}" if self.key else name)
+            values[name] = Value(node, self.file, f"{self.key}.{name}".removeprefix("."))
             lines[name] = key.line
         for name in required:
             if name not in values:
@@ -107,7 +117,7 @@ def parse(text: str, path: Path) -> Value:
         mark = error.problem_mark or error.context_mark
         problem = ", ".join(filter(None, [error.context, error.problem]))
         raise UsageError(
-            f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}",
+            f"{path}:{_line_of(mark)}: not valid YAML: {problem}",
             "Indent with spaces, and put text that holds : # { } [ ] & * or ! in single quotes.",
         ) from None
     except yaml.reader.ReaderError as error:
@@ -125,9 +135,12 @@ def _check_shape(text: str, path: Path) -> None:
     depth = aliases = 0
     unused_anchors: dict[str | None, str] = {}
     for event in yaml.parse(text, yaml.BaseLoader):
-        place = f"{path}:{event.start_mark.line + 1 if event.start_mark else 1}"
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if isinstance(event, yaml.AliasEvent):
+        place = f"{path}:{_line_of(event.start_mark)}"
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
+        elif isinstance(event, yaml.AliasEvent):
             aliases += 1
             unused_anchors.pop(event.anchor, None)
         elif isinstance(event, yaml.ScalarEvent) and event.anchor:
@@ -138,5 +151,13 @@ def _check_shape(text: str, path: Path) -> None:
             raise UsageError(f"{place}: nested deeper than the limit of {limits.YAML_DEPTH}", "Flatten it.")
         if aliases > limits.YAML_ALIASES:
             raise UsageError(f"{place}: more aliases than the limit of {limits.YAML_ALIASES}", "Write them out.")
-    for anchor, place in unused_anchors.items():
+    if unused_anchors:
+        anchor, place = unused_anchors.popitem()
         raise UsageError(f"{place}: YAML takes '&{anchor}' for an anchor, and nothing refers to it", _QUOTE)
+
+
+def _line_of(mark: Any) -> int:
+    """PyYAML counts from 0, and some of its errors have no mark."""
+    if mark is None:
+        return 1
+    return int(mark.line) + 1
