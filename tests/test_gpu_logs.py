@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from patchkit.smoke import gpu
-from patchkit.smoke.binaries import Failed
-from patchkit.smoke.bounds import Bounds
+from patchkit.smoke.llama import logs
+from patchkit.smoke.llama.bounds import Bounds
+from patchkit.smoke.verdicts import Failed
 
-H100 = gpu.Device("CUDA0", "NVIDIA H100 80GB HBM3", 0.76)
+H100 = logs.Device("CUDA0", "NVIDIA H100 80GB HBM3", 0.76)
 
 
 def read(name):
@@ -27,34 +27,34 @@ def without(log, pattern):
 
 
 def test_full_offload_names_the_card_and_its_weights():
-    assert gpu.require_full_offload(read("perplexity-full")) == H100
+    assert logs.require_full_offload(read("perplexity-full")) == H100
 
 
 @pytest.mark.parametrize("line", ["using device", "Device 0:"])
 def test_either_line_describes_the_card(line):
-    assert gpu.device_in(without(read("perplexity-full"), line)) == H100
+    assert logs.device_in(without(read("perplexity-full"), line)) == H100
 
 
 def test_a_spoiled_kernel_does_not_show_in_the_log():
-    assert gpu.require_full_offload(read("perplexity-spoiled")) == H100
+    assert logs.require_full_offload(read("perplexity-spoiled")) == H100
 
 
 def test_partial_offload_fails():
     with pytest.raises(Failed, match="only 1 of 3 layers are on CUDA0"):
-        gpu.require_full_offload(read("perplexity-partial"))
+        logs.require_full_offload(read("perplexity-partial"))
 
 
 def test_a_compute_buffer_is_no_evidence():
     log = read("perplexity-no-layers")
     assert "using device CUDA0" in log and "CUDA0 compute buffer" in log
-    assert gpu.device_in(log) is None
+    assert logs.device_in(log) is None
 
 
 def test_a_hidden_card_is_explained():
     log = read("perplexity-no-device")
     assert "AMX model buffer" in log
-    assert gpu.device_in(log) is None
-    assert gpu.why_no_device(log) == "no CUDA-capable device is detected"
+    assert logs.device_in(log) is None
+    assert logs.why_no_device(log) == "no CUDA-capable device is detected"
 
 
 @pytest.mark.parametrize("buffer", ["CPU", "CPU_REPACK", "CUDA_Host", "AMX"])
@@ -63,57 +63,57 @@ def test_all_layers_offloaded_to_a_host_buffer_fails(buffer):
     log = read("perplexity-full").replace("CUDA0 model buffer", f"{buffer} model buffer")
     assert "offloaded 3/3 layers" in log
     with pytest.raises(Failed, match="no weights were put on the GPU"):
-        gpu.require_full_offload(log)
+        logs.require_full_offload(log)
 
 
 def test_all_layers_offloaded_without_a_device_buffer_fails():
     log = without(read("perplexity-full"), "CUDA0 model buffer")
     assert "offloaded 3/3 layers" in log
     with pytest.raises(Failed, match="no weights were put on the GPU"):
-        gpu.require_full_offload(log)
+        logs.require_full_offload(log)
 
 
 def test_cases_are_counted_and_not_taken_from_the_summary():
     log = read("backend-ops-good")
     assert "290/290 tests passed" in log
-    assert gpu.backend_ops_result(log, "CUDA0") == 6
+    assert logs.backend_ops_result(log, "CUDA0") == 6
 
 
 def test_wrong_cases_are_counted_once_and_named():
     log = read("backend-ops-spoiled")
     assert "Failing tests:" in log
     with pytest.raises(Failed, match=r"^2 cases are wrong, first MUL_MAT\(type_a=q4_0, \.\.\.\)$"):
-        gpu.backend_ops_result(log, "CUDA0")
+        logs.backend_ops_result(log, "CUDA0")
 
 
 def test_a_short_summary_fails_without_the_cases():
     with pytest.raises(Failed, match="only 260/290 tests passed"):
-        gpu.backend_ops_result(without(read("backend-ops-spoiled"), "ERR = "), "CUDA0")
+        logs.backend_ops_result(without(read("backend-ops-spoiled"), "ERR = "), "CUDA0")
 
 
 def test_ok_after_no_cases_fails():
     log = read("backend-ops-no-cases")
     assert "0/0 tests passed" in log and "2/2 backends passed" in log
     with pytest.raises(Failed, match="no case was executed on CUDA0"):
-        gpu.backend_ops_result(log, "CUDA0")
+        logs.backend_ops_result(log, "CUDA0")
 
 
 def test_all_backends_passed_with_only_the_cpu_fails():
     log = read("backend-ops-cpu-only")
     assert "1/1 backends passed" in log
     with pytest.raises(Failed, match="no result for CUDA0"):
-        gpu.backend_ops_result(log, "CUDA0")
+        logs.backend_ops_result(log, "CUDA0")
 
 
 @pytest.mark.parametrize("device", ["CPU", "CUDA1"])
 def test_one_device_does_not_vouch_for_another(device):
     with pytest.raises(Failed, match=f"no result for {device}"):
-        gpu.backend_ops_result(read("backend-ops-good"), device)
+        logs.backend_ops_result(read("backend-ops-good"), device)
 
 
 def test_a_log_that_ends_before_its_summary_fails():
     with pytest.raises(Failed, match="no result for CUDA0"):
-        gpu.backend_ops_result(read("backend-ops-good").partition("290/290")[0], "CUDA0")
+        logs.backend_ops_result(read("backend-ops-good").partition("290/290")[0], "CUDA0")
 
 
 def test_the_bound_lies_well_between_sound_and_spoiled():

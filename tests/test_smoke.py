@@ -13,15 +13,16 @@ import pytest
 from conftest import USER_CACHE
 from helpers import CHECKOUT, need, write
 from releases import PINNED
-from test_toolchain import machine
+from smoke_helpers import machine_with, without_library_checks, wrap
 
 import patchkit
 from patchkit.package.contents import runtime_files
-from patchkit.smoke import suite
-from patchkit.smoke.binaries import Binaries, Failed, Skipped
+from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.code_objects import bundle_targets, fat_binary
 from patchkit.smoke.library import Library
+from patchkit.smoke.llama.model import write_model
 from patchkit.smoke.startup import Startup
+from patchkit.smoke.verdicts import Failed
 from patchkit.support import process
 from patchkit.toolchain.probe import proven_compiler
 
@@ -53,18 +54,8 @@ def built(tmp_path_factory):
 @pytest.fixture
 def wrapped(built, monkeypatch):
     """Wrapper scripts around the real tools, with a step of the test's before or after."""
-    # The slowest types' conversions are checked once, by `built`.
-    monkeypatch.setattr(suite, "Library", lambda *given: (_ for _ in ()).throw(Skipped("static")))
-
-    def make(**scripts):
-        for tool in ("quantize", "perplexity"):
-            real = f'"{built.binaries}/llama-{tool}"'
-            body = scripts.get(tool, 'exec REAL "$@"').replace("REAL", real)
-            write("bin", {f"llama-{tool}": f'#!/bin/bash\n[ "$1" = --help ] && exec {real} "$@"\n{body}\n'})
-            Path(f"bin/llama-{tool}").chmod(0o755)
-        return "bin"
-
-    return make
+    without_library_checks(monkeypatch)
+    return lambda **scripts: wrap(built.binaries, **scripts)
 
 
 def test_a_sound_build_passes_and_says_what_it_did_not_test(built):
@@ -143,8 +134,6 @@ def test_what_was_asked_for_must_be_shown(cli, wrapped, flags, said):
 
 
 def test_a_model_of_the_users(cli, wrapped):
-    from patchkit.smoke.model import write_model
-
     write_model(Path("mine.gguf"), layer_seed=9)
     assert (
         cli("smoke", wrapped(), "--model", "mine.gguf", "--types", "Q4_0", "--json").check("quantize Q4_0")["status"]
@@ -171,7 +160,7 @@ def test_a_wrong_dequantizer_is_caught(built, tmp_path, monkeypatch, body, said)
     subprocess.run(["cc", "-shared", "-fPIC", "wrong.c", "-o", "wrong.so"], check=True)
     monkeypatch.setenv("LD_PRELOAD", str(tmp_path / "wrong.so"))
     folder = Path(built.binaries)
-    library = Library(Binaries(folder, tmp_path), Startup((), "", (folder / "libggml-base.so",)))
+    library = Library(Binaries(folder, tmp_path), Startup((), (folder / "libggml-base.so",), ()))
     wrong, sound = (kind for kind in library.types.values() if kind.name in ("q4_0", "q8_0"))
     library.convert([wrong, sound])
     assert "decoders agree" in library.check(sound)
@@ -230,5 +219,5 @@ def test_a_missing_target_and_an_unused_card_are_caught(cli, wrapped, rocm, monk
         "failed",
     ]
     assert any("no kernel data for gfx1100" in warning for warning in outcome.json["warnings"])
-    machine(monkeypatch, [110000])
+    machine_with(monkeypatch, 110000)
     assert "gfx1100 was not used" in cli("smoke", "bin", "--types", "Q8_0", code=7).text

@@ -1,5 +1,6 @@
 """The arguments and closing lines of `patchkit smoke`."""
 
+from collections import Counter
 from typing import Any
 
 import click
@@ -7,12 +8,20 @@ import click
 from patchkit.cli import flags
 from patchkit.cli.output.console import Console
 from patchkit.project.options import Options
-from patchkit.results import Report, Status
+from patchkit.results import CheckKind, Report, Status
 
 
 def gpu_caveat(report: Report) -> str:
-    untested = any(check.name == "GPU execution" and check.status == Status.SKIPPED for check in report.checks)
-    return " GPU execution was not tested." if untested else ""
+    """A sentence to follow the closing one, where a run that passed has not met a real GPU."""
+    executions = [check for check in report.checks if check.kind == CheckKind.GPU_EXECUTION]
+    if not any(check.status == Status.SKIPPED and not check.simulated for check in executions):
+        return ""
+    simulated = dict.fromkeys(
+        check.simulated for check in executions if check.simulated and check.status == Status.PASSED
+    )
+    if simulated:
+        return f" GPU execution was not tested on a real card, only on a simulated {', '.join(simulated)}."
+    return " GPU execution was not tested."
 
 
 @flags.command(
@@ -22,6 +31,7 @@ def gpu_caveat(report: Report) -> str:
     click.option("--kv-cache", multiple=True, callback=flags.comma_list, metavar="LIST", help="KV cache types."),
     click.option("--model", type=click.Path(), metavar="FILE", help="A real GGUF model in place of the tiny one."),
     flags.REQUIRE_GPU,
+    click.option("--under", metavar="CMD", help="Start each GPU run through this launcher, such as an emulator."),
     click.option("--timeout", type=click.FloatRange(0.1, 1e6), metavar="SECONDS", help="For each run of a tool."),
     flags.JUNIT,
     flags.WORK_DIR,
@@ -35,6 +45,6 @@ def smoke_command(console: Console, options: Options, recipe_or_folder: str, jun
 
     console.junit = junit
     report = smoke_test(recipe_or_folder, options, listener=console, **modes)
-    counts = {status: sum(check.status == status for check in report.checks) for status in Status}
+    counts = Counter(check.status for check in report.checks)
     console.write(f"\n{counts[Status.PASSED]} checks passed, {counts[Status.SKIPPED]} skipped.{gpu_caveat(report)}")
     return report

@@ -1,25 +1,30 @@
 """Smoke tests a recipe's build, or any folder of binaries."""
 
+import os
+import shlex
+import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from patchkit.errors import UsageError
 from patchkit.events import Listener, Recorder, recording
+from patchkit.package.manifest import manifest_of
 from patchkit.project.builds import latest_build
-from patchkit.project.options import Options, StrPath, flag_setting
+from patchkit.project.options import Options, StrPath, as_list, flag_setting
 from patchkit.project.session import Session
 from patchkit.project.workdir import WorkDir
 from patchkit.recipe.arguments import word_fault
+from patchkit.recipe.build import Build
 from patchkit.results import Report
-from patchkit.smoke.binaries import DEFAULT_TIMEOUT, PERPLEXITY, QUANTIZE, Failed, find_tool
-from patchkit.smoke.gguf_header import read_tensors
-from patchkit.smoke.request import SmokeRequest
-from patchkit.stages.smoke import smoke_stage
-from patchkit.support import process
-from patchkit.support.files import read_json
-from patchkit.toolchain.discover import private_toolchains
-from patchkit.toolchain.model import Toolchain
+from patchkit.smoke import folders
+from patchkit.smoke.llama.gguf_header import read_tensors
+from patchkit.smoke.request import DEFAULT_TIMEOUT, SmokeRequest
+from patchkit.smoke.verdicts import Failed
+from patchkit.stages.smoke import request_for, smoke_stage
+
+_SLOW_TIMEOUT = 3600.0
+"""For a model of the user's, which may have billions of weights, and for a launcher, which may be an emulator."""
 
 
 def smoke_test(
@@ -30,38 +35,45 @@ def smoke_test(
     kv_cache: Sequence[str] = (),
     model: StrPath | None = None,
     require_gpu: bool = False,
+    under: Sequence[str] = (),
     timeout: float | None = None,
     listener: Listener | None = None,
 ) -> Report:
-    """`timeout` is for each run of a tool, in seconds."""
+    """`under` is a launcher for each run on the GPU. `timeout` is for each run of a tool, in seconds."""
     with recording(listener) as recorder:
-        for name in (*types, *kv_cache):
-            if fault := word_fault(name):
-                raise UsageError(f"the type '{name}' {fault}", "Write types such as Q8_0,Q4_K_M.")
-        request = SmokeRequest(
-            Path(recipe_or_folder).resolve(),
-            types=tuple(types),
-            kv_cache=tuple(kv_cache),
-            model=_checked_model(model) if model else None,
-            require_gpu=require_gpu,
-            timeout=timeout or DEFAULT_TIMEOUT * (12 if model else 1),
-        )
-        if request.folder.is_dir():
-            smoke_stage(_for_folder(request, options or Options(), recorder), recorder)
+        weight_types = _checked_types(types)
+        kv_types = _checked_types(kv_cache)
+        model_file = _checked_model(model)
+        launcher = _checked_launcher(under)
+        seconds = timeout or (_SLOW_TIMEOUT if model or launcher else DEFAULT_TIMEOUT)
+
+        def test(request: SmokeRequest) -> None:
+            wanted = request.wanted
+            wanted = replace(wanted, types=weight_types or wanted.types, kv_cache=kv_types or wanted.kv_cache)
+            smoke_stage(replace(request, wanted=wanted, model=model_file, launcher=launcher, timeout=seconds), recorder)
+
+        if Path(recipe_or_folder).is_dir():
+            test(_folder_request(Path(recipe_or_folder).resolve(), options or Options(), require_gpu, recorder))
             return recorder.report
         session = Session(recipe_or_folder, options, recorder)
         latest_build(session, WorkDir(session.work_root))  # fails before a work folder is made for nothing
         with session.work_dir(during_bump=True) as work:
-            built, wanted = latest_build(session, work), session.recipe.smoke
-            request = replace(request, folder=built.binaries, toolchain=built.toolchain, variant=built.build.variant)
-            request = replace(
-                request, types=request.types or wanted.types, kv_cache=request.kv_cache or wanted.kv_cache
-            )
-            smoke_stage(replace(request, gpu_targets=built.build.gpu_targets, job=built.job_id), recorder)
+            test(request_for(session, latest_build(session, work), require_gpu=require_gpu))
         return recorder.report
 
 
-def _checked_model(model: StrPath) -> Path:
+def _checked_types(given: Sequence[str]) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(as_list(given)))
+    for name in names:
+        fault = word_fault(name)
+        if fault:
+            raise UsageError(f"the type '{name}' {fault}", "Write types such as Q8_0,Q4_K_M.")
+    return names
+
+
+def _checked_model(model: StrPath | None) -> Path | None:
+    if not model:
+        return None
     try:
         read_tensors(Path(model))
     except Failed as problem:
@@ -69,29 +81,49 @@ def _checked_model(model: StrPath) -> Path:
     return Path(model).resolve()
 
 
-def _for_folder(request: SmokeRequest, options: Options, recorder: Recorder) -> SmokeRequest:
-    """The folder may also be a build folder, an install prefix or an unpacked package."""
-    flags, given = flag_setting(options), request.folder
-    folder = next((path for path in (given, given / "bin", given / "build/bin") if find_tool(path, QUANTIZE)), given)
-    manifest = read_json(folder.parent / "manifest.json")
-    manifest = manifest if "patchkit" in manifest else {}
-    return replace(
-        request,
-        folder=folder,
-        toolchain=home_of(folder, recorder),
-        variant=flags.variant or manifest.get("variant"),
-        gpu_targets=flags.gpu_targets or tuple(manifest.get("gpu_targets", ())),
+def _checked_launcher(under: Sequence[str]) -> tuple[str, ...]:
+    """The tools run in a scratch folder, and perhaps with another PATH, so its files are given by their whole paths."""
+    if not under:
+        return ()
+    hint = "Give a command line, such as --under 'rocjitsu --config FILE --'."
+    words = list(under)
+    if isinstance(under, str):
+        try:
+            words = shlex.split(under)
+        except ValueError as error:
+            raise UsageError(f"--under: {str(error).lower()}", hint) from None
+    program = shutil.which(words[0]) if words else None
+    if program is None:
+        raise UsageError(f"--under: no program '{''.join(words[:1])}' was found", hint)
+    return (os.path.abspath(program), *map(_with_whole_path, words[1:]))
+
+
+def _with_whole_path(word: str) -> str:
+    flag, equals, value = word.rpartition("=")
+    if os.path.isfile(value):
+        return f"{flag}{equals}{os.path.abspath(value)}"
+    return word
+
+
+def _folder_request(given: Path, options: Options, require_gpu: bool, recorder: Recorder) -> SmokeRequest:
+    flags = flag_setting(options)
+    folder = folders.binaries_in(given)
+    request = SmokeRequest(
+        folder,
+        folders.toolchain_for(folder, recorder),
+        is_build_output=folders.is_build_output(folder),
+        compile_commands=folders.compile_commands_near(folder),
+        require_gpu=require_gpu,
     )
-
-
-def home_of(folder: Path, recorder: Recorder) -> Toolchain:
-    """This machine, unless the binaries start only in the private toolchain."""
-    tool, private = find_tool(folder, PERPLEXITY), private_toolchains()
-
-    def starts(toolchain: Toolchain) -> bool:
-        return process.run(toolchain.command([str(tool), "--version"], folder), timeout=30).ok
-
-    if tool and private and not starts(Toolchain()) and starts(private[0]):
-        recorder.warning("these binaries do not start on this machine itself; they are tested in the private toolchain")
-        return private[0]
-    return Toolchain()
+    variant = flags.variant
+    targets = flags.gpu_targets
+    manifest = manifest_of(folder)
+    if manifest:
+        request = replace(request, is_build_output=True, runtime=manifest.runtime)
+        variant = variant or manifest.variant
+        targets = targets or manifest.gpu_targets
+    if targets:
+        return replace(request, build=Build("hipblas", targets))
+    if variant:
+        return replace(request, build=Build(variant))
+    return request

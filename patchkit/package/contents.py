@@ -1,44 +1,66 @@
-"""Packs a build into an archive that runs wherever it is unpacked."""
+"""The files of a package: what was built, and on request the runtime that it needs."""
 
-import gzip
-import io
-import json
-import os
+import posixpath
 import re
-import tarfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from elftools.elf.elffile import ELFFile
 from elftools.elf.gnuversions import GNUVerNeedSection
 
 from patchkit.errors import BuildError
-from patchkit.ggml.gpus import processor
-from patchkit.smoke.startup import is_elf, own_programs
+from patchkit.smoke.programs import elf_files, is_elf
 from patchkit.support import process
-from patchkit.toolchain.cards import kernel_data_folders
+from patchkit.toolchain.kernel_data import data_files
 from patchkit.toolchain.model import Toolchain
 
-MANIFEST = "manifest.json"
+BIN = "bin"
 # The C library belongs to the machine that the package runs on, and so does NVIDIA's driver.
 _OF_THE_MACHINE = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|util|resolv|mvec|cuda))\.so.*")
 # comgr loads the code objects; rocdxg is the driver under WSL.
 _OPENED_BY_NAME = re.compile(rb"(lib(?:amd_comgr|rocdxg)\.so[.\d]*)\0")
+_OPENERS = ("libamdhip64", "libhsa-runtime64")
 
 Contents = dict[str, Path]
 """Files by their path in the package."""
 
 
 def built_files(folder: Path, source: Path) -> Contents:
-    contents = {f"bin/{path.relative_to(folder)}": path for path in folder.rglob("*") if not path.is_dir()}
+    contents = {f"{BIN}/{path.relative_to(folder)}": path for path in folder.rglob("*") if not path.is_dir()}
     return contents | {path.name: path for path in source.glob("LICENSE*") if path.is_file() and not path.is_symlink()}
 
 
-def _linked(programs: Iterable[Path], folder: Path, toolchain: Toolchain) -> dict[str, Path]:
-    """Libraries by name, at the paths that the tools see."""
+def runtime_files(folder: Path, toolchain: Toolchain, gpu_targets: tuple[str, ...]) -> Contents:
+    """The libraries that the build needs beyond the C library, and the kernel data of `gpu_targets` alone."""
+    libraries = linked_libraries(elf_files(folder), folder, toolchain)
+    later = _loaded_later(libraries, toolchain)
+    if later:
+        libraries |= later | linked_libraries(later.values(), folder, toolchain)
+    contents: Contents = {}
+    for name, seen_at in libraries.items():
+        if _OF_THE_MACHINE.fullmatch(name) or seen_at.is_relative_to(folder):
+            continue
+        library = toolchain.on_host(seen_at)
+        contents[f"{BIN}/{name}"] = library.resolve()
+        for relative, path in data_files(library, gpu_targets).items():
+            contents[_place_of_data(name, relative)] = path.resolve()
+    return contents
+
+
+def _place_of_data(library: str, relative: str) -> str:
+    """A library looks for its data by a path from its own folder."""
+    place = posixpath.normpath(f"{BIN}/{relative}")
+    if place.startswith("../"):
+        problem = f"{library} looks for {relative}, which would lie outside the package"
+        raise BuildError(problem, "Leave out --bundle-rocm, or build with another ROCm.")
+    return place
+
+
+def linked_libraries(programs: Iterable[Path], folder: Path, toolchain: Toolchain) -> dict[str, Path]:
+    """By name, at the paths that the tools see."""
     listing = process.run(toolchain.command(["ldd", *programs], folder)).output
-    if missing := re.findall(r"\t(\S+) => not found", listing):
+    missing = re.findall(r"\t(\S+) => not found", listing)
+    if missing:
         raise BuildError(f"{missing[0]} is needed but cannot be found", "Run `patchkit doctor`.")
     return {name: Path(path) for name, path in re.findall(r"\t(\S+) => (/.*) \(0x", listing)}
 
@@ -46,7 +68,7 @@ def _linked(programs: Iterable[Path], folder: Path, toolchain: Toolchain) -> dic
 def _loaded_later(linked: dict[str, Path], toolchain: Toolchain) -> dict[str, Path]:
     """What ROCm's runtime opens by name once it meets a GPU. ldd shows none of it, nor does a test without one."""
     found = {}
-    for library in (path for name, path in linked.items() if name.startswith(("libamdhip64", "libhsa-runtime64"))):
+    for library in (path for name, path in linked.items() if name.startswith(_OPENERS)):
         for name in map(bytes.decode, _OPENED_BY_NAME.findall(toolchain.on_host(library).read_bytes())):
             if toolchain.on_host(library.with_name(name)).exists():
                 found[name] = library.with_name(name)
@@ -55,59 +77,22 @@ def _loaded_later(linked: dict[str, Path], toolchain: Toolchain) -> dict[str, Pa
     return found
 
 
-def runtime_files(folder: Path, toolchain: Toolchain, gpu_targets: tuple[str, ...]) -> Contents:
-    """The libraries that the build needs beyond the C library, and the kernel data of `gpu_targets` alone."""
-    libraries = _linked(own_programs(folder), folder, toolchain)
-    if later := _loaded_later(libraries, toolchain):
-        libraries |= later | _linked(later.values(), folder, toolchain)
-    contents: Contents = {}
-    chips = set(map(processor, gpu_targets))
-    for name, seen_at in libraries.items():
-        if _OF_THE_MACHINE.fullmatch(name) or seen_at.is_relative_to(folder):
-            continue
-        library = toolchain.on_host(seen_at)
-        contents[f"bin/{name}"] = library.resolve()
-        stem = name.removeprefix("lib").partition(".")[0]
-        for data in kernel_data_folders(library.parent, stem) if stem in ("rocblas", "hipblaslt") else []:
-            for path in data.rglob("*"):
-                named = set(re.findall(r"gfx[0-9a-f]+", str(path.relative_to(data))))
-                if path.is_file() and (not named or named & chips):
-                    contents[f"bin/{path.relative_to(library.parent)}"] = path.resolve()
-    return contents
+def names_in_bin(contents: Contents) -> tuple[str, ...]:
+    """Without the data in folders below or beside it."""
+    return tuple(sorted(posixpath.basename(name) for name in contents if posixpath.dirname(name) == BIN))
 
 
 def oldest_glibc(contents: Contents) -> str:
-    """The newest symbol version that any file needs."""
-    needed: list[tuple[int, ...]] = [(0,)]
-    for path in {path.resolve() for name, path in contents.items() if name.count("/") == 1 and is_elf(path)}:
-        with path.open("rb") as stream:
-            section = ELFFile(stream).get_section_by_name(".gnu.version_r")
-            versions = section.iter_versions() if isinstance(section, GNUVerNeedSection) else []
-            names = [entry.name for _, entries in versions for entry in entries]
-        needed += [tuple(map(int, name[6:].split("."))) for name in names if re.fullmatch(r"GLIBC_[\d.]+", name)]
-    return ".".join(map(str, max(needed)))
+    """The newest symbol version that any program or library needs."""
+    files = {contents[f"{BIN}/{name}"].resolve() for name in names_in_bin(contents)}
+    needed = [version for path in files if is_elf(path) for version in _glibc_versions(path)]
+    return ".".join(map(str, max(needed, default=(0,))))
 
 
-def write_archive(path: Path, top: str, contents: Contents, manifest: Mapping[str, Any]) -> None:
-    """The same files give the same bytes: no owner and no time is recorded but SOURCE_DATE_EPOCH."""
-    epoch = os.environ.get("SOURCE_DATE_EPOCH", "")
-
-    def anonymous(member: tarfile.TarInfo) -> tarfile.TarInfo:
-        member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
-        member.mtime, member.mode = (
-            int(epoch) if epoch.isdigit() else 0,
-            0o755 if member.mode & 0o100 else 0o644,
-        )
-        return member
-
-    text = json.dumps(manifest, indent=2).encode() + b"\n"
-    header = tarfile.TarInfo(f"{top}/{MANIFEST}")
-    header.size = len(text)
-    with (
-        path.open("wb") as stream,
-        gzip.GzipFile("", "wb", 3, stream, mtime=0) as packed,
-        tarfile.open(fileobj=packed, mode="w") as archive,
-    ):
-        archive.addfile(anonymous(header), io.BytesIO(text))
-        for name, file in sorted(contents.items()):
-            archive.add(file, f"{top}/{name}", filter=anonymous)
+def _glibc_versions(path: Path) -> list[tuple[int, ...]]:
+    with path.open("rb") as stream:
+        section = ELFFile(stream).get_section_by_name(".gnu.version_r")
+        if not isinstance(section, GNUVerNeedSection):
+            return []
+        names = " ".join(entry.name for _, entries in section.iter_versions() for entry in entries)
+    return [tuple(map(int, version.split("."))) for version in re.findall(r"\bGLIBC_([\d.]+)", names)]

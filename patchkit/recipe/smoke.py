@@ -1,20 +1,82 @@
 """A recipe's `smoke`."""
 
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
 
-from patchkit.recipe.values import read_words
+from patchkit.recipe.arguments import word_fault
+from patchkit.recipe.values import checked, read_words
 from patchkit.support.yamldoc import Value
+
+
+class Device(StrEnum):
+    """Where a command of the recipe's is run."""
+
+    CPU = "cpu"
+    GPU = "gpu"
+    TWO_GPUS = "two-gpus"
+
+
+@dataclass(frozen=True)
+class SmokeCommand:
+    run: tuple[str, ...]
+    """A built tool, and its arguments."""
+    folder: Path
+    """The recipe's, where the command starts."""
+    expect: str = ""
+    devices: tuple[Device, ...] = (Device.CPU, Device.GPU)
 
 
 @dataclass(frozen=True)
 class Smoke:
     types: tuple[str, ...] = ()
     kv_cache: tuple[str, ...] = ()
+    commands: tuple[SmokeCommand, ...] = ()
 
 
-SMOKE_KEYS = ("types", "kv_cache")
+COMMAND_KEYS = ("run", "expect", "devices")
+
+
+def _pattern_fault(pattern: str) -> str | None:
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        return f"is not a regular expression: {error}"
+    return None
+
+
+def _command(value: Value) -> SmokeCommand:
+    keys = value.mapping(COMMAND_KEYS, required=["run"])
+    words = keys["run"].items()
+    if not words:
+        raise keys["run"].error("names no tool", "Write it as [TOOL, ARGUMENT, ...].")
+    tool = checked(words[0], word_fault, "Start with the name of a built tool, and give each argument as an item.")
+    optional: dict[str, Any] = {}
+    if "expect" in keys:
+        optional["expect"] = checked(keys["expect"], _pattern_fault, "Put a backslash before ( [ * + and ?.")
+    if "devices" in keys:
+        optional["devices"] = _devices(keys["devices"])
+    arguments = [word.text(allow_empty=True) for word in words[1:]]
+    return SmokeCommand((tool, *arguments), value.file.parent.absolute(), **optional)
+
+
+def _devices(value: Value) -> tuple[Device, ...]:
+    devices = tuple(Device(item.choice(list(Device))) for item in value.one_or_more())
+    if not devices:
+        raise value.error("is empty, so the command would never run", f"Choose from: {', '.join(Device)}.")
+    return devices
+
+
+_READERS: dict[str, Callable[[Value], Any]] = {
+    "types": lambda value: read_words(value.items()),
+    "kv_cache": lambda value: read_words(value.items()),
+    "commands": lambda value: tuple(map(_command, value.items())),
+}
+SMOKE_KEYS = tuple(_READERS)
 
 
 def read_smoke(value: Value) -> Smoke:
-    keys = value.mapping(SMOKE_KEYS)
-    return Smoke(**{key: read_words(given.items()) for key, given in keys.items()})
+    return Smoke(**{key: _READERS[key](given) for key, given in value.mapping(SMOKE_KEYS).items()})

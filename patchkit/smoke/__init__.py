@@ -1,1 +1,1 @@
-"""Tests of built binaries."""
+"""Tests of built binaries: the checks common to every ggml project, then the suites that fit this one."""

@@ -1,31 +1,22 @@
-"""A folder of llama.cpp binaries, and how to start them."""
+"""A folder of binaries, and how to start them."""
 
 import os
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from patchkit.errors import raise_if_disk_full
 from patchkit.faults.diagnosis import diagnose
+from patchkit.smoke.request import DEFAULT_TIMEOUT
+from patchkit.smoke.verdicts import Failed
 from patchkit.support import process
 from patchkit.toolchain.model import Toolchain
 
-QUANTIZE, PERPLEXITY, BACKEND_OPS = "llama-quantize", "llama-perplexity", "test-backend-ops"
-DEFAULT_TIMEOUT = 300.0
-
-
-class Failed(Exception):
-    """A check has failed, for the reason given."""
-
-
-class Skipped(Exception):
-    """A check cannot be made, for the reason given."""
-
-
-def find_tool(folder: Path, name: str) -> Path | None:
-    """Early releases had no `llama-` before their names."""
-    return next((path for path in (folder / name, folder / name.removeprefix("llama-")) if path.is_file()), None)
+_NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1"}
+_TELLING = re.compile(r"(?i)error|fail|assert|unsupported|invalid|not found")
+_LOG_PREFIX = re.compile(r"^[\d.]+ [A-Z] ")
+_LONGEST_QUOTE = 300
 
 
 @dataclass(frozen=True)
@@ -34,27 +25,50 @@ class Binaries:
     scratch: Path
     toolchain: Toolchain = field(default_factory=Toolchain)
     timeout: float = DEFAULT_TIMEOUT
+    env: Mapping[str, str] = field(default_factory=dict)
+    launcher: tuple[str, ...] = ()
+    reach: tuple[Path, ...] = ()
+    """Folders that a tool needs besides its own."""
 
-    def tool(self, name: str) -> Path:
-        if path := find_tool(self.folder, name):
-            return path
-        raise Failed(f"{name} is not in {self.folder}")
+    def with_env(self, env: Mapping[str, str]) -> "Binaries":
+        return replace(self, env={**self.env, **env})
 
-    def run(self, argv: Sequence[str | Path], env: Mapping[str, str] | None = None) -> process.Completed:
-        # LLAMA_ARG_ variables are hidden flags; a backtrace would attach a debugger to each crash.
-        hidden = [word for name in os.environ if name.startswith("LLAMA_ARG_") for word in ("-u", name)]
-        settings = [f"{name}={value}" for name, value in {"GGML_NO_BACKTRACE": "1", **(env or {})}.items()]
-        starter = ["env", *hidden, *settings, "sh", "-c", 'exec "$@"', "sh"]
-        result = process.run(self.toolchain.command([*starter, *argv], self.scratch, [self.folder]), self.timeout)
+    def on_cpu(self) -> "Binaries":
+        return self.with_env(_NO_GPU)
+
+    def command(self, argv: Sequence[str | Path], cwd: Path | None = None) -> process.Command:
+        """The variables are set inside the toolchain, so that those for the loader reach only the tool."""
+        starter = ["env"]
+        for name in os.environ:
+            if name.startswith("LLAMA_ARG_"):  # each is a hidden flag
+                starter += ["-u", name]
+        starter.append("GGML_NO_BACKTRACE=1")  # a backtrace would attach a debugger to each crash
+        starter += [f"{name}={value}" for name, value in self.env.items()]
+        starter += ["sh", "-c", 'exec "$@"', "sh"]  # env would take a path with `=` in it for a variable
+        reach = [self.folder, self.scratch, *self.reach]
+        return self.toolchain.command([*starter, *self.launcher, *argv], cwd or self.scratch, reach)
+
+    def run(self, argv: Sequence[str | Path], cwd: Path | None = None) -> process.Completed:
+        result = process.run(self.command(argv, cwd), self.timeout)
         raise_if_disk_full(result.output)
         return result
 
 
 def tool_failed(name: str, result: process.Completed) -> Failed:
-    lines = [line.strip() for line in result.output.splitlines() if line.strip()]
-    telling = [line for line in lines if re.search(r"(?i)error|fail|assert|unsupported|invalid|not found", line)]
-    telling = [line for line in telling if "failed to initialize" not in line]
-    said = re.sub(r"^[\d.]+ [A-Z] ", "", (telling[:1] or lines[-1:] or ["it printed nothing"])[0])[:300]
+    reason = f"{name} {result.ending}: {_telling_line(result.output)}"
     diagnosis = diagnose(result.output)
-    cure = f" ({diagnosis.cause}. {diagnosis.cure})" if diagnosis else ""
-    return Failed(f"{name} {result.ending}: {said}{cure}")
+    if diagnosis:
+        reason += f" ({diagnosis.cause}. {diagnosis.cure})"
+    return Failed(reason)
+
+
+def _telling_line(output: str) -> str:
+    """The first line that sounds like a cause, or else the last."""
+    lines = [_LOG_PREFIX.sub("", line.strip())[:_LONGEST_QUOTE] for line in output.splitlines() if line.strip()]
+    if not lines:
+        return "it printed nothing"
+    for line in lines:
+        # A GPU build says this of its back end on every run without a card.
+        if _TELLING.search(line) and "failed to initialize" not in line:
+            return line
+    return lines[-1]

@@ -10,7 +10,7 @@ import zstandard
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
-from patchkit.smoke.binaries import Failed
+from patchkit.smoke.verdicts import Failed
 
 _PLAIN, _COMPRESSED = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
 _BUNDLE = re.compile(re.escape(_PLAIN) + b"|" + _COMPRESSED + b"[\x01-\x03]\0[\0\x01]\0")

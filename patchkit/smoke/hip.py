@@ -1,53 +1,89 @@
 """What can be checked of a HIP build with no GPU: its code objects, and rocBLAS's data for them."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 
-from patchkit.ggml.gpus import processor
-from patchkit.smoke.binaries import Binaries, Failed
+from patchkit.ggml.gpus import is_chip, processor
+from patchkit.results import CheckKind, Status
 from patchkit.smoke.code_objects import bundle_targets, fat_binary
+from patchkit.smoke.request import SmokeRequest
 from patchkit.smoke.startup import Startup
-from patchkit.toolchain.cards import kernel_data_folders, rocblas_folders, targets_with_data
+from patchkit.smoke.verdicts import Failed, Skipped, Verdicts
+from patchkit.toolchain.kernel_data import missing_data_cure, served_targets, toolchain_targets
 
 
 @dataclass(frozen=True)
-class HipLibrary:
+class HipFile:
+    """The back end's library, or in a static build a program."""
+
     name: str
     bundles: list[set[str]]
 
-    @property
-    def targets(self) -> tuple[str, ...]:
-        return tuple(sorted(set().union(*self.bundles)))
-
     def check_target(self, target: str) -> str:
         """Every source needs it: a kernel without code for the card fails only when it is first launched."""
-        having = sum(
-            any(target in (name, processor(name)) or _same(target, name) for name in names) for names in self.bundles
-        )
+        having = [bundle for bundle in self.bundles if any(_is_for(target, name) for name in bundle)]
         if not having:
-            raise Failed(f"{self.name} has no code for {target}; it has {', '.join(self.targets) or 'none'}")
-        if having < len(self.bundles):
-            raise Failed(f"only {having} of the {len(self.bundles)} bundles in {self.name} have code for {target}")
-        return f"in all {having} bundles of {self.name}"
+            present = ", ".join(sorted(set().union(*self.bundles)))
+            raise Failed(f"{self.name} has no code for {target}; it has {present or 'none'}")
+        if len(having) < len(self.bundles):
+            raise Failed(f"only {len(having)} of the {len(self.bundles)} bundles in {self.name} have code for {target}")
+        return f"in all {len(having)} bundles of {self.name}"
 
 
-def _same(one: str, other: str) -> bool:
-    return set(one.split(":")) == set(other.split(":"))
+def _is_for(target: str, code_object: str) -> bool:
+    """Features such as `:xnack-` come in any order, and a target without them asks for none."""
+    return target == processor(code_object) or set(target.split(":")) == set(code_object.split(":"))
 
 
-def find_hip_library(binaries: Binaries, startup: Startup) -> HipLibrary | None:
-    """The back end's library, or in a static build the program itself."""
-    own = [path for path in startup.loaded if path.name.startswith(("libggml", "libllama")) or ".so" not in path.name]
-    for path in [*own, *binaries.folder.glob("libggml-hip.so")]:
-        if (section := fat_binary(binaries.toolchain.on_host(path))) is not None:
-            return HipLibrary(path.name, bundle_targets(section))
-    return None
+def check_hip(request: SmokeRequest, startup: Startup, verdicts: Verdicts) -> tuple[str, ...]:
+    """Returns the targets of a HIP build, and none for any other."""
+    try:
+        files = _hip_files(request, startup)
+        targets = _targets(request, files)
+    except Failed as problem:
+        verdicts.add(CheckKind.CODE_OBJECT, "code objects", Status.FAILED, str(problem))
+        return ()
+    for target in targets:
+        with verdicts.check(CheckKind.CODE_OBJECT, f"code object {target}") as outcome:
+            outcome.detail = "; ".join(file.check_target(target) for file in files)
+        with verdicts.check(CheckKind.KERNEL_DATA, f"rocBLAS data {target}") as outcome:
+            outcome.detail = _check_kernel_data(request, startup, target, verdicts)
+    return targets
 
 
-def served_targets(binaries: Binaries, startup: Startup) -> set[str]:
-    """The targets for which the rocBLAS that these binaries load has kernel data."""
-    library = startup.library("rocblas")
-    if library is None or os.environ.get("ROCBLAS_TENSILE_LIBPATH"):
-        return targets_with_data(rocblas_folders(binaries.toolchain) + kernel_data_folders(binaries.folder))
-    return targets_with_data(kernel_data_folders(Path(binaries.toolchain.on_host(library)).parent))
+def _hip_files(request: SmokeRequest, startup: Startup) -> list[HipFile]:
+    files = []
+    for path in startup.own:
+        section = fat_binary(request.toolchain.on_host(path))
+        if section is not None:
+            files.append(HipFile(path.name, bundle_targets(section)))
+    return files
+
+
+def _targets(request: SmokeRequest, files: list[HipFile]) -> tuple[str, ...]:
+    build = request.build
+    is_meant_as_hip = build is not None and build.variant == "hipblas"
+    if not files and not is_meant_as_hip:
+        return ()
+    found = {target for file in files for bundle in file.bundles for target in bundle}
+    if not found:
+        raise Failed("the binaries hold no HIP code: this is not a ROCm build")
+    if build and build.gpu_targets:
+        return build.gpu_targets
+    return tuple(sorted(found))
+
+
+def _check_kernel_data(request: SmokeRequest, startup: Startup, target: str, verdicts: Verdicts) -> str:
+    if not is_chip(target):
+        raise Skipped("this target names no one chip")
+    rocblas = startup.library("rocblas")
+    if rocblas:
+        served = served_targets(request.toolchain.on_host(rocblas).parent)
+    elif startup.library("ggml-hip"):  # it cannot do without, so rocBLAS is linked statically or opened later
+        served = served_targets(request.folder) | toolchain_targets(request.toolchain)
+    else:
+        raise Skipped("the binaries do not use rocBLAS")
+    if processor(target) not in served:
+        cure = missing_data_cure(processor(target), served)
+        verdicts.recorder.warning(f"rocBLAS has no kernel data for {target}, so F16 products fail on it. {cure}")
+        raise Skipped("missing; see the warning")
+    return "present"

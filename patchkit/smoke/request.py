@@ -3,27 +3,33 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from patchkit.smoke.binaries import DEFAULT_TIMEOUT
+from patchkit.recipe.build import Build
+from patchkit.recipe.smoke import Smoke
 from patchkit.toolchain.model import Toolchain
 
-DEFAULT_TYPES = ("Q8_0", "Q6_K", "Q4_K_M", "Q4_0", "IQ4_XS", "Q2_K", "IQ2_XXS")
-"""One of each family of kernels. The last needs an importance matrix."""
+DEFAULT_TIMEOUT = 300.0
+"""Seconds for one run of a tool. The slowest, a two-bit quantizer, takes ten on a slow machine."""
 
 
 @dataclass(frozen=True)
 class SmokeRequest:
     folder: Path
     toolchain: Toolchain = field(default_factory=Toolchain)
-    variant: str | None = None
-    """None for binaries that someone else built."""
-    gpu_targets: tuple[str, ...] = ()
-    types: tuple[str, ...] = ()
-    kv_cache: tuple[str, ...] = ()
+    build: Build | None = None
+    """None where nothing says what the binaries were built as."""
+    wanted: Smoke = field(default_factory=Smoke)
+    job: str = ""
+    is_build_output: bool = False
+    """Every program in the folder is the project's. Otherwise it may be one such as /usr/bin."""
+    compile_commands: Path | None = None
+    """The simulator compiles the kernels anew, with these commands."""
+    tree: Path | None = None
     model: Path | None = None
     require_gpu: bool = False
+    launcher: tuple[str, ...] = ()
+    """Put before each command that runs on the GPU."""
     timeout: float = DEFAULT_TIMEOUT
-    job: str = ""
+    runtime: tuple[str, ...] = ()
+    """For a package: the machine's libraries that were put in it. They must be loaded from there."""
     outside: Path | None = None
-    """For a package: a folder from which nothing may be loaded."""
-    is_self_contained: bool = False
-    """For a package with its runtime: no library that it holds may come from the machine."""
+    """For a package: the build folder, from which nothing may be loaded."""

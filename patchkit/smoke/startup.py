@@ -1,75 +1,174 @@
-"""Starts the tools, and learns from the dynamic loader which files they really use, behind any wrapper."""
+"""Starts the programs, and learns from the dynamic loader which files they really use, behind any wrapper."""
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from patchkit.smoke.binaries import PERPLEXITY, QUANTIZE, Binaries, Failed, tool_failed
+from patchkit.smoke.binaries import Binaries, tool_failed
+from patchkit.smoke.programs import (
+    PERPLEXITY,
+    QUANTIZE,
+    SERVER,
+    elf_files,
+    find_tool,
+    ggml_files,
+    has_llama_tools,
+    is_elf,
+    is_library,
+)
+from patchkit.smoke.request import SmokeRequest
+from patchkit.smoke.verdicts import Failed
+from patchkit.support.process import Completed
+from patchkit.support.wording import counted, listed
 
-_TRIES = 3
+_HELP_SECONDS = 20
+"""A program that is still running by then takes no notice of --help. It has started all the same."""
+_SHELL_CODES = range(126, 160)
+"""With these the shell says that a program could not start, or was killed by a signal."""
+_NEEDS_A_GPU = re.compile(r"no (ROCm|CUDA)-capable device")
+_HIP_BACKENDS = ("libggml-hip.so*", "ggml*/libggml-hip.so*", "ggml*/*/libggml-hip.so*")
+"""Where a back end that is loaded at run time may lie, seen from a program or from libggml."""
+_LOAD_LIBRARY = "import ctypes, sys; ctypes.CDLL(sys.argv[1])"
 
 
 @dataclass(frozen=True)
 class Startup:
-    offered: tuple[str, ...]
-    """The types that llama-quantize lists."""
-    flags: str
-    """llama-perplexity's help."""
+    started: tuple[Path, ...]
+    own: tuple[Path, ...]
+    """The project's files that the programs use or may load. All paths are as the tools see them."""
     loaded: tuple[Path, ...]
-    """The program and its libraries, as the tools see their paths."""
+    """The same, and every library of the machine that they need."""
 
-    def library(self, *stems: str) -> Path | None:
-        return next((path for stem in stems for path in self.loaded if path.name.startswith(f"lib{stem}.so")), None)
+    def library(self, stem: str) -> Path | None:
+        for path in self.loaded:
+            if path.name.startswith(f"lib{stem}.so"):
+                return path
+        return None
 
-
-def _help(binaries: Binaries, name: str, sign: str, env: dict[str, str]) -> str:
-    for _ in range(_TRIES):
-        result = binaries.run([binaries.tool(name), "--help"], env)
-        # llama-quantize ends its help with exit code 1.
-        if result.timed_out or result.code not in (0, 1):
-            break
-        if re.search(sign, result.output):
-            return result.output
-    raise tool_failed(name, result) if not result.ok else Failed(f"{name} exits with 0, but prints no usage")
+    def __str__(self) -> str:
+        resolving = f"the libraries of {counted(len(self.own), 'file')} resolve"
+        if not self.started:
+            return resolving
+        return f"started {listed([path.name for path in self.started])}; {resolving}"
 
 
-def start_tools(binaries: Binaries) -> Startup:
-    types = _help(binaries, QUANTIZE, r"\d+ +or +\w+ *:", {})
+def start(request: SmokeRequest, binaries: Binaries) -> Startup:
+    files = _own_files(request)
+    started = _choose_programs(request, files)
+    if not started and not files:
+        raise Failed(f"{QUANTIZE} is not in {binaries.folder}, nor is any other program or library of a ggml project")
+    traced = _start_traced(binaries, started)
+    # Behind a wrapper script, the real program has the script's name.
+    names = ("libggml", "libllama", *(program.name for program in started))
+    in_use = [path for path in traced if path.name.startswith(names)]
+    own = _distinct(binaries, [*in_use, *_hip_backends(binaries, in_use), *files])
+    if not all(map(is_elf, started)):  # a wrapper may set the search path
+        search_path = ":".join(dict.fromkeys(str(path.parent) for path in traced))
+        binaries = binaries.with_env({"LD_LIBRARY_PATH": search_path})
+    loaded = list(dict.fromkeys([*traced, *own, *_needed_libraries(binaries, own, traced)]))
+    _check_relocated(request, loaded)
+    return Startup(tuple(started), tuple(own), tuple(loaded))
+
+
+def _own_files(request: SmokeRequest) -> list[Path]:
+    if request.is_build_output and not has_llama_tools(request.folder):
+        files = elf_files(request.folder)
+    else:
+        files = ggml_files(request.folder)
+    return [path for path in files if path.name not in request.runtime]
+
+
+def _distinct(binaries: Binaries, paths: list[Path]) -> list[Path]:
+    """Each file under the first of its names."""
+    by_file: dict[Path, Path] = {}
+    for path in paths:
+        by_file.setdefault(binaries.toolchain.on_host(path).resolve(), path)
+    return list(by_file.values())
+
+
+def _choose_programs(request: SmokeRequest, files: list[Path]) -> list[Path]:
+    """Of llama.cpp's forty programs, several take no --help, so only those that the suites use are started."""
+    folder = request.folder
+    if has_llama_tools(folder):
+        tools = []
+        for name in (QUANTIZE, PERPLEXITY):
+            tool = find_tool(folder, name)
+            if tool is None:
+                raise Failed(f"{name} is not in {folder}")
+            tools.append(tool)
+        return tools
+    if (folder / SERVER).is_file():
+        return [folder / SERVER]
+    programs = [path for path in files if not is_library(path)]
+    if not programs:
+        return files
+    # A test does its work whatever its arguments are, and the recipe's commands know their programs better.
+    commanded = {command.run[0] for command in request.wanted.commands}
+    return [path for path in programs if not path.name.startswith("test-") and path.name not in commanded]
+
+
+def _start_traced(binaries: Binaries, programs: list[Path]) -> list[Path]:
+    """Returns the files that the loader initialised."""
     trace = binaries.scratch / "loader"
-    flags = _help(binaries, PERPLEXITY, "--kl-divergence-base", {"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": str(trace)})
+    traced = binaries.with_env({"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": str(trace)})
+    traced = replace(traced, timeout=min(binaries.timeout, _HELP_SECONDS))
+    for program in programs:
+        if is_library(program):
+            result = traced.run([binaries.toolchain.python, "-I", "-c", _LOAD_LIBRARY, program])
+            if not result.ok:
+                raise tool_failed(f"loading {program.name}", result)
+        else:
+            result = traced.run([program, "--help"])
+            if not _has_started(result):
+                raise tool_failed(program.name, result)
     traces = "".join(path.read_text(errors="replace") for path in sorted(binaries.scratch.glob("loader.*")))
     names = re.findall(r"(?m)(?:calling init|initialize program): (/.*)$", traces)
-    loaded = dict.fromkeys(Path(os.path.normpath(name)) for name in [*names, str(binaries.tool(PERPLEXITY))])
-    return Startup(tuple(re.findall(r"(?m)^ *\d+ +or +(\w+) *:", types)), flags, tuple(loaded))
+    return list(dict.fromkeys(Path(os.path.normpath(name)) for name in names))
 
 
-def is_elf(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as stream:
-        return stream.read(4) == b"\x7fELF"
+def _has_started(result: Completed) -> bool:
+    """Any exit code of the program's own will do: many end their help with 1."""
+    if result.timed_out or _NEEDS_A_GPU.search(result.output):
+        return True
+    return result.code >= 0 and result.code not in _SHELL_CODES
 
 
-def own_programs(folder: Path) -> list[Path]:
-    """llama.cpp's programs and libraries, in a folder that may hold others too."""
-    found = (
-        path for pattern in ("llama-*", "test-*", "libggml*.so*", "libllama*.so*") for path in folder.glob(pattern)
-    )
-    return sorted({path.resolve() for path in found if is_elf(path)})
+def _hip_backends(binaries: Binaries, in_use: list[Path]) -> list[Path]:
+    """The trace misses one that is loaded after the arguments are read, and one that fails to load."""
+    found = []
+    for folder in dict.fromkeys([binaries.folder, *(path.parent for path in in_use)]):
+        on_host = binaries.toolchain.on_host(folder)
+        for pattern in _HIP_BACKENDS:
+            found += [folder / path.relative_to(on_host) for path in sorted(on_host.glob(pattern))[:1]]
+    named = Path(os.environ.get("GGML_BACKEND_PATH", ""))
+    if named.is_file():
+        found.append(named.absolute())
+    return found
 
 
-def check_libraries(binaries: Binaries, startup: Startup) -> str:
+def _needed_libraries(binaries: Binaries, files: list[Path], traced: list[Path]) -> list[Path]:
     """A back end whose libraries are missing is passed over in silence when it is loaded at run time."""
-    programs = own_programs(binaries.folder)
-    env = {}
-    if not is_elf(binaries.tool(PERPLEXITY)):  # a wrapper may set the search path
-        env["LD_LIBRARY_PATH"] = ":".join(dict.fromkeys(str(path.parent) for path in startup.loaded))
+    if not files:
+        return []
     # With one file alone, ldd does not say which it is reporting on.
-    listing = binaries.run(["ldd", *programs, *programs[:1]], env).output if programs else ""
+    listing = binaries.run(["ldd", *files, files[0]]).output
+    present = {path.name for path in traced}
     for name, rows in re.findall(r"(?m)^(\S.*):\n((?:\t.*\n)*)", listing):
-        if missing := re.findall(r"\t(\S+) => not found", rows):
+        missing = re.findall(r"\t(\S+) => not found", rows)
+        if is_library(Path(name)):  # the program that loads it has found these already
+            missing = [library for library in missing if library not in present]
+        if missing:
             raise Failed(f"{Path(name).name} needs {', '.join(missing)}, which cannot be found")
-    if outdated := re.search(r"(?m)^.*version `\S+' not found.*", listing):
+    outdated = re.search(r"(?m)^.*version `\S+' not found.*", listing)
+    if outdated:
         raise Failed(outdated[0])
-    return f"{QUANTIZE} and {PERPLEXITY} start, and the libraries of {max(len(programs), 2)} files resolve"
+    return [Path(os.path.normpath(name)) for name in re.findall(r"\t\S+ => (/.*) \(0x", listing)]
+
+
+def _check_relocated(request: SmokeRequest, loaded: list[Path]) -> None:
+    for path in loaded:
+        is_from_machine = path.name in request.runtime and path.parent != request.folder
+        is_from_build = request.outside is not None and path.is_relative_to(request.outside)
+        if is_from_machine or is_from_build:
+            raise Failed(f"the package loads {path}, which is outside it")

@@ -5,8 +5,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from patchkit.events import Recorder
-from patchkit.results import Check, Status
-from patchkit.smoke.binaries import Failed, Skipped
+from patchkit.results import Check, CheckKind, Status
+
+
+class Failed(Exception):
+    """A check has failed, for the reason given."""
+
+
+class Skipped(Exception):
+    """A check cannot be made, for the reason given."""
 
 
 @dataclass
@@ -14,6 +21,10 @@ class Outcome:
     detail: str = ""
     """A check that leaves this empty has shown nothing, and fails."""
     status: Status = Status.FAILED
+
+    @property
+    def passed(self) -> bool:
+        return self.status == Status.PASSED
 
 
 @dataclass
@@ -23,21 +34,26 @@ class Verdicts:
     checks: list[Check] = field(default_factory=list)
 
     @contextmanager
-    def check(self, name: str, may_skip: bool = True) -> Iterator[Outcome]:
+    def check(self, kind: CheckKind, name: str, simulated: str = "") -> Iterator[Outcome]:
+        """The block ends the check by setting its detail, or by raising Failed or Skipped."""
         outcome = Outcome()
         try:
             yield outcome
-            outcome.status = Status.PASSED if outcome.detail else Status.FAILED
+            if outcome.detail:
+                outcome.status = Status.PASSED
         except Failed as reason:
             outcome.detail = str(reason)
         except Skipped as reason:
-            outcome.status = Status.SKIPPED if may_skip else Status.FAILED
-            outcome.detail = str(reason) + ("" if may_skip else ", and --require-gpu was given")
-        self.checks.append(Check(name, outcome.status, outcome.detail, self.job))
-        self.recorder.add(self.checks[-1])
+            outcome.status = Status.SKIPPED
+            outcome.detail = str(reason)
+        self.add(kind, name, outcome.status, outcome.detail, simulated)
 
+    def add(self, kind: CheckKind, name: str, status: Status, detail: str, simulated: str = "") -> None:
+        if simulated:
+            name = f"{name} (simulated {simulated})"
+        check = Check(name, status, detail, self.job, kind, simulated)
+        self.checks.append(check)
+        self.recorder.add(check)
 
-def within(found: float, bound: float, what: str) -> str:
-    if not found <= bound:
-        raise Failed(f"KL divergence {what} is {found:.3g}, above the bound of {bound:.3g}")
-    return f"KL {what} {found:.2g} (bound {bound:.2g})"
+    def having(self, status: Status) -> list[Check]:
+        return [check for check in self.checks if check.status == status]

@@ -1,16 +1,20 @@
 """Smoke tests a finished build."""
 
+from collections.abc import Sequence
+
 from patchkit.build.folder import BuildFolder
 from patchkit.events import Recorder
 from patchkit.project.session import Session
-from patchkit.smoke.binaries import BACKEND_OPS, PERPLEXITY, QUANTIZE
+from patchkit.recipe.smoke import SmokeCommand
+from patchkit.smoke.folders import compile_commands_near
+from patchkit.smoke.programs import BACKEND_OPS, PERPLEXITY, QUANTIZE
 from patchkit.smoke.request import SmokeRequest
 from patchkit.toolchain.cards import find_cards
 
 
-def tools_to_build(built: BuildFolder, for_package: bool) -> list[str]:
-    """What the smoke test needs of a build."""
-    tools = [QUANTIZE, PERPLEXITY]
+def tools_to_build(built: BuildFolder, for_package: bool, commands: Sequence[SmokeCommand] = ()) -> list[str]:
+    """What the smoke test needs of a build. test-backend-ops is of use only where there is, or will be, a real card."""
+    tools = [QUANTIZE, PERPLEXITY, *(command.run[0] for command in commands)]
     is_hip = built.build.variant == "hipblas"
     if built.build.variant == "cuda" or (is_hip and (for_package or find_cards())):
         tools.append(BACKEND_OPS)
@@ -18,21 +22,21 @@ def tools_to_build(built: BuildFolder, for_package: bool) -> list[str]:
 
 
 def request_for(session: Session, built: BuildFolder, *, require_gpu: bool) -> SmokeRequest:
-    wanted = session.recipe.smoke
     return SmokeRequest(
-        built.binaries,
-        built.toolchain,
-        built.build.variant,
-        built.build.gpu_targets,
-        wanted.types,
-        wanted.kv_cache,
-        require_gpu=require_gpu,
+        folder=built.binaries,
+        toolchain=built.toolchain,
+        build=built.build,
+        wanted=session.recipe.smoke,
         job=built.job_id,
+        is_build_output=True,
+        compile_commands=compile_commands_near(built.binaries),
+        tree=built.source,
+        require_gpu=require_gpu,
     )
 
 
 def smoke_stage(request: SmokeRequest, recorder: Recorder) -> None:
-    from patchkit.smoke.suite import run_smoke
+    from patchkit.smoke.run import run_smoke
 
     recorder.report.binaries = str(request.folder)
     with recorder.stage("smoke"):

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from patchkit.smoke.verdicts import Failed
+
 MEASURED_WEIGHTS = {
     "Q1_0": 1.6, "Q2_0": 1.6, "Q4_0": 0.047, "Q4_1": 0.037, "Q5_0": 0.014, "Q5_1": 0.011, "IQ2_XXS": 0.7,
     "IQ2_XS": 0.55, "IQ2_S": 0.32, "IQ2_M": 0.26, "IQ1_S": 0.89, "IQ1_M": 0.8, "TQ1_0": 1.4, "TQ2_0": 1.4,
@@ -18,8 +20,20 @@ MEASURED_KV = {
 GARBAGE = 1.8
 """What the tiny model scores with unrelated weights in its layers."""
 
-_MARGIN, _FLOOR = 1.5, 0.002
-_REAL_MODEL_FACTOR, _REAL_MODEL_GARBAGE = 10, 6.0
+_MARGIN = 1.5
+"""Other CPUs and releases round differently."""
+_FLOOR = 0.002
+"""Added, so that a type with almost no error is not failed for rounding alone."""
+_NEAR_GARBAGE = 0.9 * GARBAGE
+_REAL_MODEL_FACTOR = 10
+"""A trained model is deeper, and surer of itself, so the same error costs it more."""
+_REAL_MODEL_GARBAGE = 6.0
+_WEIGHTS_AT_NO_BITS = 70
+_KV_AT_NO_BITS = 3
+"""For a new type. The error's variance falls to a quarter with each bit, and these lift that curve over the tables."""
+_FEWEST_KV_BITS = 2
+_GPU_ROUNDING = 0.002
+"""A GPU quantizes activations and sums in its own way."""
 
 
 @dataclass(frozen=True)
@@ -29,26 +43,27 @@ class Bounds:
     is_real_model: bool = False
 
     def _scaled(self, expected: float) -> float:
-        """The coarsest types lie near garbage, so their bound is halfway to it."""
         bound = expected * _MARGIN + _FLOOR
         if self.is_real_model:
             return min(bound * _REAL_MODEL_FACTOR, _REAL_MODEL_GARBAGE)
-        return min(bound, (min(expected, 0.9 * GARBAGE) + GARBAGE) / 2)
+        # The coarsest types lie near garbage, so their bound is halfway to it.
+        return min(bound, (min(expected, _NEAR_GARBAGE) + GARBAGE) / 2)
 
     def weights(self, name: str, bits: float) -> float:
-        """For a new type: the error's variance falls to a quarter with each bit."""
-        return self._scaled(MEASURED_WEIGHTS.get(name.upper(), 70 * 4.0**-bits))
+        return self._scaled(MEASURED_WEIGHTS.get(name.upper(), _WEIGHTS_AT_NO_BITS * 4.0**-bits))
 
     def kv_cache(self, name: str, bits: float | None) -> float:
-        """A new type whose bits are not known is taken to have two."""
-        expected = MEASURED_KV.get(name.lower(), 3 * 4.0 ** -(bits or 2))
-        return self._scaled(expected * (_REAL_MODEL_FACTOR if self.is_real_model else 1))
+        expected = MEASURED_KV.get(name.lower(), _KV_AT_NO_BITS * 4.0 ** -(bits or _FEWEST_KV_BITS))
+        if self.is_real_model:  # its keys have outliers, which random ones lack
+            expected *= _REAL_MODEL_FACTOR
+        return self._scaled(expected)
 
     def gpu(self, kv_divergence: float = 0.0) -> float:
         """GPU against CPU. A quantized cache rounds differently on each, by up to its own error."""
-        return self._scaled(0.002) + kv_divergence
+        return self._scaled(_GPU_ROUNDING) + kv_divergence
 
 
-def round_trip_bound(bits: float) -> float:
-    """The relative RMS error of normal values after quantizing and dequantizing."""
-    return min(max(4.5 * 2.0**-bits, 0.01), 0.95)
+def within(found: float, bound: float, what: str) -> str:
+    if not found <= bound:
+        raise Failed(f"KL divergence {what} is {found:.3g}, above the bound of {bound:.3g}")
+    return f"KL {what} {found:.2g} (bound {bound:.2g})"

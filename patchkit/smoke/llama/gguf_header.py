@@ -5,10 +5,12 @@ import struct
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from patchkit.smoke.binaries import Failed
+from patchkit.smoke.verdicts import Failed
 
 _STRING, _ARRAY = 8, 9
 _SCALAR_BYTES = {0: 1, 1: 1, 2: 2, 3: 2, 4: 4, 5: 4, 6: 4, 7: 1, 10: 8, 11: 8, 12: 8}
+_LONGEST_NAME = 1000
+"""Far above ggml's own limit. It keeps a damaged length from being read as a name."""
 
 
 class Tensor(NamedTuple):
@@ -19,6 +21,10 @@ class Tensor(NamedTuple):
     @property
     def weights(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def is_matrix(self) -> bool:
+        return len(self.shape) > 1
 
 
 def _number(stream: BinaryIO, code: str) -> int:
@@ -49,7 +55,7 @@ def read_tensors(path: Path) -> list[Tensor]:
                 _skip_value(stream, _number(stream, "I"))
             tensors = []
             for _ in range(tensor_count):
-                name = stream.read(min(_number(stream, "Q"), 1000)).decode()
+                name = stream.read(min(_number(stream, "Q"), _LONGEST_NAME)).decode()
                 shape = tuple(_number(stream, "Q") for _ in range(_number(stream, "I")))
                 tensors.append(Tensor(name, shape, _number(stream, "I")))
                 _number(stream, "Q")  # its offset

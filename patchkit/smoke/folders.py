@@ -1,0 +1,55 @@
+"""What can be told of a folder of binaries without a recipe."""
+
+from pathlib import Path
+
+from patchkit.events import Recorder
+from patchkit.smoke.programs import PERPLEXITY, elf_files, find_tool, ggml_files, has_llama_tools
+from patchkit.support import process
+from patchkit.toolchain.discover import private_toolchains
+from patchkit.toolchain.model import Toolchain
+
+_START_SECONDS = 30
+
+
+def binaries_in(given: Path) -> Path:
+    """`given` may also be a source tree with its `build`, a build folder, an install prefix or an unpacked package."""
+    candidates = [given, given / "bin", given / "build/bin"]
+    for has_binaries in (has_llama_tools, ggml_files, elf_files):
+        for folder in candidates:
+            if has_binaries(folder):
+                return folder
+    return given
+
+
+def compile_commands_near(binaries: Path) -> Path | None:
+    for folder in (binaries, binaries.parent):
+        if (folder / "compile_commands.json").is_file():
+            return folder / "compile_commands.json"
+    return None
+
+
+def is_build_output(binaries: Path) -> bool:
+    return compile_commands_near(binaries) is not None or (binaries.parent / "CMakeCache.txt").is_file()
+
+
+def toolchain_for(binaries: Path, recorder: Recorder) -> Toolchain:
+    """This machine, unless the binaries start only in a private toolchain."""
+    private = private_toolchains()
+    if not private or _starts(binaries, Toolchain()):
+        return Toolchain()
+    for toolchain in private:
+        if _starts(binaries, toolchain):
+            recorder.warning(f"these binaries do not start on this machine itself; they are tested with {toolchain}")
+            return toolchain
+    return Toolchain()
+
+
+def _starts(binaries: Path, toolchain: Toolchain) -> bool:
+    """A tool may be a wrapper script, which only a run can judge. It starts without a back end that cannot load."""
+    tool = find_tool(binaries, PERPLEXITY)
+    if tool and not process.run(toolchain.command([tool, "--version"], binaries), _START_SECONDS).ok:
+        return False
+    files = ggml_files(binaries)
+    if is_build_output(binaries):
+        files = elf_files(binaries)
+    return not files or "not found" not in process.run(toolchain.command(["ldd", *files], binaries)).output

@@ -1,0 +1,104 @@
+"""A GPU to run checks on. The suites do not know whether it is real or simulated."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Protocol
+
+from patchkit.events import Recorder
+from patchkit.smoke.binaries import Binaries
+from patchkit.smoke.programs import holds
+from patchkit.smoke.request import SmokeRequest
+from patchkit.smoke.verdicts import Failed, Skipped
+from patchkit.toolchain.cards import CardChoice, access_problems, choose_cards
+
+EXECUTION = "GPU execution"
+UNTESTED = "GPU execution was not tested"
+_NVIDIA_DRIVER = Path("/dev/nvidiactl")
+_API_CALLS = "3"
+"""The AMD_LOG_LEVEL at which HIP's runtime logs each call and its result."""
+_LAUNCHED = b"LaunchKernel: Returned hipSuccess"
+
+
+class Pair(StrEnum):
+    """Two devices, and whether one can reach the other's memory."""
+
+    PEERS = "with peer access"
+    APART = "without peer access"
+
+
+class Gpu(Protocol):
+    @property
+    def simulated(self) -> str:
+        """The target that is simulated. Empty for a real card."""
+
+    @property
+    def is_present(self) -> bool:
+        """Whether it is known to be there. Otherwise a tool that reports on devices may still find it."""
+
+    @property
+    def pairs(self) -> tuple[Pair, ...]:
+        """The ways in which two of it can be had."""
+
+    @property
+    def has_launched(self) -> bool:
+        """Whether the last run is known to have launched a kernel."""
+
+    def running(self, pair: Pair | None = None) -> AbstractContextManager[Binaries]:
+        """Tools that are started from these binaries use this GPU.
+
+        Judge their results inside the block: on the way out, the GPU may add to the verdict or overrule it.
+        """
+
+    def unused(self, why: str) -> Failed | Skipped:
+        """The verdict on a tool that was asked to use this GPU, and did not."""
+
+
+@dataclass
+class RealGpu:
+    """Whatever this machine has, or what the launcher provides."""
+
+    binaries: Binaries
+    is_present: bool
+    cards: CardChoice | None
+    """None where the machine's AMD cards do not matter: for another back end, and under a launcher."""
+    simulated: str = ""
+    pairs: tuple[Pair, ...] = ()
+    has_launched: bool = False
+
+    @contextmanager
+    def running(self, pair: Pair | None = None) -> Iterator[Binaries]:
+        log = self.binaries.scratch / "hip-calls"
+        self.has_launched = False
+        yield self.binaries.with_env({"AMD_LOG_LEVEL": _API_CALLS, "AMD_LOG_LEVEL_FILE": str(log)})
+        for path in log.parent.glob(f"{log.name}*"):  # the runtime adds its process id
+            self.has_launched |= path.stat().st_size > 0 and holds(path, _LAUNCHED)
+            path.unlink()
+
+    def unused(self, why: str) -> Failed | Skipped:
+        if not self.cards or not self.cards.used:
+            return Skipped(f"{UNTESTED}: {why}")
+        cures = "".join(f" {problem[0].upper()}{problem[1:]}" for problem in access_problems())
+        return Failed(f"this machine's {self.cards.used[0].target} was not used: {why}.{cures}")
+
+
+def real_gpu(request: SmokeRequest, binaries: Binaries, hip_targets: tuple[str, ...], recorder: Recorder) -> RealGpu:
+    """Raises Skipped where it is certain that there is none. Under WSL, a card that works is not listed."""
+    if request.build and request.build.variant == "cpu":
+        raise Skipped(f"{UNTESTED}: this is a CPU build")
+    if request.launcher:
+        return RealGpu(replace(binaries, launcher=request.launcher), is_present=True, cards=None)
+    if not hip_targets:
+        return RealGpu(binaries, is_present=_is_cuda(request) and _NVIDIA_DRIVER.exists(), cards=None)
+    cards = choose_cards(hip_targets)
+    if cards.left_out and not cards.used:
+        raise Skipped(f"{UNTESTED}: {'; '.join(map(str, cards.left_out))}")
+    for left_out in cards.left_out:
+        recorder.notice(str(left_out))
+    return RealGpu(binaries.with_env(cards.env), is_present=bool(cards.used), cards=cards)
+
+
+def _is_cuda(request: SmokeRequest) -> bool:
+    return request.build is not None and request.build.variant == "cuda"

@@ -1,0 +1,1 @@
+"""How llama.cpp's tools are driven, and their results judged."""

@@ -1,0 +1,117 @@
+"""Runs a model on a GPU and on the CPU, and compares the logits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from patchkit.smoke.gpus import Gpu, Pair
+from patchkit.smoke.llama import logs
+from patchkit.smoke.llama.bounds import Bounds, within
+from patchkit.smoke.llama.evaluate import STANDARD, Batching, Evaluator, LogProbabilities, Scoring, divergence
+from patchkit.smoke.llama.quantize import Quantizer
+from patchkit.smoke.verdicts import Failed, Skipped
+
+PROMPT = Batching("a prompt", context=32, batch=32, micro_batch=32)
+"""The 16 scored tokens are too many for the matrix-vector kernels."""
+TOKENS = Batching("single tokens", context=8, batch=8, micro_batch=1)
+LONG = Batching("a long context", context=132, batch=65, micro_batch=64, last_tokens=2)
+"""Goes as 64, 1, 64, 1 and 2 tokens. So a single token attends to more positions than a block has threads."""
+STANDARD_TOKENS = replace(STANDARD, name=TOKENS.name, micro_batch=1)
+_NO_ROW_SPLIT = "does not support split buffers"
+
+
+@dataclass
+class Comparison:
+    """The CPU's side is computed once, for all GPUs."""
+
+    evaluator: Evaluator
+    quantizer: Quantizer
+    model: Path
+    bounds: Bounds
+    _files: dict[str, Path] = field(default_factory=dict)
+    _on_cpu: dict[Scoring, LogProbabilities] = field(default_factory=dict)
+
+    def execution(self, gpu: Gpu) -> logs.Device:
+        with gpu.running() as binaries:
+            log = self.evaluator.on_gpu(binaries, Scoring(self.model, self._weight_batchings()[0])).log
+            if logs.device_in(log) is None:
+                raise gpu.unused(logs.why_no_device(log))
+            return logs.require_full_offload(log)
+
+    def reference(self, gpu: Gpu) -> str:
+        batchings = dict.fromkeys([*self._weight_batchings(), *self._cache_batchings()])
+        return self._compare(gpu, [Scoring(self.model, batching) for batching in batchings], self.bounds.gpu())
+
+    def weights(self, gpu: Gpu, name: str) -> str:
+        scorings = [Scoring(self._quantized(name), batching) for batching in self._weight_batchings()]
+        try:
+            return self._compare(gpu, scorings, self.bounds.gpu())
+        finally:
+            if self.bounds.is_real_model:  # it may be gigabytes
+                self._files.pop(name).unlink()
+
+    def kv_cache(self, gpu: Gpu, name: str) -> str:
+        scorings = [Scoring(self.model, batching, name) for batching in self._cache_batchings()]
+        own_error = divergence(self.on_cpu(replace(scorings[0], kv_type="")), self.on_cpu(scorings[0]))
+        return self._compare(gpu, scorings, self.bounds.gpu(own_error))
+
+    def two_devices(self, gpu: Gpu, pair: Pair, name: str) -> str:
+        """A split by layers copies whole tensors between the devices. A split by rows copies parts of them."""
+        whole = Scoring(self._quantized(name), PROMPT)
+        details = []
+        for mode in self.evaluator.usage.split_modes():
+            try:
+                detail = self._compare(gpu, [replace(whole, split_mode=mode)], self.bounds.gpu(), pair)
+            except Failed as problem:
+                if _NO_ROW_SPLIT in str(problem):
+                    continue
+                raise Failed(f"split by {mode}: {problem}") from None
+            details.append(f"split by {mode}: {detail}")
+        if not details:
+            raise Skipped("these binaries cannot split a model")
+        return "; ".join(details)
+
+    def on_cpu(self, scoring: Scoring) -> LogProbabilities:
+        if scoring not in self._on_cpu:
+            self._on_cpu[scoring] = self.evaluator.on_cpu(scoring).logits
+        return self._on_cpu[scoring]
+
+    def _weight_batchings(self) -> Sequence[Batching]:
+        if self.bounds.is_real_model:
+            return (STANDARD, STANDARD_TOKENS)
+        return (PROMPT, TOKENS)
+
+    def _cache_batchings(self) -> Sequence[Batching]:
+        if self.bounds.is_real_model:
+            return (STANDARD, STANDARD_TOKENS)
+        return (LONG,)
+
+    def _quantized(self, name: str) -> Path:
+        if name not in self._files:
+            self._files[name] = self.quantizer.quantize(self.model, name).path
+        return self._files[name]
+
+    def _compare(self, gpu: Gpu, scorings: list[Scoring], bound: float, pair: Pair | None = None) -> str:
+        worst = max(self._divergence(gpu, scoring, bound, pair) for scoring in scorings)
+        return within(worst, bound, "from the CPU")
+
+    def _divergence(self, gpu: Gpu, scoring: Scoring, bound: float, pair: Pair | None) -> float:
+        expected = self.on_cpu(replace(scoring, split_mode=""))
+        with gpu.running(pair) as binaries:
+            run = self.evaluator.on_gpu(binaries, scoring)
+            _require_placement(run.log, scoring)
+            found = divergence(expected, run.logits)
+            last = scoring.batching.last_tokens
+            if last:
+                found = max(found, divergence(expected[-last:], run.logits[-last:]))
+            within(found, bound, f"from the CPU, for {scoring.batching.name},")
+        return found
+
+
+def _require_placement(log: str, scoring: Scoring) -> None:
+    if not scoring.split_mode:
+        logs.require_full_offload(log)
+    elif len(logs.device_buffers(log)) < 2:
+        raise Failed("the weights were not spread over both devices")
+    if scoring.kv_type:
+        logs.require_kv_cache(log, scoring.kv_type)

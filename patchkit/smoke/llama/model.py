@@ -1,0 +1,112 @@
+"""Tiny seeded llama models and a text to evaluate them on, so that no download is needed."""
+
+import random
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import gguf
+import numpy as np
+
+_HEAD_SIZE = 128
+"""The turbo KV types need it, and it is the commonest."""
+_TRAINED_CONTEXT = 512
+_SEED = 20240229
+_SYLLABLES = "ka to ri mu sen la po vi dor ne shi bau ge lom ty 7 0x Zu Qa".split()
+
+
+@dataclass(frozen=True)
+class Shape:
+    """K-quants need every row's length to be a multiple of 256."""
+
+    width: int
+    heads: int
+    kv_heads: int
+    feed_forward: int
+    layers: int
+    query_gain: float = 1.0
+    """Above 1, attention picks out some positions, so that a mistake about any of them shows."""
+    embedding_scale: float = 1.0
+    """At 1 the layers move the output about as much as the embedding does. Less makes their mistakes count for more."""
+
+
+NARROW = Shape(width=256, heads=2, kv_heads=2, feed_forward=512, layers=2)
+"""For the CPU, and the measured bounds. If its layers counted for more, the coarsest types would score as garbage."""
+WIDE = Shape(width=2048, heads=4, kv_heads=2, feed_forward=256, layers=1, query_gain=2.0, embedding_scale=0.5)
+"""For GPUs. A shorter row leaves part of a 64-lane wave idle. Simulating costs by the row, so all else is small."""
+WIDE_SQUARE = replace(WIDE, heads=WIDE.width // _HEAD_SIZE, kv_heads=4)
+"""For releases before July 2024, whose heads must add up to the width."""
+
+
+def write_text(path: Path) -> None:
+    chooser = random.Random(_SEED)
+    words = ("".join(chooser.choices(_SYLLABLES, k=chooser.randint(1, 4))) for _ in range(1500))
+    path.write_text(" ".join(word + chooser.choice(["", "", "", ",", "."]) for word in words))
+
+
+def write_model(path: Path, shape: Shape = NARROW, layer_seed: int = 1) -> None:
+    """Another `layer_seed` gives the same model with unrelated layers: what garbage in their weights amounts to."""
+    writer = gguf.GGUFWriter(path, "llama")
+    _add_shape(writer, shape)
+    vocabulary = _add_vocabulary(writer)
+    _add_weights(writer, shape, vocabulary, layer_seed)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def _add_shape(writer: gguf.GGUFWriter, shape: Shape) -> None:
+    writer.add_name("patchkit-smoke")
+    writer.add_file_type(gguf.LlamaFileType.MOSTLY_F16)
+    writer.add_context_length(_TRAINED_CONTEXT)
+    writer.add_embedding_length(shape.width)
+    writer.add_block_count(shape.layers)
+    writer.add_feed_forward_length(shape.feed_forward)
+    writer.add_head_count(shape.heads)
+    writer.add_head_count_kv(shape.kv_heads)
+    writer.add_key_length(_HEAD_SIZE)
+    writer.add_value_length(_HEAD_SIZE)
+    writer.add_rope_dimension_count(_HEAD_SIZE)
+    writer.add_layer_norm_rms_eps(1e-5)
+
+
+def _add_vocabulary(writer: gguf.GGUFWriter) -> int:
+    kinds = gguf.TokenType
+    tokens = {"<unk>": kinds.UNKNOWN, "<s>": kinds.CONTROL, "</s>": kinds.CONTROL, "\u2581": kinds.NORMAL}
+    tokens |= {f"<0x{byte:02X}>": kinds.BYTE for byte in range(256)}
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list(list(tokens))
+    writer.add_token_scores([0.0] * len(tokens))
+    writer.add_token_types(list(tokens.values()))
+    writer.add_unk_token_id(0)
+    writer.add_bos_token_id(1)
+    writer.add_eos_token_id(2)
+    return len(tokens)
+
+
+def _add_weights(writer: gguf.GGUFWriter, shape: Shape, vocabulary: int, layer_seed: int) -> None:
+    # RandomState's stream is frozen across numpy releases, and the measured bounds rest on these weights.
+    outer = np.random.RandomState(_SEED)
+    inner = np.random.RandomState(layer_seed)
+    width = shape.width
+
+    def matrix(name: str, source: np.random.RandomState, rows: int, columns: int, gain: float = 1.0) -> None:
+        weights = source.normal(0, gain / columns**0.5, (rows, columns))
+        writer.add_tensor(f"{name}.weight", weights.astype(np.float16))
+
+    def norm(name: str) -> None:
+        writer.add_tensor(f"{name}.weight", np.ones(width, dtype=np.float32))
+
+    matrix("token_embd", outer, vocabulary, width, gain=shape.embedding_scale * width**0.5)
+    for layer in (f"blk.{number}" for number in range(shape.layers)):
+        norm(f"{layer}.attn_norm")
+        matrix(f"{layer}.attn_q", inner, shape.heads * _HEAD_SIZE, width, shape.query_gain)
+        matrix(f"{layer}.attn_k", inner, shape.kv_heads * _HEAD_SIZE, width)
+        matrix(f"{layer}.attn_v", inner, shape.kv_heads * _HEAD_SIZE, width)
+        matrix(f"{layer}.attn_output", inner, width, shape.heads * _HEAD_SIZE)
+        norm(f"{layer}.ffn_norm")
+        matrix(f"{layer}.ffn_gate", inner, shape.feed_forward, width)
+        matrix(f"{layer}.ffn_up", inner, shape.feed_forward, width)
+        matrix(f"{layer}.ffn_down", inner, width, shape.feed_forward)
+    norm("output_norm")
+    matrix("output", outer, vocabulary, width, gain=2)

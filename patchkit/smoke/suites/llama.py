@@ -1,0 +1,169 @@
+"""Runs a model with llama.cpp's tools: each weight and KV type on the CPU, then on each GPU against the CPU."""
+
+import re
+from contextlib import AbstractContextManager
+
+from patchkit.errors import suggest
+from patchkit.results import CheckKind, Status
+from patchkit.smoke.binaries import tool_failed
+from patchkit.smoke.gpus import Gpu
+from patchkit.smoke.llama import logs
+from patchkit.smoke.llama.bounds import Bounds, within
+from patchkit.smoke.llama.comparison import PROMPT, Comparison
+from patchkit.smoke.llama.evaluate import Evaluator, LogProbabilities, Scoring, divergence
+from patchkit.smoke.llama.model import NARROW, WIDE, WIDE_SQUARE, write_model
+from patchkit.smoke.llama.quantize import Quantizer
+from patchkit.smoke.llama.tools import offered_types
+from patchkit.smoke.programs import BACKEND_OPS, PERPLEXITY, QUANTIZE, find_tool, has_llama_tools
+from patchkit.smoke.suites.protocol import Subject
+from patchkit.smoke.verdicts import Failed, Outcome, Skipped
+
+DEFAULT_TYPES = ("Q8_0", "Q6_K", "Q4_K_M", "Q4_0", "IQ4_XS", "Q2_K", "IQ2_XXS")
+"""One of each family of kernels. The last needs an importance matrix."""
+_REFERENCE = "reference model"
+_COMMON_TENSOR_TYPES = ("q4_0", "q8_0", "q4_K")
+
+
+class LlamaSuite:
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._request = subject.request
+        self._verdicts = subject.verdicts
+        self._model = subject.request.model or subject.binaries.scratch / "narrow.gguf"
+        self._bounds = Bounds(is_real_model=subject.request.model is not None)
+        self._quantizer = Quantizer(subject.binaries, {number: kind.name for number, kind in subject.types.items()})
+        self._evaluator: Evaluator | None = None
+        """Set once the reference model has run."""
+        self._wide: Comparison | None = None
+        # What has passed on the CPU, and so is worth comparing with it.
+        self._weight_types: list[str] = []
+        self._kv_types: list[str] = []
+        self._tensor_types: set[str] = set()
+
+    def check_cpu(self) -> None:
+        binaries = self._subject.binaries
+        with self._verdicts.check(CheckKind.REFERENCE, _REFERENCE) as outcome:
+            self._require_tools()
+            offered = offered_types(binaries)
+            evaluator = Evaluator(binaries)
+            if self._request.model is None:
+                write_model(self._model, NARROW)
+            reference = evaluator.on_cpu(Scoring(self._model)).logits
+            outcome.detail = f"{len(reference)} tokens scored on the CPU"
+        if not outcome.passed:
+            return
+        self._evaluator = evaluator
+        for name in self._types_to_check(offered):
+            with self._verdicts.check(CheckKind.QUANTIZE, f"quantize {name}") as outcome:
+                if name.upper() not in map(str.upper, offered):
+                    raise Failed(f"this build does not offer {name}. {suggest(name, offered)}")
+                outcome.detail = self._check_weights(evaluator, reference, name)
+                self._weight_types.append(name)
+        for name in self._request.wanted.kv_cache:
+            with self._verdicts.check(CheckKind.KV_CACHE, f"KV cache {name}") as outcome:
+                outcome.detail = self._check_kv_cache(evaluator, reference, name)
+                self._kv_types.append(name)
+        if not self._weight_types and not self._verdicts.having(Status.FAILED):
+            why = "no type was quantized and evaluated, so nothing is shown"
+            self._verdicts.add(CheckKind.COVERAGE, "coverage", Status.FAILED, why)
+
+    def _require_tools(self) -> None:
+        if has_llama_tools(self._request.folder):
+            return
+        wanted = self._request.wanted
+        lack = f"there is no {QUANTIZE} or {PERPLEXITY} among the binaries"
+        if wanted.types or wanted.kv_cache or self._request.model:
+            raise Failed(f"{lack}, so the types or the model that were asked for cannot be tested")
+        raise Skipped(f"{lack}, so no model is quantized or scored")
+
+    def _types_to_check(self, offered: tuple[str, ...]) -> list[str]:
+        wanted = self._request.wanted.types
+        if [name.upper() for name in wanted] == ["ALL"]:
+            return list(offered)
+        return list(wanted) or [name for name in DEFAULT_TYPES if name in map(str.upper, offered)]
+
+    def _check_weights(self, evaluator: Evaluator, reference: LogProbabilities, name: str) -> str:
+        made = self._quantizer.quantize(self._model, name)
+        self._tensor_types |= made.types
+        try:
+            logits = evaluator.on_cpu(Scoring(made.path)).logits
+        finally:
+            made.path.unlink()  # from a user's model, it may be gigabytes
+        error = divergence(reference, logits)
+        if made.is_lossy and error == 0:
+            raise Failed("it scores exactly as F16 does, so the quantized file was not loaded")
+        detail = within(error, self._bounds.weights(name, made.bits), "from F16")
+        if made.used_importance:
+            detail += ", with an importance matrix"
+        return detail
+
+    def _check_kv_cache(self, evaluator: Evaluator, reference: LogProbabilities, name: str) -> str:
+        run = evaluator.on_cpu(Scoring(self._model, kv_type=name))
+        unproven = logs.require_kv_cache(run.log, name)
+        bits = {kind.name.lower(): kind.bits for kind in self._subject.types.values()}
+        bound = self._bounds.kv_cache(name, bits.get(name.lower()) or bits.get(f"{name.lower()}_0"))
+        detail = within(divergence(reference, run.logits), bound, "from F16")
+        if unproven:
+            self._verdicts.recorder.warning(f"KV cache {name}: the log does not show {' or '.join(unproven)}")
+            detail += ", for K; see the warning"
+        return detail
+
+    def check_gpu(self, gpu: Gpu) -> None:
+        if self._evaluator is None:
+            return
+        with self._subject.execution_check(gpu.simulated) as outcome:
+            comparison = self._comparison(self._evaluator, gpu)
+            device = comparison.execution(gpu)
+            outcome.detail = str(device)
+        if not outcome.passed:
+            return
+        with self._agreement(gpu, _REFERENCE) as outcome:
+            outcome.detail = comparison.reference(gpu)
+        for name in self._weight_types:
+            with self._agreement(gpu, name) as outcome:
+                outcome.detail = comparison.weights(gpu, name)
+        for name in self._kv_types:
+            with self._agreement(gpu, f"KV cache {name}") as outcome:
+                outcome.detail = comparison.kv_cache(gpu, name)
+        if self._weight_types:
+            for pair in gpu.pairs:
+                with self._agreement(gpu, f"two devices {pair}") as outcome:
+                    outcome.detail = comparison.two_devices(gpu, pair, self._weight_types[0])
+        if not gpu.simulated:  # hundreds of products, some of them large
+            with self._subject.gpu_check(CheckKind.GPU_OPERATIONS, "GPU matrix products", gpu.simulated) as outcome:
+                outcome.detail = self._check_products(gpu, device)
+
+    def _agreement(self, gpu: Gpu, what: str) -> AbstractContextManager[Outcome]:
+        return self._subject.gpu_check(CheckKind.GPU_AGREEMENT, f"GPU {what}", gpu.simulated)
+
+    def _comparison(self, evaluator: Evaluator, gpu: Gpu) -> Comparison:
+        """A user's model would take hours on a simulated card."""
+        if self._request.model and not gpu.simulated:
+            return Comparison(evaluator, self._quantizer, self._model, self._bounds)
+        if self._wide is None:
+            wide = Comparison(evaluator, self._quantizer, self._subject.binaries.scratch / "wide.gguf", Bounds())
+            write_model(wide.model, WIDE)
+            try:
+                wide.on_cpu(Scoring(wide.model, PROMPT))
+            except Failed:
+                write_model(wide.model, WIDE_SQUARE)
+            self._wide = wide
+        return self._wide
+
+    def _check_products(self, gpu: Gpu, device: logs.Device) -> str:
+        tool = find_tool(self._request.folder, BACKEND_OPS)
+        if tool is None:
+            raise Skipped(f"{BACKEND_OPS} is not among the binaries")
+        quantized = [kind.name for kind in self._subject.types.values() if kind.is_quantized]
+        names = [name for name in quantized if name.upper() in self._tensor_types] or _COMMON_TENSOR_TYPES
+        cases = f"type_a=({'|'.join(map(re.escape, names))}),type_b=f32"
+        with gpu.running() as binaries:
+            result = binaries.run([tool, "test", "-b", device.name, "-o", "MUL_MAT", "-p", cases])
+            if result.code == 1 and "Usage:" in result.output:  # -p came in March 2025
+                result = binaries.run([tool, "test", "-b", device.name, "-o", "MUL_MAT"])
+        if result.timed_out or result.code not in (0, 1):
+            raise tool_failed(BACKEND_OPS, result)
+        executed = logs.backend_ops_result(result.output, device.name)
+        if not result.ok:
+            raise tool_failed(BACKEND_OPS, result)
+        return f"{executed} cases agree with the CPU"

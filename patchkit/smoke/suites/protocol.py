@@ -1,0 +1,61 @@
+"""What a suite is given, and what it must offer."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+from patchkit.results import CheckKind, Status
+from patchkit.smoke.binaries import Binaries
+from patchkit.smoke.ggml_types import GgmlType
+from patchkit.smoke.gpus import EXECUTION, Gpu
+from patchkit.smoke.request import SmokeRequest
+from patchkit.smoke.verdicts import Failed, Outcome, Skipped, Verdicts
+
+
+class Suite(Protocol):
+    """A suite is made for every smoke test. One that does not fit the binaries checks nothing."""
+
+    def check_cpu(self) -> None:
+        """Called once, first."""
+
+    def check_gpu(self, gpu: Gpu) -> None:
+        """Called for this machine's GPU, and then for each simulated one."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Binaries that have passed the common check of their start-up."""
+
+    request: SmokeRequest
+    binaries: Binaries
+    types: Mapping[int, GgmlType]
+    """By id, as the built library reports them. Empty for static binaries."""
+    verdicts: Verdicts
+
+    @contextmanager
+    def gpu_check(self, kind: CheckKind, name: str, simulated: str) -> Iterator[Outcome]:
+        """A check that --require-gpu demands of the real card. A simulated one cannot stand in for it."""
+        with self.verdicts.check(kind, name, simulated) as outcome:
+            try:
+                yield outcome
+            except Skipped as reason:
+                if self.request.require_gpu and not simulated:
+                    raise Failed(f"{reason}, and --require-gpu was given") from None
+                raise
+
+    @contextmanager
+    def execution_check(self, simulated: str) -> Iterator[Outcome]:
+        """Whether the GPU was used at all. Each GPU gets this check once, from the first suite that can tell."""
+        with self.gpu_check(CheckKind.GPU_EXECUTION, EXECUTION, simulated) as outcome:
+            yield outcome
+            if self.request.launcher and not simulated:
+                outcome.detail += f", under {os.path.basename(self.request.launcher[0])}"
+
+    def execution(self, gpu: Gpu) -> Status | None:
+        """How that check ended. None if it has not been made."""
+        for check in self.verdicts.checks:
+            if check.kind == CheckKind.GPU_EXECUTION and check.simulated == gpu.simulated:
+                return check.status
+        return None

@@ -1,0 +1,111 @@
+"""The checks on a real card. There is none here, so real CPU tools stand in, with a card's lines added to their log."""
+
+from pathlib import Path
+
+import pytest
+from helpers import CHECKOUT, write
+from smoke_helpers import library_with_code_for, machine_with, script, statuses, without_library_checks, wrap
+
+from patchkit.smoke.llama.gguf_header import read_tensors
+from patchkit.smoke.llama.model import WIDE, write_model
+
+CARD = "echo 'using device CUDA0 (A card) - 9 MiB free'; echo 'load_tensors: CUDA0 model buffer size = 9.00 MiB'"
+FLAGS = ("--types", "Q4_0", "--json")
+
+
+@pytest.fixture
+def with_card(conda_bin, monkeypatch):
+    """`on_gpu` is a step before each run on the card."""
+    without_library_checks(monkeypatch)
+
+    def make(on_gpu=":"):
+        return wrap(conda_bin, perplexity=f'if [[ "$*" == *"-ngl 999"* ]]; then {CARD}; {on_gpu}; fi\nexec REAL "$@"')
+
+    return make
+
+
+def backend_ops(log):
+    script("bin/test-backend-ops", f"cat {CHECKOUT}/tests/fixtures/gpu/backend-ops-{log}.log")
+
+
+def test_the_gpu_model_fills_a_wave_and_groups_its_queries():
+    write_model(Path("wide.gguf"), WIDE)
+    shapes = {tensor.name: tensor.shape for tensor in read_tensors(Path("wide.gguf"))}
+    assert shapes["blk.0.ffn_up.weight"][0] == shapes["blk.0.attn_q.weight"][0] >= 2048
+    assert shapes["blk.0.attn_q.weight"][1] > shapes["blk.0.attn_k.weight"][1]
+
+
+def test_a_card_that_agrees_satisfies_require_gpu(cli, with_card):
+    folder = with_card()
+    backend_ops("good")
+    outcome = cli("smoke", folder, *FLAGS, "--kv-cache", "q8_0", "--require-gpu")
+    assert "on CUDA0 (A card)" in outcome.check("GPU execution")["detail"]
+    names = ["GPU reference model", "GPU Q4_0", "GPU KV cache q8_0"]
+    assert statuses(outcome, "gpu-agreement") == dict.fromkeys(names, "passed")
+    assert outcome.check("GPU matrix products")["status"] == "passed"
+    assert "not tested" not in outcome.text
+
+
+@pytest.mark.parametrize(
+    ("when", "said"),
+    [("Q4_0.gguf*-ub 32", "for a prompt"), ("Q4_0.gguf*-ub 1 ", "for single tokens")],
+)
+def test_a_card_that_is_wrong_in_one_kind_of_kernel_fails(cli, with_card, when, said):
+    pattern = when.replace(" ", "\\ ")
+    folder = with_card(f'[[ "$*" == *{pattern}* ]] && set -- "$@" --rope-freq-scale 0.3')
+    outcome = cli("smoke", folder, *FLAGS, code=7)
+    assert statuses(outcome, "gpu-agreement") == {"GPU reference model": "passed", "GPU Q4_0": "failed"}
+    assert said in outcome.check("GPU Q4_0")["detail"]
+
+
+def test_a_cache_that_the_card_keeps_as_f16_fails(cli, with_card):
+    outcome = cli("smoke", with_card('set -- "$@" -ctv f16'), *FLAGS, "--kv-cache", "q8_0", code=7)
+    assert "V is kept as f16" in outcome.check("GPU KV cache q8_0")["detail"]
+
+
+def test_only_the_cards_with_code_are_shown_and_the_others_are_named(cli, with_card, monkeypatch, tmp_path):
+    folder = with_card(f"echo $HIP_VISIBLE_DEVICES >> {tmp_path}/shown")
+    library_with_code_for("bin/libggml-hip.so", "gfx1100")
+    machine_with(monkeypatch, 100306, 110000)
+    outcome = cli("smoke", folder, *FLAGS)
+    assert set(Path("shown").read_text().split()) == {"1"}
+    assert "gfx1036" in outcome.json["notices"][0]
+    assert statuses(outcome, "gpu-execution") == {"GPU execution": "passed"}
+
+
+def test_a_hidden_card_is_skipped_by_name(cli, with_card, monkeypatch):
+    folder = with_card()
+    library_with_code_for("bin/libggml-hip.so", "gfx1100")
+    machine_with(monkeypatch, 110000)
+    monkeypatch.setenv("ROCR_VISIBLE_DEVICES", "-1")
+    check = cli("smoke", folder, *FLAGS).check("GPU execution")
+    assert check["status"] == "skipped"
+    assert "ROCR_VISIBLE_DEVICES hides it" in check["detail"]
+
+
+def test_a_launcher_starts_the_gpu_runs_alone(cli, conda_bin, monkeypatch, tmp_path):
+    without_library_checks(monkeypatch)
+    write(".", {"my config": "configured\n"})
+    script("emulator", f'cat "$2" >> {tmp_path}/runs; shift 3; echo "$*" >> {tmp_path}/runs; {CARD}; exec "$@"')
+    outcome = cli("smoke", wrap(conda_bin), *FLAGS, "--under", "./emulator --config 'my config' --")
+    runs = Path("runs").read_text().splitlines()
+    assert set(runs[::2]) == {"configured"}
+    assert all("-ngl 999" in line for line in runs[1::2])
+    assert outcome.check("GPU Q4_0")["status"] == "passed"
+    assert "under emulator" in outcome.check("GPU execution")["detail"]
+
+
+@pytest.mark.parametrize(("launcher", "said"), [("no-such-emulator", "no program"), ("env 'a", "quotation")])
+def test_a_bad_launcher_is_refused(cli, launcher, said):
+    assert said in cli("smoke", ".", "--under", launcher, code=2).text
+
+
+def test_a_back_end_that_is_loaded_at_run_time_is_found_with_its_rocblas(cli, with_card):
+    folder = with_card()
+    write("sdk", {"rocblas/library/TensileLibrary_lazy_gfx1100.dat": ""})
+    library_with_code_for("sdk/librocblas.so.5", "gfx1100", "-Wl,-soname,librocblas.so.5")
+    linked = ["-Wl,--no-as-needed", "sdk/librocblas.so.5", f"-Wl,-rpath,{Path('sdk').absolute()}"]
+    library_with_code_for("bin/ggml/backends0/libggml-hip.so", "gfx1100", *linked)
+    assert statuses(cli("smoke", folder, *FLAGS), "kernel-data") == {"rocBLAS data gfx1100": "passed"}
+    Path("sdk/librocblas.so.5").unlink()
+    assert "libggml-hip.so needs librocblas.so.5" in cli("smoke", folder, *FLAGS, code=7).text

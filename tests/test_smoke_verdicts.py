@@ -1,0 +1,94 @@
+"""Inputs on which a check could pass what is broken, or fail what is sound."""
+
+import os
+from pathlib import Path
+
+import pytest
+from smoke_helpers import compile_c, script, statuses, without_library_checks, wrap
+
+from patchkit.smoke.llama.logs import require_kv_cache
+from patchkit.smoke.llama.tools import Usage
+from patchkit.smoke.verdicts import Failed
+
+# A library of before late 2024, with one type. It aborts into a debugger on ids from 400, and on every quantizer.
+OLD_LIBRARY = """
+#include <stdio.h>
+#include <stdlib.h>
+void ggml_init(void) {}
+const char * ggml_type_name(int type) { return "q8_1"; }
+long ggml_blck_size(int type) { return 32; }
+long ggml_type_size(int type) { return 36; }
+long ggml_row_size(int type, long count) { return count / 32 * 36; }
+int ggml_is_quantized(int type) { return 1; }
+int ggml_quantize_requires_imatrix(int type) { return 0; }
+void ggml_quantize_chunk(void) { QUANTIZER; }
+void * gguf_init_from_file(const char * path) {
+    int type = 0;
+    FILE * file = fopen(path, "rb");
+    fseek(file, 45, SEEK_SET);
+    fread(&type, 4, 1, file);
+    if (type >= 400) { system("echo >> ASKED; gdb"); abort(); }
+    return type == 9 ? file : 0;
+}
+"""
+
+
+@pytest.fixture
+def wrapped(conda_bin, monkeypatch):
+    without_library_checks(monkeypatch)
+    return lambda **scripts: wrap(conda_bin, **scripts)
+
+
+@pytest.mark.parametrize("ending", ["kill -SEGV $$", "echo 'out of memory'; exit 1"])
+def test_a_failed_quantizer_is_not_retried_into_a_pass(cli, wrapped, ending):
+    folder = wrapped(quantize=f'[[ "$*" == *--imatrix* ]] && exec REAL "$@"\n{ending}')
+    outcome = cli("smoke", folder, "--types", "Q8_0", "--json", code=7)
+    assert statuses(outcome, "quantize") == {"quantize Q8_0": "failed"}
+
+
+def test_a_quantized_model_that_scores_as_f16_was_not_loaded(cli, wrapped):
+    folder = wrapped(perplexity='exec REAL "${@/-Q8_0/}"')
+    outcome = cli("smoke", folder, "--types", "Q8_0,F16", "--json", code=7)
+    assert "was not loaded" in outcome.check("quantize Q8_0")["detail"]
+    assert outcome.check("quantize F16")["status"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("overruling", "said"),
+    [("-ctv f16", "V is kept as f16"), ("-ctk f16", "K is kept as f16"), ("-fa off", "flash attention")],
+)
+def test_a_kv_check_proves_k_and_v_and_flash_attention(cli, wrapped, overruling, said):
+    folder = wrapped(perplexity=f'exec REAL "$@" {overruling}')
+    outcome = cli("smoke", folder, "--types", "Q8_0", "--kv-cache", "bf16", "--json", code=7)
+    assert said in outcome.check("KV cache bf16")["detail"]
+
+
+def test_what_a_log_does_not_show_of_the_cache_is_not_claimed():
+    assert require_kv_cache("flash_attn = 1\nK (turbo3_0): 1 MiB, V (turbo3_0): 1 MiB", "turbo3") == []
+    assert require_kv_cache("K (q8_0)", "q8_0") == ["the type of V", "flash attention"]
+    with pytest.raises(Failed, match="does not show a cache"):
+        require_kv_cache("flash_attn = 1", "q8_0")
+
+
+@pytest.mark.parametrize(
+    ("described", "last_flag"),
+    [
+        ("-fa, --flash-attn [on|off|auto]  set Flash Attention use", "on"),
+        ("-fa, --flash-attn (auto|on|off|0|1)", "on"),
+        ("-fa, --flash-attn FA   set Flash Attention use ('on', 'off', or 'auto')", "on"),
+        ("-fa, --flash-attn      enable Flash Attention (default: disabled)", "-fa"),
+    ],
+)
+def test_flash_attention_is_asked_for_as_the_help_spells_it(described, last_flag):
+    assert Usage(described).kv_cache("q8_0")[-1] == last_flag
+
+
+@pytest.mark.parametrize(("quantizer", "status", "code"), [("abort()", "skipped", 0), ("*(char *) 0 = 1", "failed", 7)])
+def test_an_old_library_may_refuse_a_type_but_not_crash(cli, monkeypatch, tmp_path, quantizer, status, code):
+    source = OLD_LIBRARY.replace("QUANTIZER", quantizer).replace("ASKED", f"{tmp_path}/asked")
+    compile_c("bin/libggml.so", source, "-shared", "-fPIC")
+    script("path/gdb", f"echo >> {tmp_path}/debugged")
+    monkeypatch.setenv("PATH", f"{tmp_path}/path:{os.environ['PATH']}")
+    assert statuses(cli("smoke", "bin", "--json", code=code), "library-type") == {"type q8_1": status}
+    assert Path("asked").read_text() == "\n"
+    assert not Path("debugged").exists()
