@@ -166,7 +166,8 @@ class _Run:
         if self._checks_hip(Stage.PREFLIGHT, job):
             preflight_stage(self.session, built, plan)
         if Stage.BUILD in self.stages:
-            build_stage(self.session, self.work, built, tools_to_build(built, Stage.PACKAGE in self.stages))
+            tools = tools_to_build(built, Stage.PACKAGE in self.stages, self.session.recipe.smoke.commands)
+            build_stage(self.session, self.work, built, tools)
         if Stage.SMOKE in self.stages:
             self._test(built, plan)
 
