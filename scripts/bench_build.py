@@ -64,12 +64,12 @@ def main(home: Path) -> None:
     home.mkdir(parents=True, exist_ok=True)
     os.chdir(home)
     release()  # fetched before the clock starts
-    compilers = select("hipblas", "", ("gfx1100",), Recorder())
+    toolchain = select("hipblas", "", ("gfx1100",), Recorder())
     use_private_cache(home / "cache")
     Path("patches").mkdir()
     Path("patches/one.yaml").write_text(RULE.format(file=ONE_SOURCE, value=1))
-    recipe = bundled_recipes()["llama-cpp-python-rocm"].read_text()
-    Path("r.yaml").write_text(recipe.replace("../patches/turboquant", "patches"))
+    recipe = bundled_recipes()["llama-cpp-python-rocm"].read_text().replace("[turboquant]", "[patches]")
+    Path("r.yaml").write_text(recipe.replace("[llama-server]", f"[{', '.join(TOOLS)}]"))
     first, second = (Path(name, "build/hipblas-gfx1100").absolute() for name in ("one", "two"))
 
     configured = patchkit("apply", "r.yaml", "--work-dir=one", "--until=preflight", "--skip=preflight")
@@ -87,19 +87,19 @@ def main(home: Path) -> None:
     print(f"build, one changed patch: compiled {compiled(second)}", flush=True)
 
     patchkit("apply", "r.yaml", "--work-dir=two", "--until=preflight", "--skip=preflight", "--gpu-targets=gfx1030")
-    other = BuildFolder(Build(), compilers, home / "two/src", home / "two/build/hipblas-gfx1030")
+    other = BuildFolder(Build(), toolchain, home / "two/src", home / "two/build/hipblas-gfx1030")
     hosts = [str(path.relative_to(first)) for path in first.rglob("*.o") if not path.name.endswith(".cu.o")]
     hosts = [name for name in hosts if "CompilerId" not in name]
     compile_targets(other, hosts, cores(), Recorder())
     print(f"second GPU family: {len(compiled(other.folder))} of {len(hosts)} host objects compiled again", flush=True)
 
     def plainly(*argv: str) -> None:
-        result = process.run(compilers.toolchain.command(argv, home / "plain"))
+        result = process.run(toolchain.command(argv, home / "plain"))
         assert result.ok, result.tail()
 
     # The same relative place for the source, and the same file names in the code, so that objects can be compared.
     shutil.copytree(home / "one/src", home / "plain/src", symlinks=True)
-    flags = ["-DGGML_HIP=ON", "-DGPU_TARGETS=gfx1100", f"-DCMAKE_HIP_COMPILER={compilers.gpu_compiler}"]
+    flags = ["-DGGML_HIP=ON", "-DGPU_TARGETS=gfx1100", f"-DCMAKE_HIP_COMPILER={toolchain.gpu_compiler}"]
     flags += ["-DLLAMA_OPENSSL=OFF", "-DGGML_CCACHE=OFF", f"-DCMAKE_HIP_FLAGS=-fmacro-prefix-map={home}/plain=../.."]
     with measured() as plain:
         plainly("cmake", "-S", "src", "-B", "build", "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release", *flags)

@@ -58,7 +58,7 @@ def test_build_run_rebuild_and_reuse(cli, fork, rocm):
         recipe(fork, [RULES, "more.patch"], HIP)
         cli("apply", "r.yaml", "--until", "build", "--skip", "preflight", "--gpu-targets", "gfx1030,gfx1100")
         assert len(compiled(build)) == expected
-    assert "llama-quantize is not in" in cli("smoke", "r.yaml", code=7).text
+    assert "started toy-hello" in cli("smoke", "r.yaml").text
 
 
 def test_the_precompiled_header_changes_no_device_code(cli, fork, rocm, monkeypatch):

@@ -23,8 +23,18 @@ class BuildFolder:
     job_id: str = ""
 
     @property
-    def compilers(self) -> Toolchain:
-        return self.toolchain
+    def top(self) -> Path:
+        """Where CMake or the commands start. A wrapping project and commands get a copy, which they may write to."""
+        if self.build.project or self.build.commands:
+            return self.folder / "patchkit-tree"
+        return self.source
+
+    @property
+    def tree(self) -> Path:
+        """The patched tree, at the path where the compiler sees it."""
+        if self.build.project:
+            return self.top / (self.build.tree_at or "patchkit-source")
+        return self.top
 
     @property
     def binaries(self) -> Path:
@@ -42,7 +52,14 @@ class BuildFolder:
     def log(self) -> Path:
         return self.folder / "build.log"
 
-    def command(self, argv: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Command:
+    def tools(self) -> list[str]:
+        """The programs that have been built."""
+        files = [path for path in self.binaries.glob("*") if path.is_file() and os.access(path, os.X_OK)]
+        return sorted(path.name for path in files if ".so" not in path.suffixes)
+
+    def command(
+        self, argv: Sequence[str | Path], env: Mapping[str, str] | None = None, cwd: Path | None = None
+    ) -> Command:
         """A build tool's command, in the toolchain and the build folder, with the compiler cache set up."""
         work = self.source.parent
         inherited_flags = self.toolchain.runner.environment().get("LDFLAGS", "")
@@ -57,6 +74,6 @@ class BuildFolder:
             "LDFLAGS": f"{inherited_flags} -Wl,--disable-new-dtags",
             **(env or {}),
         }
-        command = self.toolchain.command(argv, self.folder, [work, cache_root()], variables)
+        command = self.toolchain.command(argv, cwd or self.folder, [work, cache_root()], variables)
         kept = {name: value for name, value in (command.env or {}).items() if name not in _NAME_ANOTHER_REPOSITORY}
         return replace(command, env=kept)

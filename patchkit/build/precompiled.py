@@ -5,12 +5,14 @@ of a plain build, and a source that fails with the header is compiled again with
 """
 
 import os
+import posixpath
 import shlex
 import shutil
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from patchkit.build.compile_commands import CompileCommand, read_gpu_commands
@@ -21,6 +23,7 @@ from patchkit.support import process
 
 _FOLDER = "patchkit-pch"
 _SOURCES_WORTH_A_HEADER = 4
+"""With fewer, precompiling costs about what it saves."""
 # A dependency file that does not reach into the header would make later builds miss edits.
 _SCRIPT = """\
 #!/bin/sh
@@ -39,57 +42,83 @@ exec "$@"
 """
 
 
-def _sharing(job: BuildFolder, pending: str) -> tuple[Path, Path, list[CompileCommand]] | None:
-    """The common header, one of the headers that it includes, and the pending sources that begin with it."""
-    commands = [command for command in read_gpu_commands(job.folder / "compile_commands.json") if command.is_hip]
-    names = Counter(command.file.name for command in commands)
-    commands = [c for c in commands if names[c.file.name] == 1 and f"/{c.file.name}.o" in pending]
+@dataclass(frozen=True)
+class _Shared:
+    header: Path
+    witness: Path
+    """One of the headers that it includes, which a true dependency file must name."""
+    commands: list[CompileCommand]
+
+
+def _sharing(built: BuildFolder, pending: Sequence[str]) -> _Shared | None:
+    """None where too few of the pending sources begin with the common header, and have the same flags."""
+    commands = [command for command in read_gpu_commands(built.compile_commands) if command.is_hip]
+    # The script knows a source by its name alone, so that must be unique.
+    counts = Counter(command.file.name for command in commands)
+    objects = {posixpath.basename(output) for output in pending}
+    commands = [
+        command for command in commands if counts[command.file.name] == 1 and f"{command.file.name}.o" in objects
+    ]
     if len(commands) < _SOURCES_WORTH_A_HEADER:
         return None
-    flags, includes = front_end_flags(commands[0]), Includes(commands[0])
-    headers = {c: h for c in commands for h in includes.opening(c.file).guarded if h.name == "common.cuh"}
-    header = next(iter(headers.values()), None)
-    sharing = [command for command, own in headers.items() if own == header and front_end_flags(command) == flags]
-    shim = next((path for path in includes.closure(header) if path.name == "hip.h"), header) if header else None
-    return (header, shim, sharing) if header and shim and len(sharing) >= _SOURCES_WORTH_A_HEADER else None
+    includes = Includes(commands[0])
+    flags = front_end_flags(commands[0])
+    users: dict[Path, list[CompileCommand]] = {}
+    for command in commands:
+        for header in includes.opening(command.file).guarded:
+            if header.name == "common.cuh" and front_end_flags(command) == flags:
+                users.setdefault(header, []).append(command)
+    for header, sharing in users.items():
+        if len(sharing) >= _SOURCES_WORTH_A_HEADER:
+            shims = [path for path in includes.closure(header) if path.name == "hip.h"]
+            return _Shared(header, (shims or [header])[0], sharing)
+    return None
+
+
+def _is_wanted(built: BuildFolder) -> bool:
+    if os.environ.get("CCACHE_PREFIX") or os.environ.get("PATCHKIT_NO_PCH"):
+        return False
+    return built.build.variant == "hipblas" and built.toolchain.which("ccache") is not None
 
 
 @contextmanager
-def precompiled_header(job: BuildFolder, targets: list[str], jobs: int) -> Iterator[dict[str, str]]:
+def precompiled_header(built: BuildFolder, pending: Sequence[str], jobs: int) -> Iterator[dict[str, str]]:
     """Yields the variables that make the build use it; none where it would not pay, or cannot be made."""
-    folder = job.folder / _FOLDER
+    folder = built.folder / _FOLDER
     shutil.rmtree(folder, ignore_errors=True)
-    is_wanted = job.build.variant == "hipblas" and bool(job.toolchain.which("ccache"))
-    is_wanted = is_wanted and not os.environ.get("CCACHE_PREFIX") and not os.environ.get("PATCHKIT_NO_PCH")
-    found = _sharing(job, process.run(job.command(["ninja", "-n", *targets])).output) if is_wanted else None
     try:
-        yield _prepare(job, folder, *found, jobs) if found else {}
+        shared = _is_wanted(built) and _sharing(built, pending)
+        if shared:
+            yield _prepare(built, folder, shared, jobs)
+        else:
+            yield {}
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _prepare(
-    job: BuildFolder, folder: Path, header: Path, witness: Path, sharing: list[CompileCommand], jobs: int
-) -> dict[str, str]:
+def _prepare(built: BuildFolder, folder: Path, shared: _Shared, jobs: int) -> dict[str, str]:
     folder.mkdir()
-    work = str(job.source.parent)
+    model = shared.commands[0]
+    work = str(built.source.parent)
     # Relative, as ccache makes them, so that no work folder's name ends up in a cached object.
-    flags = [word.replace(work, os.path.relpath(work, job.folder)) for word in front_end_flags(sharing[0])]
-    sides = [HOST, *sorted(sharing[0].gpu_targets)]
+    flags = [word.replace(work, os.path.relpath(work, built.folder)) for word in front_end_flags(model)]
+    # clang takes NAME.pch for `-include NAME`.
+    stubs = {side: f"{_FOLDER}/{number}.h" for number, side in enumerate([HOST, *sorted(model.gpu_targets)])}
 
-    def precompile(number: int) -> bool:
-        stub = f"{_FOLDER}/{number}.h"  # clang takes NAME.pch for `-include NAME`
-        (job.folder / stub).write_text(f"#include <{os.path.relpath(header, job.folder)}>\n")
-        emit = [word for flag in ("-emit-pch", "-o", f"{stub}.pch") for word in ("-Xclang", flag)]
-        argv = [*flags, *side_flags(sharing[0], sides[number]), "-idirafter", ".", stub, *emit]
-        return process.run(job.command(argv)).ok
+    def precompile(side: str) -> bool:
+        stub = stubs[side]
+        (built.folder / stub).write_text(f"#include <{os.path.relpath(shared.header, built.folder)}>\n")
+        emit = ["-Xclang", "-emit-pch", "-Xclang", "-o", "-Xclang", f"{stub}.pch"]
+        return process.run(built.command([*flags, *side_flags(model, side), "-idirafter", ".", stub, *emit])).ok
 
     with ThreadPoolExecutor(jobs) as pool:
-        if not all(pool.map(precompile, range(len(sides)))):
+        if not all(pool.map(precompile, stubs)):
             return {}
-    uses = [word for number, side in enumerate(sides) for word in (f"-Xarch_{side}", f"-include{_FOLDER}/{number}.h")]
-    names = "|".join(shlex.quote(command.file.name) for command in sharing)
+    uses = []
+    for side, stub in stubs.items():
+        uses += [f"-Xarch_{side}", f"-include{stub}"]
+    names = "|".join(shlex.quote(command.file.name) for command in shared.commands)
     script = folder / "compile"
-    script.write_text(_SCRIPT.format(names=names, flags=shlex.join(uses), witness=witness.name, folder=_FOLDER))
+    script.write_text(_SCRIPT.format(names=names, flags=shlex.join(uses), witness=shared.witness.name, folder=_FOLDER))
     script.chmod(0o755)
     return {"CCACHE_PREFIX": f"./{_FOLDER}/compile"}

@@ -1,5 +1,6 @@
 """How many compilers this machine can run at once."""
 
+import math
 import os
 import re
 from contextlib import suppress
@@ -10,15 +11,20 @@ GPU_COMPILE_BYTES = 2 * 1024**3
 
 
 def _cgroup_numbers(name: str) -> list[int]:
+    """Empty where the container sets no such limit."""
     with suppress(OSError, ValueError):
         return [int(word) for word in Path("/sys/fs/cgroup", name).read_text().split()]
     return []
 
 
 def cores() -> int:
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    quota = _cgroup_numbers("cpu.max")
-    return min(count, -(-quota[0] // quota[1])) if len(quota) == 2 else count
+    count = os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        count = len(os.sched_getaffinity(0))
+    match _cgroup_numbers("cpu.max"):
+        case [quota, period]:
+            return min(count, math.ceil(quota / period))
+    return count
 
 
 def available_memory() -> int | None:
@@ -29,4 +35,6 @@ def available_memory() -> int | None:
 
 
 def gpu_compile_slots(jobs: int, memory: int | None) -> int:
-    return jobs if memory is None else max(1, min(jobs, memory // GPU_COMPILE_BYTES))
+    if memory is None:
+        return jobs
+    return max(1, min(jobs, memory // GPU_COMPILE_BYTES))

@@ -5,17 +5,18 @@ import os
 from patchkit.build.folder import BuildFolder
 from patchkit.errors import BuildError
 from patchkit.ggml.layout import find_layout
-from patchkit.ggml.options import BACKEND_OPTIONS, backend_options
+from patchkit.ggml.options import BACKEND_OPTIONS, backend_switches
 from patchkit.support.trees import Tree
 from patchkit.syntax.cmake.defines import layered
+from patchkit.toolchain.model import Toolchain
 
+BUILD_TYPE = "Release"
 TARGET_VARIABLES = ("CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "AMDGPU_TARGETS")
 """Trees read one or another of the three, so all three are set alike."""
 
 
 def cmake_variables(built: BuildFolder, tree: Tree) -> dict[str, str]:
     variables = {
-        "CMAKE_BUILD_TYPE": "Release",
         "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
         "CMAKE_RUNTIME_OUTPUT_DIRECTORY": str(built.binaries),
         "CMAKE_LIBRARY_OUTPUT_DIRECTORY": str(built.binaries),
@@ -25,28 +26,39 @@ def cmake_variables(built: BuildFolder, tree: Tree) -> dict[str, str]:
         # Unity files that name their parts by absolute path miss the compiler cache in another work folder.
         "CMAKE_UNITY_BUILD_RELOCATABLE": "ON",
     }
-    if ccache := built.toolchain.which("ccache"):
-        for language in ("C", "CXX", "HIP", "CUDA"):
-            variables[f"CMAKE_{language}_COMPILER_LAUNCHER"] = ccache
+    if not built.build.preset:
+        variables["CMAKE_BUILD_TYPE"] = BUILD_TYPE
+    if built.build.project:
+        variables["PATCHKIT_TREE"] = str(built.tree)
     if built.toolchain.root:
         variables["LLAMA_CURL"] = "OFF"  # the private root has no libcurl, and some releases insist on it
-    return layered(variables, _switches(built, tree), _compiler_variables(built), built.build.cmake)
+    launchers = launcher_variables(built.toolchain)
+    return layered(variables, launchers, _switches(built, tree), compiler_variables(built), built.build.cmake)
+
+
+def launcher_variables(toolchain: Toolchain) -> dict[str, str]:
+    ccache = toolchain.which("ccache")
+    if ccache is None:
+        return {}
+    return {f"CMAKE_{language}_COMPILER_LAUNCHER": ccache for language in ("C", "CXX", "HIP", "CUDA")}
 
 
 def _switches(built: BuildFolder, tree: Tree) -> dict[str, str]:
-    variant = built.build.variant
-    if variant == "cpu":
+    build = built.build
+    if build.variant == "cpu":
         return {}
-    options = backend_options(tree, find_layout(tree), variant)
-    if not options:
+    switches = backend_switches(tree, find_layout(tree), build.variant)
+    # The user may have turned it on in a way of their own. The compile commands will tell.
+    if not (switches or build.cmake or build.preset or build.project):
+        usual = ", ".join(BACKEND_OPTIONS[build.variant])
         raise BuildError(
-            f"this tree has no CMake option for {variant} (looked for {', '.join(BACKEND_OPTIONS[variant])})",
-            "Check `subdir` in the recipe, or choose another --variant.",
+            f"this tree has no CMake option for {build.variant} (looked for {usual})",
+            "Name its own option in `cmake` or with -D, check `subdir` in the recipe, or choose another --variant.",
         )
-    return dict.fromkeys(options, "ON")
+    return switches
 
 
-def _compiler_variables(built: BuildFolder) -> dict[str, str]:
+def compiler_variables(built: BuildFolder) -> dict[str, str]:
     variables = {}
     if built.build.variant == "cuda":
         variables["CMAKE_CUDA_COMPILER"] = built.toolchain.gpu_compiler

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import sys
+from contextlib import redirect_stdout
 
 import click
 
@@ -18,11 +20,13 @@ from patchkit.project.options import Options
     flags.VARIANT,
     flags.GPU_TARGETS,
     flags.ONLY,
+    flags.JOBS,
 )
 def run_command(console: Console, options: Options, recipe: str, argv: tuple[str, ...]) -> None:
-    """Run a built binary, inside its toolchain if it needs that."""
+    """Run a tool of the build, inside its toolchain. One that is missing is built first."""
     from patchkit.commands.run import tool_command
 
-    command = tool_command(recipe, argv, options, listener=console)
+    with redirect_stdout(sys.stderr):  # standard output is the tool's alone
+        command = tool_command(recipe, argv, options, listener=console)
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and the tool would inherit that
     os.execvpe(command.argv[0], list(command.argv), command.env or os.environ)

@@ -27,4 +27,12 @@ def install_command(
     )
 
 
-toolchain_command = click.Group("toolchain", [install_command], help="Get ROCm on a machine that has none.")
+@flags.command("list")
+def list_command(console: Console, options: Options) -> Report:
+    """List the ROCm toolchains of this machine and of the cache."""
+    from patchkit.commands.toolchain import list_toolchains
+
+    return list_toolchains(listener=console)
+
+
+toolchain_command = click.Group("toolchain", [install_command, list_command], help="Install and list ROCm toolchains.")

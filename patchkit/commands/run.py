@@ -1,29 +1,40 @@
-"""Starts a built binary."""
+"""Starts a built tool, and builds it first if need be."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from patchkit.errors import UsageError, suggest
 from patchkit.events import Listener, recording
 from patchkit.project.builds import latest_build
-from patchkit.project.options import Options, StrPath
+from patchkit.project.options import Options, StrPath, as_list
 from patchkit.project.session import Session
 from patchkit.project.workdir import WorkDir
+from patchkit.stages.build import build_missing_tool
 from patchkit.support.process import Command
+from patchkit.toolchain.cards import choose_cards
 
 
 def tool_command(
     recipe: StrPath, argv: Sequence[str], options: Options | None = None, *, listener: Listener | None = None
 ) -> Command:
-    """The `argv`, `cwd` and `env` that run a built tool, inside its toolchain where it needs that."""
+    """The `argv`, `cwd` and `env` that run a tool: inside its toolchain, and with only the cards that it can use."""
     with recording(listener) as recorder:
         session = Session(recipe, options, recorder)
         built = latest_build(session, WorkDir(session.work_root))
-        tools = sorted(p.name for p in built.binaries.iterdir() if ".so" not in p.name and os.access(p, os.X_OK))
-        if not argv or argv[0] not in tools:
-            problem = f"'{argv[0]}' was not built" if argv else "no tool was named after --"
-            hint = f"{suggest(argv[0] if argv else '', tools)} To build another, add it to `targets` in the recipe."
-            raise UsageError(problem, hint)
-        named = [Path(word).parent for word in argv[1:] if word.startswith("/")]
-        return built.toolchain.command([built.binaries / argv[0], *argv[1:]], Path.cwd(), [built.binaries, *named])
+        words = as_list(argv)
+        if not words:
+            raise UsageError("no tool was named after --", suggest("", built.tools()))
+        tool, *arguments = words
+        if tool not in built.tools():
+            built = build_missing_tool(session, tool)
+        env = {}
+        if built.build.variant == "hipblas":
+            choice = choose_cards(built.build.gpu_targets)
+            env = choice.env
+            for left_out in choice.left_out:
+                if choice.used or left_out.hidden_by:
+                    recorder.notice(str(left_out))
+                else:
+                    recorder.warning(str(left_out))  # the tool falls back on the CPU
+        named = [Path(word).parent for word in arguments if word.startswith("/")]
+        return built.toolchain.command([built.binaries / tool, *arguments], Path.cwd(), [built.binaries, *named], env)

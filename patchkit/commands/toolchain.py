@@ -8,15 +8,17 @@ from patchkit.errors import UsageError, suggest
 from patchkit.events import Listener, recording
 from patchkit.project.options import Options, StrPath, flag_setting
 from patchkit.results import Report
+from patchkit.support.files import folder_size
 from patchkit.toolchain.cards import present_targets
-from patchkit.toolchain.discover import ranked, unfitness, unserved
+from patchkit.toolchain.discover import candidates, ranked, unfitness, unserved
 from patchkit.toolchain.doctor import TRIAL_TARGET
 from patchkit.toolchain.install import install
-from patchkit.toolchain.model import require_supported_machine
+from patchkit.toolchain.kernel_data import toolchain_targets
+from patchkit.toolchain.model import DISTRIBUTION_PREFIX, Toolchain, require_supported_machine
 from patchkit.toolchain.probe import proven_compiler
 from patchkit.toolchain.providers import Request
 from patchkit.toolchain.providers.debian.bootstrap import PACKAGES
-from patchkit.toolchain.store import Vendor, installed_packages, stored_toolchains
+from patchkit.toolchain.store import Vendor, folder_of, installed_packages, stored_toolchains
 
 
 def install_toolchain(
@@ -63,3 +65,31 @@ def _request(mirror: str | None, keyring: StrPath | None, vendor: str | None, op
         chosen = Vendor(vendor or Vendor.DEBIAN)
     keys = Path(keyring) if keyring else None
     return Request(flags.rocm or "", flags.gpu_targets or present_targets(), chosen, mirror, keys)
+
+
+def list_toolchains(*, listener: Listener | None = None) -> Report:
+    """Fills `Report.toolchains`, in the order in which a build tries them. None is run, so one may be broken."""
+    with recording(listener) as recorder:
+        found = candidates(recorder)
+        found += [stored for stored in stored_toolchains() if stored not in found]  # ROCM_PATH keeps them out of use
+        for toolchain in found:
+            served = sorted(toolchain_targets(toolchain), key=lambda chip: (len(chip), chip))
+            size = _size(toolchain)
+            recorder.report.toolchains.append({**toolchain.to_json(), "gpu_targets": served, "bytes": size})
+            lines = [str(toolchain), f"  HIP {toolchain.hip}", f"  kernel data: {', '.join(served) or 'none'}"]
+            if size is not None:
+                lines[1] += f", {size / 1e9:.1f} GB"
+            if fault := unfitness(toolchain, ""):
+                lines.append(f"  unfit: {fault}")
+            recorder.info("\n".join(lines))
+        if not found:
+            recorder.info("none was found. `patchkit toolchain install` fetches one.")
+        return recorder.report
+
+
+def _size(toolchain: Toolchain) -> int | None:
+    """None for the distribution's, which shares /usr with everything else."""
+    folder = folder_of(toolchain) or toolchain.location
+    if folder == Path(DISTRIBUTION_PREFIX):
+        return None
+    return folder_size(folder)

@@ -1,7 +1,7 @@
 """The record of what a work folder has built, for `run`, `install` and `smoke`."""
 
-from patchkit.build.configure import configured_toolchain
 from patchkit.build.folder import BuildFolder
+from patchkit.build.stamp import read_stamp
 from patchkit.errors import UsageError
 from patchkit.ggml.gpus import compact
 from patchkit.project.jobs import find_matrix_job
@@ -51,8 +51,8 @@ def is_current(work: WorkDir, built: BuildFolder) -> bool:
 def toolchain_in_use(session: Session, job: Job) -> Toolchain | None:
     """The one that the job's build folder was last configured with."""
     name = build_name(job)
-    if toolchain := configured_toolchain(session.work_root / "build" / name):
-        return toolchain
+    if stamp := read_stamp(session.work_root / "build" / name):
+        return Toolchain.from_json(stamp.toolchain)
     if record := WorkDir(session.work_root).record.builds.get(name):
         return Toolchain.from_json(record.toolchain)
     return None

@@ -29,7 +29,10 @@ def toolchain_stage(session: Session, job: Job, *, may_install: bool, require_gp
         require_supported_machine()
         if build.variant == "hipblas":
             _check_targets(job, recorder)
-        toolchain = _select_or_install(session, job) if may_install else _select(session, job)
+        if may_install:
+            toolchain = _select_or_install(session, job)
+        else:
+            toolchain = _select(session, job)
         recorder.info(str(toolchain))
         recorder.report.toolchain = toolchain.to_json()
         if build.variant == "hipblas":

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from patchkit.ggml.gpus import INTEGRATED, chip_name, runs_on
-from patchkit.toolchain.kernel_data import missing_data_cure as missing_data_cure
-from patchkit.toolchain.model import Toolchain
 from patchkit.toolchain.versions import numbers
 
 MACHINE = Path("/")
@@ -159,27 +157,3 @@ def access_problems() -> list[str]:
         elif not os.access(MACHINE / node, os.R_OK | os.W_OK):
             problems.append(f"no access to /{node}. Run: sudo usermod -aG render,video $USER, then log in again.")
     return problems
-
-
-def can_run(gpu_targets: tuple[str, ...]) -> bool:
-    return bool(choose_cards(gpu_targets).used)
-
-
-def card_problems(toolchain: None) -> list[str]:
-    return access_problems()
-
-
-def rocblas_folders(toolchain: Toolchain) -> list[Path]:
-    if chosen := os.environ.get("ROCBLAS_TENSILE_LIBPATH"):
-        return [Path(chosen)]
-    libraries = [toolchain.rocm_file(name) for name in ("lib", "lib64", "lib/x86_64-linux-gnu") if toolchain.prefix]
-    return [folder for library in libraries for folder in kernel_data_folders(library)]
-
-
-def kernel_data_folders(library_folder: Path, name: str = "rocblas") -> list[Path]:
-    return [*library_folder.glob(f"{name}/library"), *library_folder.glob(f"{name}/*/library")]
-
-
-def targets_with_data(folders: list[Path]) -> set[str]:
-    names = (path.name for folder in folders for path in folder.rglob("*Tensile*"))
-    return {found[0] for name in names if (found := re.search(r"gfx[0-9a-f]+", name))}

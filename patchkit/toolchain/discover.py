@@ -8,7 +8,6 @@ from patchkit.support.versions import in_range
 from patchkit.toolchain.kernel_data import lacking_data, toolchain_targets
 from patchkit.toolchain.model import OLDEST_ROCM, Toolchain
 from patchkit.toolchain.providers import installed
-from patchkit.toolchain.store import RECORD as RECORD
 from patchkit.toolchain.store import stored_toolchains
 
 

@@ -38,10 +38,6 @@ class Toolchain:
         return f"ROCm {self.rocm} in {self.location} ({self.origin})"
 
     @property
-    def toolchain(self) -> "Toolchain":
-        return self
-
-    @property
     def location(self) -> Path:
         return self.root or Path(self.prefix)
 

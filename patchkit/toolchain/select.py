@@ -7,7 +7,7 @@ from dataclasses import replace
 from patchkit.errors import ToolchainError
 from patchkit.events import Recorder
 from patchkit.toolchain.build_tools import missing_tools
-from patchkit.toolchain.discover import candidates, expected_toolchain, ranked, unfitness
+from patchkit.toolchain.discover import candidates, ranked, unfitness
 from patchkit.toolchain.hints import install_hint
 from patchkit.toolchain.model import Toolchain, require_supported_machine
 from patchkit.toolchain.probe import proven_compiler
@@ -18,11 +18,6 @@ GET_ONE = (
     "Add --install-toolchain, or run `patchkit toolchain install`, to fetch what is missing into the cache. "
     "`patchkit doctor` shows the other ways."
 )
-
-
-def likely_rocm(wanted: str) -> str | None:
-    found = expected_toolchain(wanted)
-    return found.rocm if found else None
 
 
 def find_nvcc() -> str | None:

@@ -57,12 +57,19 @@ def stored_toolchains(vendor: Vendor | None = None) -> list[Toolchain]:
     return [as_toolchain(folder, record) for folder, record in records().items() if vendor in (None, record.vendor)]
 
 
-def record_of(toolchain: Toolchain) -> Record | None:
+def folder_of(toolchain: Toolchain) -> Path | None:
     """None for a toolchain that patchkit did not install."""
     for folder, record in records().items():
         if as_toolchain(folder, record) == toolchain:
-            return record
+            return folder
     return None
+
+
+def record_of(toolchain: Toolchain) -> Record | None:
+    folder = folder_of(toolchain)
+    if folder is None:
+        return None
+    return read_cached(folder / RECORD, Record)
 
 
 def installed_packages(toolchain: Toolchain) -> dict[str, str]:

@@ -1,0 +1,69 @@
+"""The copy that a wrapping project or plain commands are built in, so that they write to nothing of the user's."""
+
+import os
+import shutil
+from pathlib import Path
+
+from patchkit.build.folder import BuildFolder
+from patchkit.errors import UsageError
+from patchkit.recipe.wrapper import wrapper_files
+from patchkit.support.records import read_cached, write_record
+from patchkit.support.trees import SYMLINK, Entry, Folder, create_entry, is_under, parents, read_entry
+
+_MANIFEST = "patchkit-tree.json"
+
+
+class PlannedTree:
+    """What the copy is to hold: the user's project, if there is one, with the patched tree in its place."""
+
+    def __init__(self, built: BuildFolder) -> None:
+        self.files: dict[str, Entry] = {}
+        place = built.tree.relative_to(built.top)
+        if project := built.build.project:
+            for path, entry in wrapper_files(project, place.as_posix()).items():
+                self.files[path] = _still_pointing_right(entry, project, path)
+        for parent in parents(place.as_posix()):
+            if parent in self.files:
+                raise UsageError(f"`tree_at` lies below {parent}, which is no folder", "Correct `tree_at`.")
+        source = Folder(built.source)
+        for path in source.paths():
+            if found := source.get(path):
+                self.files[(place / path).as_posix()] = found
+
+    def get(self, path: str) -> Entry | None:
+        return self.files.get(path)
+
+    def paths(self, under: str = "") -> list[str]:
+        return sorted(path for path in self.files if is_under(path, under))
+
+
+def _still_pointing_right(entry: Entry, project: Path, path: str) -> Entry:
+    """From the copy, a link that leaves the project would lead nowhere, and an absolute one back into the original."""
+    if entry.mode != SYMLINK:
+        return entry
+    link = project / path
+    target = os.path.normpath(link.parent / os.fsdecode(entry.data))
+    if Path(target).is_relative_to(project):
+        target = os.path.relpath(target, link.parent)
+    return Entry(os.fsencode(target), SYMLINK)
+
+
+def discard_copy(built: BuildFolder) -> None:
+    (built.folder / _MANIFEST).unlink(missing_ok=True)
+    if built.top.exists():
+        shutil.rmtree(built.top)
+
+
+def update_copy(built: BuildFolder, planned: PlannedTree) -> None:
+    """Only what differs is written, so that Ninja compiles nothing else again."""
+    manifest = built.folder / _MANIFEST
+    written = read_cached(manifest, list[str])
+    if written is None or not planned.files.keys() >= set(written):
+        discard_copy(built)  # simpler than a removal that turns a folder into a file, and ccache makes up for it
+    write_record(manifest, planned.paths())
+    for path, entry in planned.files.items():
+        copy = built.top / path
+        if read_entry(copy) != entry:
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.unlink(missing_ok=True)
+            create_entry(copy, entry)
