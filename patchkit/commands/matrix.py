@@ -11,10 +11,12 @@ from patchkit.patching.metadata import when_holds
 from patchkit.project.jobs import all_matrix_jobs, settle_job
 from patchkit.project.options import Options, StrPath, as_list
 from patchkit.project.session import Session
+from patchkit.project.survey import stamp_of
 from patchkit.recipe.arguments import is_remote, without_login
 from patchkit.recipe.model import Job
 from patchkit.recipe.source import Source, SourceKind
 from patchkit.support.cache import digest
+from patchkit.support.trees import read_entry
 
 GITHUB_LIMIT = 256
 
@@ -71,6 +73,8 @@ def _cache_key(session: Session, job: Job) -> str:
         for patch in session.patches
         if any(when_holds(step.metadata, job.setting) is not False for step in patch.steps)
     ]
+    if session.recipe.files:
+        origin = (origin, _files(session))
     return digest(origin, source.subdir, patches, vars(replace(job.build, default_gpu_targets=())))
 
 
@@ -79,3 +83,8 @@ def _address(source: Source) -> str:
     if source.kind == SourceKind.PYPI or is_remote(source.location):
         return without_login(source.location)
     return ""
+
+
+def _files(session: Session) -> object:
+    own = {path: stamp_of(read_entry(origin)) for path, origin in session.own_files.items()}
+    return own, [(copy.path, copy.to) for copy in session.recipe.files.copies]

@@ -16,7 +16,7 @@ from patchkit.recipe.arguments import word_fault
 from patchkit.results import Report, State
 from patchkit.stages.carry import fold_edits
 from patchkit.support.files import normal_path, shown
-from patchkit.support.trees import Changes, Overlay, is_under, read_entry
+from patchkit.support.trees import Changes, Overlay, Tree, is_under, read_entry
 from patchkit.support.wording import listed
 
 
@@ -47,7 +47,10 @@ def refresh(
             plan = make_plan(session.patches, source, setting)
             if plan.failures:
                 session.plan(setting)  # reports them, and raises
-            edits = _edits(session, work, plan, as_list(include))
+            laid_out = Overlay(source, plan.tree.changes)
+            originals = session.add_copies(laid_out)
+            edits = _edits(session, work, laid_out, as_list(include))
+            edits = _without_copies(session, work, edits, originals)
             project = session.project()
             if new:
                 name = new if new.endswith((".patch", ".diff")) else f"{new}.patch"
@@ -55,30 +58,52 @@ def refresh(
             else:
                 fold_edits(project, session.patches, _find(session.patches, plan, into or ""), plan, edits, setting)
             project.commit()
-            work.sync(source, plan.tree.changes | edits)
+            edited = Overlay(source, plan.tree.changes | edits)
+            session.add_copies(edited)
+            work.sync(source, edited.changes)
             session.reread()
             for result in make_plan(session.patches, source, setting).results:
                 recorder.add(result)
         return recorder.report
 
 
-def _edits(session: Session, work: WorkDir, plan: Plan, include: list[str]) -> Changes:
+def _edits(session: Session, work: WorkDir, expected: Tree, include: list[str]) -> Changes:
     edits: Changes = {}
     if work.has_tree:
         included = _included(work, include)
         work.name_left_out(but=included)
-        edits = Overlay(plan.tree, work.edits() | included).differences()
+        edits = Overlay(expected, work.edits() | included).differences()
     if not edits:
         raise UsageError(
             f"{shown(work.src)} has no edits", f"Run `{session.command('apply', '--until patch')}`, then edit it."
         )
-    outdated = [path for path in edits if not work.wrote(path, plan.tree.get(path))]
+    outdated = [path for path in edits if not work.wrote(path, expected.get(path))]
     if outdated:
         raise UsageError(
             f"{listed(outdated)} was edited, but the recipe has changed it too since `apply`",
             "Give the flags that `apply` had, and undo any change to the recipe or patches since.",
         )
     return edits
+
+
+def _without_copies(session: Session, work: WorkDir, edits: Changes, originals: dict[str, str]) -> Changes:
+    """A file that `files` puts into the tree is changed where it comes from, and not by a patch."""
+    kept: Changes = {}
+    misplaced = []
+    for path, new in sorted(edits.items()):
+        if path in session.own_files:
+            misplaced.append(f"{path} belongs in your own file, {shown(session.own_files[path])}")
+        elif path not in originals:
+            kept[path] = new
+        elif new != read_entry(work.src / originals[path]):
+            misplaced.append(f"{path} belongs in the file that it is a copy of, {shown(work.src / originals[path])}")
+    if misplaced:
+        raise UsageError(
+            f"the edit to {misplaced[0]}; nothing was written",
+            "Make the same edit there. Then `refresh` saves what is left, and `apply` goes on.",
+            "\n".join(f"the edit to {other}" for other in misplaced[1:]),
+        )
+    return kept
 
 
 def _included(work: WorkDir, names: list[str]) -> Changes:

@@ -13,6 +13,7 @@ from patchkit.ggml.setting import Setting
 from patchkit.patching.model import Patch
 from patchkit.patching.plan import Plan, make_plan
 from patchkit.patching.series import load_series
+from patchkit.project import laying
 from patchkit.project.files import Project, default_work_root, recover_project
 from patchkit.project.options import Options, StrPath
 from patchkit.project.verdict import report_plan
@@ -22,6 +23,8 @@ from patchkit.recipe.load import find_recipe, load_recipe
 from patchkit.recipe.model import Recipe
 from patchkit.recipe.source import Source, SourceKind
 from patchkit.source.fetch import Fetched, Fetcher
+from patchkit.source.snapshot import Snapshot
+from patchkit.support.trees import Overlay
 
 BUMP_FOLDER = "bump"
 
@@ -57,9 +60,11 @@ class Session:
         """Take in what has changed in the recipe and its patches."""
         earlier = self.recipe
         self.recipe = self._read_recipe(earlier.path)
-        vars(self).pop("patches", None)
+        outdated = ["patches", "own_files", "fetched"]
         if self.recipe.source != earlier.source:
-            vars(self).pop("fetched", None)
+            outdated.append("_upstream")
+        for name in outdated:
+            vars(self).pop(name, None)
 
     def project(self) -> Project:
         return Project(self.recipe, self.recorder, self.work_root)
@@ -84,7 +89,27 @@ class Session:
         return replace(source, pin=checked_ref(ref, flag), sha256="")
 
     @cached_property
+    def own_files(self) -> dict[str, Path]:
+        """The user's file behind each path that the recipe's `files` lays into the tree."""
+        return laying.own_files(self.recipe.files, self.work_root)
+
+    def with_own_files(self, upstream: Snapshot) -> Snapshot:
+        """The tree that the patches apply to."""
+        if not self.own_files:
+            return upstream
+        return upstream.with_files(laying.read_own_files(self.own_files, upstream))
+
+    def add_copies(self, patched: Overlay) -> dict[str, str]:
+        """Make the `from_tree` copies, and return the original of each."""
+        return laying.add_copies(self.recipe.files, patched, self.own_files)
+
+    @cached_property
     def fetched(self) -> Fetched:
+        """With the user's own files laid in."""
+        return replace(self._upstream, tree=self.with_own_files(self._upstream.tree))
+
+    @cached_property
+    def _upstream(self) -> Fetched:
         source = self.source_at(self.options.ref, "--ref")
         with self.recorder.stage("fetch"):
             fetched = self.fetcher.fetch(source)
@@ -102,6 +127,7 @@ class Session:
         return self.fetched
 
     def plan(self, setting: Setting, strict: bool = False) -> Plan:
+        """Reported, and with the `from_tree` copies made. A patch that fails raises."""
         plan = make_plan(self.patches, self.fetched.tree, setting)
         if self.options.ref:
             carry = self.command("bump", f"--to {shlex.quote(self.options.ref)}")
@@ -110,6 +136,7 @@ class Session:
             carry = self.command("bump", f"--from OLD_PIN --to {shlex.quote(self.recipe.source.pin or 'ADDRESS')}")
             next_step = f"Correct the patch; or, if the pin was moved by hand, carry the patches over: {carry}"
         report_plan(plan, self.recorder, strict, next_step)
+        self.add_copies(plan.tree)
         return plan
 
     @contextmanager

@@ -8,6 +8,7 @@ from pathlib import Path
 from patchkit.errors import UsageError, suggest
 from patchkit.recipe.arguments import name_fault
 from patchkit.recipe.build import BUILD_READERS, Build
+from patchkit.recipe.files import read_files
 from patchkit.recipe.matrix import read_matrix
 from patchkit.recipe.model import FORMAT, Recipe, Waiver
 from patchkit.recipe.smoke import read_smoke
@@ -17,7 +18,7 @@ from patchkit.support import yamldoc
 from patchkit.support.bundled import bundled_patches, bundled_recipes
 from patchkit.support.yamldoc import Value
 
-RECIPE_KEYS = ("patchkit", "name", "source", "patches", "build", "matrix", "smoke", "scan")
+RECIPE_KEYS = ("patchkit", "name", "source", "files", "patches", "build", "matrix", "smoke", "scan")
 WAIVER_KEYS = ("reason", "kind", "symbol", "file")
 
 
@@ -51,6 +52,8 @@ def read_recipe(document: Value) -> Recipe:
     keys = document.mapping(RECIPE_KEYS, required=["patchkit", "source"])
     name = _name(document, keys.get("name"))
     recipe = Recipe(path, name, read_source(keys["source"], path.parent))
+    if "files" in keys:
+        recipe = replace(recipe, files=read_files(keys["files"]))
     if "patches" in keys:
         recipe = replace(recipe, patches=tuple(map(patch_path, keys["patches"].items())))
     if "build" in keys:

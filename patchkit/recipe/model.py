@@ -5,6 +5,7 @@ from pathlib import Path
 
 from patchkit.ggml.setting import Setting
 from patchkit.recipe.build import Build
+from patchkit.recipe.files import Files
 from patchkit.recipe.smoke import Smoke
 from patchkit.recipe.source import Source
 
@@ -48,3 +49,4 @@ class Recipe:
     matrix: tuple[Job, ...] = ()
     smoke: Smoke = field(default_factory=Smoke)
     waivers: tuple[Waiver, ...] = ()
+    files: Files = field(default_factory=Files)

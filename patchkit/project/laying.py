@@ -1,0 +1,71 @@
+"""Works out which files a recipe's `files` puts where in the tree."""
+
+import posixpath
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from patchkit.errors import PatchError, UsageError
+from patchkit.recipe.files import Files
+from patchkit.support.files import shown
+from patchkit.support.trees import Entry, Folder, Overlay, Tree, parents, read_entry
+
+
+def own_files(files: Files, work_root: Path) -> dict[str, Path]:
+    """The user's file behind each path of the tree. A later entry wins."""
+    origins = {}
+    for own in files.own:
+        if not own.path.is_dir():
+            origins[own.to or own.path.name] = own.path
+            continue
+        if work_root.is_relative_to(own.path):
+            raise UsageError(
+                f"files: {shown(own.path)} holds the work folder", "Name the files or a subfolder, or give --work-dir."
+            )
+        for inner in Folder(own.path).paths():
+            origins[posixpath.join(own.to, inner)] = own.path / inner
+    return origins
+
+
+def read_own_files(origins: Mapping[str, Path], tree: Tree) -> dict[str, Entry]:
+    entries = {}
+    for path, origin in origins.items():
+        entry = read_entry(origin)
+        if entry is None:
+            raise UsageError(f"files: {shown(origin)} is not a plain file", "Move it away.")
+        entries[path] = entry
+    _require_room(entries, tree)
+    return entries
+
+
+def add_copies(files: Files, tree: Overlay, own: Collection[str]) -> dict[str, str]:
+    """Make the copies in `tree`, and return the original of each. None replaces a file of the user's."""
+    originals = {}
+    for copy in files.copies:
+        if tree.get(copy.path):
+            pairs = {copy.to or posixpath.basename(copy.path): copy.path}
+        else:
+            inside = len(copy.path) + 1
+            pairs = {posixpath.join(copy.to, path[inside:]): path for path in tree.paths(copy.path)}
+        if not pairs:
+            raise PatchError(
+                f"files: the patched tree has no '{copy.path}'; nothing was written",
+                "Correct `from_tree`: upstream may have moved it.",
+            )
+        pairs = {path: original for path, original in pairs.items() if path not in own}
+        _require_room(pairs, tree)
+        tree.changes |= {path: tree.get(original) for path, original in pairs.items()}
+        originals |= pairs
+    return originals
+
+
+def _require_room(paths: Collection[str], tree: Tree) -> None:
+    """A file may replace a file. It may not replace a folder, or lie behind a file or a link."""
+    if not paths:
+        return
+    files = {*tree.paths(), *paths}
+    folders = {parent for path in files for parent in parents(path)}
+    if clashes := files & folders:
+        raise UsageError(
+            f"files: '{min(clashes)}' would be both a file and a folder",
+            "Make `to` the whole new path of what is copied.",
+        )
