@@ -13,13 +13,14 @@ if TYPE_CHECKING:
     from patchkit.commands.doctor import doctor
     from patchkit.commands.export import export
     from patchkit.commands.init import init
+    from patchkit.commands.install import install_launchers
     from patchkit.commands.matrix import ListedJob, matrix
     from patchkit.commands.patch import patch
     from patchkit.commands.refresh import refresh
     from patchkit.commands.run import tool_command
     from patchkit.commands.scan import scan_hip
     from patchkit.commands.smoke import smoke_test
-    from patchkit.commands.toolchain import install_toolchain
+    from patchkit.commands.toolchain import install_toolchain, list_toolchains
     from patchkit.errors import (
         BuildError,
         PatchError,
@@ -60,7 +61,9 @@ __all__ = [
     "doctor",
     "export",
     "init",
+    "install_launchers",
     "install_toolchain",
+    "list_toolchains",
     "matrix",
     "patch",
     "refresh",
@@ -82,13 +85,14 @@ _MODULES = {
     "commands.doctor": ["doctor"],
     "commands.export": ["export"],
     "commands.init": ["init"],
+    "commands.install": ["install_launchers"],
     "commands.matrix": ["ListedJob", "matrix"],
     "commands.patch": ["patch"],
     "commands.refresh": ["refresh"],
     "commands.run": ["tool_command"],
     "commands.scan": ["scan_hip"],
     "commands.smoke": ["smoke_test"],
-    "commands.toolchain": ["install_toolchain"],
+    "commands.toolchain": ["install_toolchain", "list_toolchains"],
 }
 
 

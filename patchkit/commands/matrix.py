@@ -13,6 +13,7 @@ from patchkit.project.options import Options, StrPath, as_list
 from patchkit.project.session import Session
 from patchkit.project.survey import stamp_of
 from patchkit.recipe.arguments import is_remote, without_login
+from patchkit.recipe.build import build_identity
 from patchkit.recipe.model import Job
 from patchkit.recipe.source import Source, SourceKind
 from patchkit.support.cache import digest
@@ -75,7 +76,7 @@ def _cache_key(session: Session, job: Job) -> str:
     ]
     if session.recipe.files:
         origin = (origin, _files(session))
-    return digest(origin, source.subdir, patches, vars(replace(job.build, default_gpu_targets=())))
+    return digest(origin, source.subdir, patches, build_identity(replace(job.build, default_gpu_targets=())))
 
 
 def _address(source: Source) -> str:

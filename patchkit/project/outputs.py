@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from patchkit.build.outputs import gathered_files
 from patchkit.project.state import times_of
 from patchkit.project.workdir import WorkDir
 from patchkit.support.files import decode
@@ -28,7 +29,7 @@ def foreign_files(work: WorkDir) -> list[str]:
         name, _, inner = path.partition("/")
         folder = work.root / "build" / name
         if name not in named:
-            named[name] = _named_by_ninja(folder)
+            named[name] = _named_by_ninja(folder) | {f"bin/{copy.name}" for copy in gathered_files(folder)}
         if not inner or not _is_made(folder, inner, named[name]):
             foreign.append(f"build/{path}")
     return foreign

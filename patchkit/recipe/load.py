@@ -7,7 +7,7 @@ from pathlib import Path
 
 from patchkit.errors import UsageError, suggest
 from patchkit.recipe.arguments import name_fault
-from patchkit.recipe.build import BUILD_READERS, Build
+from patchkit.recipe.build import Build, check_build, read_build
 from patchkit.recipe.files import read_files
 from patchkit.recipe.matrix import read_matrix
 from patchkit.recipe.model import FORMAT, Recipe, Waiver
@@ -57,8 +57,10 @@ def read_recipe(document: Value) -> Recipe:
     if "patches" in keys:
         recipe = replace(recipe, patches=tuple(map(patch_path, keys["patches"].items())))
     if "build" in keys:
-        given = keys["build"].mapping(BUILD_READERS)
-        recipe = replace(recipe, build=Build(**{key: BUILD_READERS[key](value) for key, value in given.items()}))
+        build = read_build(keys["build"])
+        if "matrix" not in keys:  # else each job is checked, with what the matrix adds
+            check_build(build, keys["build"])
+        recipe = replace(recipe, build=build)
     if "matrix" in keys:
         recipe = replace(recipe, matrix=read_matrix(keys["matrix"], name, recipe.build or Build()))
     if "smoke" in keys:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from patchkit.ggml.gpus import compact
-from patchkit.recipe.build import BUILD_READERS, Build
+from patchkit.recipe.build import BUILD_READERS, Build, build_identity, check_build
 from patchkit.recipe.model import Job
 from patchkit.recipe.values import read_words
 from patchkit.support.cache import digest
@@ -53,8 +53,9 @@ def read_matrix(value: Value, recipe_name: str, base: Build) -> tuple[Job, ...]:
     jobs: dict[str, Job] = {}
     for settings in wanted:
         job = make_job(recipe_name, base, settings)
+        check_build(job.build, value)
         if jobs.setdefault(job.id, job).build != job.build:
-            job = replace(job, id=f"{job.id}-{digest(vars(job.build))[:6]}")
+            job = replace(job, id=f"{job.id}-{digest(build_identity(job.build, with_content=False))[:6]}")
             jobs.setdefault(job.id, job)
     if not jobs:
         raise value.error("no job is left", "Add a list of values, or remove `matrix`.")
@@ -109,6 +110,8 @@ def make_job(recipe_name: str, base: Build, settings: dict[str, Any]) -> Job:
     parts += [f"{name}-{value}" for name, value in sorted(build.cmake.items()) if base.cmake.get(name) != value]
     if build.targets != base.targets:
         parts.append("-".join(build.targets))
+    if build.preset != base.preset:
+        parts.append(build.preset)
     parts.append(build.container)
     job_id = "-".join([id_prefix(recipe_name), *(_readable(part, _LONGEST_PART) for part in parts if part)])
     return Job(job_id, build, frozenset(settings))
