@@ -7,7 +7,14 @@ from dataclasses import dataclass
 
 from patchkit.support import limits
 
+# Each line starts with a letter that says how many bytes it holds: A for 1, z for 52.
 _LENGTHS = string.ascii_uppercase + string.ascii_lowercase
+# In a delta, a byte's top bit says that a number goes on, or that a command copies from the base.
+_TOP_BIT = 0x80
+# A 64-bit size, at 7 bits a byte.
+_LONGEST_SIZE = 10
+# What a copy of length 0 stands for.
+_DEFAULT_COPY_LENGTH = 0x10000
 
 
 @dataclass(frozen=True)
@@ -32,17 +39,20 @@ class BinaryHunk:
 
     def result(self, base: bytes) -> bytes:
         """Raises ValueError where a delta does not fit `base`."""
+        if not self.is_delta:
+            return self.data
         try:
-            return _apply_delta(self.data, base) if self.is_delta else self.data
+            return _apply_delta(self.data, base)
         except IndexError:
             raise ValueError("its delta is truncated") from None
 
 
 def _size_at(delta: bytes, position: int) -> tuple[int, int]:
+    """The size that starts at `position`, and the position after it."""
     size = 0
-    for count in range(10):
+    for count in range(_LONGEST_SIZE):
         size |= (delta[position + count] & 0x7F) << (7 * count)
-        if delta[position + count] < 0x80:
+        if delta[position + count] < _TOP_BIT:
             break
     return size, position + count + 1
 
@@ -56,7 +66,7 @@ def _apply_delta(delta: bytes, base: bytes) -> bytes:
     while position < len(delta) and len(result) <= size:
         command = delta[position]
         position += 1
-        if command < 0x80:
+        if command < _TOP_BIT:
             result += delta[position : position + command]
             position += command
             continue
@@ -66,7 +76,8 @@ def _apply_delta(delta: bytes, base: bytes) -> bytes:
                 fields[bit] = delta[position]
                 position += 1
         offset = int.from_bytes(fields[:4], "little")
-        result += base[offset : offset + (int.from_bytes(fields[4:], "little") or 0x10000)]
+        length = int.from_bytes(fields[4:], "little") or _DEFAULT_COPY_LENGTH
+        result += base[offset : offset + length]
     if len(result) != size:
         raise ValueError("its delta is damaged")
     return bytes(result)
@@ -74,6 +85,8 @@ def _apply_delta(delta: bytes, base: bytes) -> bytes:
 
 def encode_literal(data: bytes) -> str:
     packed = zlib.compress(data, 1)
-    chunks = (packed[start : start + 52] for start in range(0, len(packed), 52))
-    lines = (_LENGTHS[len(chunk) - 1] + base64.b85encode(chunk, pad=True).decode() + "\n" for chunk in chunks)
-    return f"literal {len(data)}\n{''.join(lines)}\n"
+    lines = [f"literal {len(data)}"]
+    for start in range(0, len(packed), len(_LENGTHS)):
+        chunk = packed[start : start + len(_LENGTHS)]
+        lines.append(_LENGTHS[len(chunk) - 1] + base64.b85encode(chunk, pad=True).decode())
+    return "\n".join(lines) + "\n\n"

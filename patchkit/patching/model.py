@@ -114,6 +114,10 @@ class FileDiff:
     is_git: bool = False
     strip: int | None = 0
     """How many leading folders its names have too many; None where only the tree can tell."""
+    parent: str = ""
+    """A leading folder that only some of its header lines have, as when it was cut for a project's submodule."""
+    level: int = 0
+    """Once its names are resolved, the -pN that gave them."""
     ends_raggedly: bool = False
     """The patch file stops in a way that an editor could have caused, or a truncation."""
 

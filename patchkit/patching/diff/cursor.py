@@ -24,7 +24,9 @@ class Cursor:
 
     def peek(self, ahead: int = 0) -> str:
         """Empty past the end."""
-        return self.lines[self.index + ahead] if self.index + ahead < len(self.lines) else ""
+        if self.index + ahead >= len(self.lines):
+            return ""
+        return self.lines[self.index + ahead]
 
     def take(self) -> str:
         """The next line, without its ending."""

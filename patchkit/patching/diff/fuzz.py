@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from patchkit.patching.diff.apply import apply_files
 from patchkit.patching.diff.placement import place_hunks
+from patchkit.patching.diff.search import Search
 from patchkit.patching.model import FileDiff, Hunk, Step, Verdict
 from patchkit.patching.target import Target
 from patchkit.results import HunkResult, State
@@ -29,11 +30,12 @@ def apply_loosely(files: Sequence[FileDiff], tree: Tree) -> Verdict | None:
             loosened.append(file)
             continue
         target = Target(file.path, entry)
+        search = Search(file, target, explains=False)
         hunks = list(file.hunks)
         for number, placed in enumerate(place_hunks(file, target, None)):
             if not placed.state.failed:
                 continue
-            found = loosen(file, hunks[number], target)
+            found = _loosen(hunks[number], search)
             if found is None:
                 return None
             hunks[number], note = found
@@ -45,19 +47,19 @@ def apply_loosely(files: Sequence[FileDiff], tree: Tree) -> Verdict | None:
     return Verdict(to_review, verdict.changes)
 
 
-def loosen(file: FileDiff, hunk: Hunk, target: Target) -> tuple[Hunk, HunkResult] | None:
+def _loosen(hunk: Hunk, search: Search) -> tuple[Hunk, HunkResult] | None:
     """`hunk` with as much of its context as still fits, and the note for its reviewer."""
     for fuzz in range(_MOST_FUZZ + 1):
         trial = _trimmed(hunk, fuzz)
-        (placed,) = place_hunks(replace(file, hunks=(trial,)), target, None)
+        placed = search.place(trial, trial.old_start)
         if placed.state == State.APPLIES:
             at = placed.at
-        elif trial.old_start in placed.rivals:
+        elif trial.old_start in placed.candidates:
             at = trial.old_start  # among look-alikes, only the very line that the diff names is taken
         else:
             continue
         reason = f"it applied only with fuzz {fuzz}" if fuzz else "only its line number told it from look-alikes"
-        return trial, HunkResult(file.path, at + 1, State.MERGED, reason)
+        return trial, HunkResult(search.target.path, at + 1, State.MERGED, reason)
     return None
 
 
