@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, TypeVar
 
-from patchkit.errors import SourceError, suggest
+from patchkit.errors import SourceError, UsageError, suggest
 from patchkit.events import Recorder
 from patchkit.support import limits
 from patchkit.support.cache import cache_root, ensure_entry
@@ -20,6 +20,8 @@ _LONGEST_LINK = 4096
 # A mistyped `subdir` is compared with the folders down to this depth.
 _SUGGESTED_DEPTH = 3
 _SUBMODULE_HINT = "Check its address and the network; or leave it out with `source.submodules`."
+
+Item = TypeVar("Item")
 
 
 class Stamp(NamedTuple):
@@ -121,6 +123,8 @@ class Snapshot:
     prefix: str = ""
     missing: Mapping[str, str] = field(default_factory=dict)
     """The submodules that could not be fetched, each with the reason. To look inside one is an error."""
+    laid_in: Mapping[str, Entry] = field(default_factory=dict)
+    """Files of the manifest that are not the source's own, and are held in memory."""
     _read: Changes = field(default_factory=dict)
 
     def get(self, path: str) -> Entry | None:
@@ -137,6 +141,8 @@ class Snapshot:
 
     def read(self, path: str) -> Entry:
         """Like `get`, without keeping the content in memory."""
+        if path in self.laid_in:
+            return self.laid_in[path]
         stamp = self.manifest[path]
         found = read_entry(self._file(path))
         if found is None or found.id != stamp.id:
@@ -149,7 +155,7 @@ class Snapshot:
         """Create `destination`, which must not exist, without holding a large file in memory."""
         stamp = self.manifest[path]
         file = self._file(path)
-        if stamp.mode == SYMLINK:
+        if stamp.mode == SYMLINK or path in self.laid_in:
             create_entry(destination, self.read(path))
             return
         if not file.is_file():
@@ -163,13 +169,24 @@ class Snapshot:
     def below(self, folder: str) -> "Snapshot":
         if not folder:
             return self
-        prefix = f"{folder}/"
-        manifest = {path.removeprefix(prefix): self.manifest[path] for path in self.paths(folder)}
-        missing = {path.removeprefix(prefix): why for path, why in self.missing.items() if is_under(path, folder)}
+        self._require_fetched(f"{folder}/")
+        manifest = _below(self.manifest, folder)
+        missing = _below(self.missing, folder)
         if not manifest and not missing:
             folders = sorted({parent for path in self.manifest for parent in parents(path)[:_SUGGESTED_DEPTH]})
             raise SourceError(f"the source has no folder '{folder}'", f"Correct `subdir`. {suggest(folder, folders)}")
-        return Snapshot(self.entry, manifest, self.prefix + prefix, missing)
+        return Snapshot(self.entry, manifest, f"{self.prefix}{folder}/", missing, _below(self.laid_in, folder))
+
+    def with_files(self, files: Mapping[str, Entry]) -> "Snapshot":
+        """The same source with `files` added, or put in the place of its own."""
+        stamps = self.manifest | {path: Stamp(entry.mode, entry.id) for path, entry in files.items()}
+        folders = {parent for path in stamps for parent in parents(path)}
+        if clashes := folders & stamps.keys():
+            raise UsageError(
+                f"`files` would make '{min(clashes)}' both a folder and a file or link",
+                "Give another `to`. For a single file it is the file's own path, with its name.",
+            )
+        return Snapshot(self.entry, dict(sorted(stamps.items())), self.prefix, self.missing, {**self.laid_in, **files})
 
     def require_whole(self, purpose: str) -> None:
         """`purpose` is what cannot do without any part of the source, such as "a package"."""
@@ -187,6 +204,11 @@ class Snapshot:
 
     def _file(self, path: str) -> Path:
         return self.entry / "tree" / self.prefix / path
+
+
+def _below(by_path: Mapping[str, Item], folder: str) -> dict[str, Item]:
+    """What lies in `folder`, by its path from there."""
+    return {path[len(folder) + 1 :]: item for path, item in by_path.items() if is_under(path, folder)}
 
 
 def _damaged(entry: Path) -> SourceError:
