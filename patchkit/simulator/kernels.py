@@ -1,0 +1,86 @@
+"""Cuts one kernel out of its source's device code, and compiles it for this CPU."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from patchkit.simulator.ir.translate import translate
+from patchkit.simulator.llvm import FOR_THIS_CPU, Llvm
+from patchkit.simulator.runtime import Runtime
+from patchkit.simulator.sources import Sources, Unit
+from patchkit.simulator.store import content_hash, stored
+from patchkit.support.cache import digest
+
+# All is inlined into the kernel, so that its meetings have one order, and each access to local memory is known as one.
+# instcombine is left out: it would bring in intrinsics that the source does not use.
+_SIMPLIFY = "sroa,early-cse,sccp,instsimplify,simplifycfg"
+_PASSES = (
+    f"forceattrs,internalize,globaldce,function({_SIMPLIFY}),cgscc(inline,function({_SIMPLIFY})),"
+    "function(infer-address-spaces,adce,loop-simplify),globaldce"
+)
+_INLINE_ALL = ("-force-remove-attribute=noinline", "-force-remove-attribute=optnone", "-inline-threshold=100000000")
+_TO_LIBRARY = ("-O1", "-w", *FOR_THIS_CPU, "-shared", "-nostdlib", "-fuse-ld=lld")
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """A kernel or a device variable."""
+
+    name: str
+    readable: str
+    is_kernel: bool
+
+
+@dataclass(frozen=True)
+class KernelCompiler:
+    llvm: Llvm
+    runtime: Runtime
+    sources: Sources
+
+    def library(self, unit: Unit, symbol: Symbol) -> Path:
+        """A link, named by the source, leads to the library, which is named by the symbol's own code.
+
+        So an edit, or another target, costs new machine code only for the kernels that it changes.
+        """
+        inputs = digest(unit.key, symbol.name, sorted(self.runtime.functions), self._own_inputs())
+        link = stored(f"{inputs}.link", lambda link: link.symlink_to(self._build(unit, symbol, link.parent).name))
+        return link.resolve()
+
+    def _own_inputs(self) -> tuple[str, str]:
+        return self.runtime.device_bitcode.name, _translator_version()
+
+    def _build(self, unit: Unit, symbol: Symbol, scratch: Path) -> Path:
+        for_gpu = self._cut(self.sources.bitcode(unit), symbol, scratch)
+        for_cpu = translate(for_gpu, symbol.name, digest(unit.command.file.name, unit.key), self.runtime.functions)
+
+        def compile_library(library: Path) -> None:
+            source = library.with_suffix(".ll")
+            source.write_text(for_cpu)
+            intrinsics = ["-Xclang", "-mlink-builtin-bitcode", "-Xclang", str(self.runtime.device_bitcode)]
+            arguments = [*_TO_LIBRARY, *intrinsics, source.name, "-o", library.name]
+            self.llvm.run("clang", arguments, library.parent, f"a translation of {symbol.readable}")
+
+        code = hashlib.sha256(for_cpu.encode()).hexdigest()
+        return stored(f"{digest(code, self.runtime.device_bitcode.name, _TO_LIBRARY)}.so", compile_library)
+
+    def _cut(self, bitcode: Path, symbol: Symbol, scratch: Path) -> str:
+        """The symbol with all that it needs. Linking reads no more of the bitcode than that."""
+        if symbol.is_kernel:
+            wanted = f'declare void @"{symbol.name}"()\n@wanted = global ptr @"{symbol.name}"\n'
+        else:
+            wanted = f'@"{symbol.name}" = external global i8\n@wanted = global ptr @"{symbol.name}"\n'
+        (scratch / "wanted.ll").write_text(wanted)
+        purpose = f"a way to cut {symbol.readable} out of its source"
+        self.llvm.run("llvm-link", ["--only-needed", "wanted.ll", bitcode, "-o", "cut.bc"], scratch, purpose)
+        keep = f"-internalize-public-api-list={symbol.name}"
+        self.llvm.run(
+            "opt", [f"-passes={_PASSES}", keep, *_INLINE_ALL, "cut.bc", "-S", "-o", "cut.ll"], scratch, purpose
+        )
+        return (scratch / "cut.ll").read_text(errors="replace")
+
+
+@cache
+def _translator_version() -> str:
+    here = Path(__file__)
+    return content_hash([here, *here.parent.glob("ir/*.py")])

@@ -1,0 +1,86 @@
+"""Attaches a simulated card to runs of one build's binaries."""
+
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from patchkit.build.compile_commands import read_gpu_commands
+from patchkit.build.resources import cores
+from patchkit.events import Recorder
+from patchkit.simulator.card import Card, can_simulate
+from patchkit.simulator.findings import Findings, Lack
+from patchkit.simulator.kernels import KernelCompiler
+from patchkit.simulator.llvm import find_llvm
+from patchkit.simulator.runtime import build_runtime
+from patchkit.simulator.server import Server
+from patchkit.simulator.sources import Sources
+from patchkit.toolchain.model import Toolchain
+
+
+@dataclass
+class Run:
+    env: dict[str, str]
+    """A program that is started in the toolchain with these variables finds the simulated card, and no other."""
+    findings: Findings = field(default_factory=Findings)
+    """Set when the card is detached."""
+
+
+class Simulator:
+    """One serves all the targets and runs of a build, from any thread."""
+
+    def __init__(self, toolchain: Toolchain, compile_commands: Path, binaries: Path, recorder: Recorder) -> None:
+        self._toolchain, self._compile_commands, self._binaries = toolchain, compile_commands, binaries
+        self._recorder = recorder
+        self._lock = threading.Lock()
+        self._compiler: KernelCompiler | None = None
+
+    @contextmanager
+    def attach(self, card: Card) -> Iterator[Run]:
+        """Raises Lack where nothing can be simulated. A program is ended at its first fault or lack."""
+        if not can_simulate(card.target):
+            raise Lack(f"the target {card.target}")
+        compiler = self._kernel_compiler()
+        server = Server(compiler, card)
+        with tempfile.TemporaryDirectory(prefix="patchkit-simulator-") as folder:
+            run = Run({"LD_PRELOAD": _preload(compiler.runtime.libraries, Path(folder)), **_settings(card, folder)})
+            with server.listening(Path(folder)):
+                yield run
+        run.findings = server.findings
+
+    def _kernel_compiler(self) -> KernelCompiler:
+        with self._lock:
+            if self._compiler is None:
+                commands = [command for command in read_gpu_commands(self._compile_commands) if command.is_hip]
+                if not commands:
+                    raise Lack(f"the commands of this build's HIP sources, which are not in {self._compile_commands}")
+                llvm = find_llvm(self._toolchain, commands[0])
+                sources = Sources(llvm, commands, self._recorder)
+                self._compiler = KernelCompiler(llvm, build_runtime(llvm, self._binaries), sources)
+            return self._compiler
+
+
+def _preload(libraries: tuple[Path, ...], folder: Path) -> str:
+    """LD_PRELOAD cannot quote a space or a colon, and the cache's path may have one. So it names links."""
+    if re.search(r"[\s:]", str(folder)):
+        raise Lack(f"a temporary folder with no space or colon in its path (TMPDIR gives {folder.parent})")
+    for library in libraries:
+        (folder / library.name).symlink_to(library)
+    return os.pathsep.join(str(folder / library.name) for library in libraries)
+
+
+def _settings(card: Card, folder: str) -> dict[str, str]:
+    settings = {
+        "FOLDER": folder,
+        "TARGET": card.chip,
+        "WAVE_SIZE": card.wave_size,
+        "DEVICES": card.devices,
+        "PEER_ACCESS": int(card.peer_access),
+        "PATIENCE": card.patience,
+        "WORKERS": cores(),
+    }
+    return {f"PATCHKIT_SIMULATOR_{name}": str(value) for name, value in settings.items()}

@@ -1,0 +1,204 @@
+"""The simulator, on the HIP programs in fixtures/simulator. They are compiled by the real ROCm 6.4 and 7."""
+
+import json
+import shutil
+import signal
+
+import pytest
+from helpers import RULES, edit
+from simulated import Program
+
+from patchkit.commands.demo import TOY
+from patchkit.simulator.card import Card
+from patchkit.simulator.findings import FaultKind, Lack
+
+WAVE_32, WAVE_64 = "gfx1100", "gfx90a"
+
+
+@pytest.fixture
+def built(tmp_path, tmp_path_factory):
+    """The tests share the program, and the simulator's cache."""
+    shared = tmp_path_factory.getbasetemp() / "simulator"
+    (shared / "cache").mkdir(parents=True, exist_ok=True)
+    (tmp_path / "cache").mkdir(exist_ok=True)
+    (tmp_path / "cache/simulator").symlink_to(shared / "cache")
+
+    def build(toolchain):
+        program = Program(toolchain, shared / toolchain.rocm)
+        return program if (program.folder / "bin/program").exists() else program.build("program.hip")
+
+    return build
+
+
+@pytest.fixture
+def program(rocm, built):
+    return built(rocm)
+
+
+@pytest.fixture
+def copy(program, tmp_path):
+    """The same build in another folder, to be changed."""
+    shutil.copytree(program.folder.parent, tmp_path / "a copy")
+    moved = Program(program.toolchain, tmp_path / "a copy")
+    edit(moved.folder / "compile_commands.json", str(program.folder.parent), str(moved.folder.parent), count=-1)
+    return moved
+
+
+def assert_right(program, card, *scenarios):
+    outcome = program.run(card, *scenarios)
+    assert (outcome.findings.faults, outcome.findings.lacks) == ((), ())
+    assert "wrong" not in outcome.result.output
+    assert outcome.result.output.count(" done\n") == len(scenarios), outcome.result.output
+    return outcome
+
+
+def only_fault(outcome):
+    assert outcome.findings.lacks == ()
+    assert not outcome.result.ok
+    (fault,) = outcome.findings.faults
+    return fault
+
+
+@pytest.mark.parametrize(
+    ("target", "lanes", "has_matrices"),
+    [
+        ("gfx906", 64, False),
+        ("gfx1030", 32, False),
+        ("gfx1100", 32, True),
+        ("gfx1151", 32, True),
+        ("gfx1201", 32, True),
+        ("gfx908", 64, True),
+        ("gfx90a", 64, True),
+        ("gfx942:xnack-", 64, True),
+    ],
+)
+def test_one_build_runs_as_each_family(program, target, lanes, has_matrices):
+    scenarios = ["dot_products", "matrices"] if has_matrices else ["dot_products"]
+    outcome = assert_right(program, target, *scenarios)
+    assert f"{lanes} lanes" in outcome.result.output
+    assert outcome.findings.kernels == ("dot_and_reduce", "multiply")[: len(scenarios)]
+
+
+@pytest.mark.parametrize("target", [WAVE_32, WAVE_64])
+def test_lanes_keep_step(any_rocm, built, target):
+    assert_right(
+        built(any_rocm), target, "divergence", "local_memory", "barrier", "waiting", "matrices", "dot_products"
+    )
+
+
+def test_the_runtime(any_rocm, built):
+    assert_right(built(any_rocm), WAVE_32, "poison", "graph", "variables", "blas", "at_the_limits", "nothing_odd")
+
+
+@pytest.mark.parametrize("scenario", ["no_barrier_after_first_wave", "no_barrier_after_last_wave"])
+def test_a_missing_barrier_gives_poison(program, scenario):
+    assert "is -1, not" in program.run(WAVE_32, scenario).result.output
+
+
+@pytest.mark.parametrize(
+    ("scenario", "kind", "text"),
+    [
+        ("too_much_local_memory", FaultKind.LOCAL_MEMORY, "store_at needs 65537 bytes of local memory"),
+        ("beyond_launch_bounds", FaultKind.LAUNCH, "129 threads in a block, beyond its bound of 128"),
+        ("empty_grid", FaultKind.LAUNCH, "a grid of 0 x 1 x 1 blocks"),
+        ("just_after_buffer", FaultKind.BAD_ACCESS, "store_at writes just outside a buffer of 40 bytes"),
+        ("just_before_buffer", FaultKind.BAD_ACCESS, "store_at writes just outside a buffer of 40 bytes"),
+        ("far_after_buffer", FaultKind.BAD_ACCESS, "store_at accesses offset 400000 of a buffer of 40 bytes"),
+        ("host_pointer", FaultKind.BAD_ACCESS, "argument 1, which points into no device buffer"),
+        ("freed_buffer", FaultKind.BAD_ACCESS, "argument 1, which points into no device buffer"),
+        ("copy_beyond_buffer", FaultKind.BAD_ACCESS, "hipMemcpy accesses 11 bytes from offset 0 of a buffer of 10"),
+        ("assertion", FaultKind.TRAP, "oddity != ASSERTION"),
+        ("divided_wave", FaultKind.HANG, "odd has lanes of one wave that wait at different barriers"),
+        ("endless_wait", FaultKind.HANG, "wait_for_wave waits at a barrier that one of its waves never reaches"),
+        ("host_only_instance", FaultKind.NO_DEVICE_CODE, "numbered<1> has no device code for gfx1100"),
+    ],
+)
+def test_what_a_card_would_refuse(program, scenario, kind, text):
+    fault = only_fault(program.run(Card(WAVE_32, patience=0.3), scenario))
+    assert fault.kind is kind
+    assert text in str(fault)
+
+
+def test_a_kernel_says_that_it_has_no_code_for_a_family(program):
+    fault = only_fault(program.run("gfx906", "matrices"))
+    assert fault.kind is FaultKind.NO_DEVICE_CODE
+    assert str(fault) == "multiply trapped after printing: multiply has no device code for family 9"
+
+
+def test_a_source_does_not_compile_for_a_target(program):
+    fault = only_fault(program.run("gfx1031", "dot_products"))
+    assert "does not compile for gfx1031: families.h:" in str(fault)
+    assert "no table for this chip" in str(fault)
+
+
+def test_a_crash_of_the_host_code_is_not_a_kernels_fault(program):
+    outcome = program.run(WAVE_32, "host_crash")
+    assert signal.SIGSEGV.name in outcome.result.ending
+    assert outcome.findings.faults == ()
+
+
+@pytest.mark.parametrize(
+    ("scenario", "lack"),
+    [
+        ("unknown_intrinsic", "the intrinsic llvm.amdgcn.s.getpc"),
+        ("unknown_assembly", "the inline assembly `v_nop`"),
+        ("unknown_call", "the runtime call hipDeviceSetLimit"),
+        ("wait_for_block", "blocks that wait for each other, in odd"),
+    ],
+)
+def test_a_lack_is_named_and_not_blamed_on_the_build(program, scenario, lack):
+    outcome = program.run(Card(WAVE_32, patience=0.3), scenario)
+    assert (outcome.findings.lacks, outcome.findings.faults) == ((lack,), ())
+    assert not outcome.result.ok
+
+
+def test_lacks_of_the_setting(copy):
+    with pytest.raises(Lack, match="the target gfx803"):
+        copy.run("gfx803")
+
+    (copy.source / "program.hip").unlink()
+    assert "program.hip is gone" in copy.run(WAVE_32, "divergence").findings.lacks[0]
+    (copy.folder / "main.o").unlink()
+    assert "the object files" in copy.run(WAVE_32, "divergence").findings.lacks[0]
+
+    database = copy.folder / "compile_commands.json"
+    edit(database, json.loads(database.read_text())[0]["arguments"][0], "/gone/clang++")
+    with pytest.raises(Lack, match="the compiler that made this build, /gone/clang"):
+        copy.run(WAVE_32)
+
+
+def test_a_kernel_needs_peer_access_to_reach_another_device(program):
+    assert_right(program, Card(WAVE_32, devices=2, peer_access=True), "other_device")
+    fault = only_fault(program.run(Card(WAVE_32, devices=2, peer_access=False), "other_device"))
+    assert "points into device 0, to which device 1 has no peer access" in str(fault)
+
+
+def test_the_cache_goes_by_content(program, copy, tmp_path):
+    def libraries():
+        return set((tmp_path / "cache/simulator").glob("*.so"))
+
+    assert_right(program, WAVE_32, "divergence", "dot_products")
+    before = libraries()
+    assert assert_right(copy, WAVE_32, "divergence", "dot_products").compiled == []
+
+    edit(copy.source / "families.h", "distance = warpSize / 2", "distance = warpSize / 4")
+    outcome = copy.run(WAVE_32, "divergence", "dot_products")
+    assert outcome.compiled == ["compiling program.hip for the simulated gfx1100"]
+    assert "divergence done\nwrong" in outcome.result.output
+    assert len(libraries() - before) == 1
+
+
+def test_the_bundled_patches_run_on_two_devices(rocm6, built, cli, tmp_path):
+    fork = shutil.copytree(TOY, tmp_path / "fork")
+    cli("patch", fork, RULES)
+    backend = fork / "ggml/src/ggml-cuda"
+    program = Program(rocm6, tmp_path).build("two_devices.hip", "-DGGML_USE_HIP", f"-I{backend}")
+    for peer_access in (True, False):
+        outcome = program.run(Card(WAVE_32, devices=2, peer_access=peer_access))
+        assert outcome.result.output == f"peer access: {int(peer_access)}, wrong values: 0\n"
+        assert outcome.findings.kernels == ("toy_add_neighbour",)
+
+    # The fallback reads its rows as if they had no gaps between them.
+    edit(backend / "ggml-cuda.cu", "job.width, job.from, job.pitch,", "job.width, job.from, job.width,")
+    program.build("two_devices.hip", "-DGGML_USE_HIP", f"-I{backend}")
+    assert "wrong values: 24" in program.run(Card(WAVE_32, devices=2, peer_access=True)).result.output
