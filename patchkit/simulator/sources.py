@@ -68,7 +68,7 @@ class Sources:
         return stored(f"{unit.key}.bc", lambda bitcode: self._compile(unit, bitcode))
 
     def _holder(self, symbols: tuple[str, ...]) -> CompileCommand:
-        """The host code has their names as strings. Of several objects that have them all, the smallest has no others."""
+        """The host code has their names as strings. Of the objects that have them all, the smallest has no others."""
         holders = {}
         for command in self._commands:
             if (path := _object_file(command)) and _has_strings(path, symbols):

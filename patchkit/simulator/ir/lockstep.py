@@ -9,6 +9,7 @@ which native/blocks.cpp tells which lanes are behind.
 import itertools
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from enum import Enum, auto
 
 from patchkit.simulator.findings import Lack
@@ -18,11 +19,11 @@ from patchkit.simulator.ir.module import Function, callee, split
 # One less than POSITION_LENGTH in native/lane.h.
 DEEPEST_LOOP = 15
 # These are called as intrinsics are, and native/blocks.cpp defines them.
-IN_STEP, POLL_LOCAL, POLL_GLOBAL = ADDED_MEETINGS = ("__in_step", "__poll_local", "__poll_global")
+ADDED_MEETINGS = (Function("__in_step", "void", [], ""), Function("__poll", "void", ["ptr"], ""))
 
 _ACCESS = re.compile(r"  (?:\S+ = )?(load|store|atomicrmw|cmpxchg) ((?:atomic |weak |volatile )*)(.*)")
 _BULK_ACCESS = re.compile(r"@llvm\.mem(?:cpy|move|set)(?:\.inline)?\.p(\d)(?:\.p(\d))?")
-_POINTER = re.compile(r"\bptr(?: addrspace\((\d)\))? ")
+_ORDERING = re.compile(r'(?: syncscope\(".*"\))? (?:unordered|monotonic|acquire|seq_cst)$')
 _FLAT, _GLOBAL, _LOCAL = "0", "1", "3"
 
 
@@ -36,6 +37,17 @@ class Effect(Enum):
 
 
 Line = tuple[str, Effect]
+_IN_STEP: Line = ("  call void @__in_step()", Effect.MEETING)
+
+
+@dataclass(frozen=True)
+class Access:
+    """The address spaces that an instruction reads and writes."""
+
+    read: str | None = None
+    written: str | None = None
+    polled: str = ""
+    """The pointer, where the instruction expects other threads to change what is there."""
 
 
 def keep_in_step(kernel: Function, is_meeting: Callable[[str], bool], has_local_memory: bool) -> None:
@@ -50,10 +62,6 @@ def keep_in_step(kernel: Function, is_meeting: Callable[[str], bool], has_local_
     _write_ranks(steps, code)
 
 
-def _meeting(name: str) -> Line:
-    return f"  call void @{name}()", Effect.MEETING
-
-
 def _with_meetings(step: Step, is_meeting: Callable[[str], bool], local_spaces: set[str]) -> list[Line]:
     """The block's lines, with the meetings that do not depend on what came before."""
     code = []
@@ -61,36 +69,41 @@ def _with_meetings(step: Step, is_meeting: Callable[[str], bool], local_spaces: 
         if is_meeting(callee(line)):
             code.append((line, Effect.MEETING))
             continue
-        read, written, may_poll = _spaces(line)
-        if may_poll and step.loops and read in (_FLAT, _GLOBAL, _LOCAL):
+        access = _access(line)
+        if access.polled and step.loops and access.read in (_FLAT, _GLOBAL, _LOCAL):
             # The loop may be waiting for another wave, which must get its turn.
-            code.append(_meeting(POLL_LOCAL if read == _LOCAL else POLL_GLOBAL))
-        elif written in local_spaces:
-            code.append(_meeting(IN_STEP))
-        if written in local_spaces:
+            code.append((f"  call void @__poll({access.polled})", Effect.MEETING))
+        elif access.written in local_spaces:
+            code.append(_IN_STEP)
+        if access.written in local_spaces:
             code.append((line, Effect.STORE))
-        elif read in local_spaces:
+        elif access.read in local_spaces:
             code.append((line, Effect.LOAD))
         else:
             code.append((line, Effect.NONE))
     return code
 
 
-def _spaces(line: str) -> tuple[str | None, str | None, bool]:
-    """The address spaces that an instruction reads and writes, and whether it expects other threads to change them."""
+def _access(line: str) -> Access:
     if bulk := _BULK_ACCESS.search(line):
-        return bulk[2], bulk[1], False
-    access = _ACCESS.match(line)
-    if not access:
-        return None, None, False
-    operation, qualifiers, operands = access.groups()
-    pointer = _POINTER.search(split(operands)[1 if operation in ("load", "store") else 0])
-    space = pointer[1] if pointer and pointer[1] else _FLAT
-    if operation == "load":
-        return space, None, bool(qualifiers)
+        return Access(read=bulk[2], written=bulk[1])
+    instruction = _ACCESS.match(line)
+    if not instruction:
+        return Access()
+    operation, qualifiers, operands = instruction.groups()
+    first, operand, *_ = split(operands)
+    if operation in ("atomicrmw", "cmpxchg"):
+        return Access(read=_space_of(first), written=_space_of(first), polled=first)
     if operation == "store":
-        return None, space, False
-    return space, space, True
+        return Access(written=_space_of(operand))
+    if qualifiers:
+        return Access(read=_space_of(operand), polled=_ORDERING.sub("", operand))
+    return Access(read=_space_of(operand))
+
+
+def _space_of(pointer: str) -> str:
+    found = re.match(r"ptr addrspace\((\d)\)", pointer)
+    return found[1] if found else _FLAT
 
 
 def _has(effect: Effect, code: list[list[Line]], indices: range) -> bool:
@@ -137,7 +150,7 @@ def _meet_before_loads(lines: list[Line], is_behind: bool) -> list[Line]:
     code = []
     for line, effect in lines:
         if effect is Effect.LOAD and is_behind:
-            code.append(_meeting(IN_STEP))
+            code.append(_IN_STEP)
         if effect is not Effect.NONE:
             is_behind = effect is Effect.STORE
         code.append((line, effect))

@@ -36,7 +36,7 @@ def translate(text: str, symbol: str, unit: str, available: frozenset[str]) -> s
         replace_assembly(module)
         _refuse_meetings_elsewhere(module, kernel, intrinsics)
         keep_in_step(kernel, intrinsics.is_meeting, placement.has_local_memory)
-        module.functions.update({name: Function(name, "void", [], "") for name in ADDED_MEETINGS})
+        module.functions.update({meeting.name: meeting for meeting in ADDED_MEETINGS})
         export = entry_point(kernel, placement.local_bytes)
     elif symbol in placement.addresses:
         export = f'@sim_variable = constant ptr @"{symbol}"'

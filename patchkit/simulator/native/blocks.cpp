@@ -33,8 +33,7 @@ __attribute__((visibility("default"), aligned(64))) PER_THREAD u8 sim_local_memo
 WAVE(in_step) {}
 WAVE(wave_barrier) {}
 WAVE(s_barrier) {}
-WAVE(poll_local) {}
-WAVE(poll_global) {}
+WAVE(poll) {}
 
 namespace {
 
@@ -149,8 +148,7 @@ private:
             if (wave.first().position[0] == FINISHED) return State::Finished;
             WaveOperation operation = wave.first().operation;
             if (operation == sim_wave_s_barrier) return arrive_at_barrier(wave);
-            if (operation == sim_wave_poll_global) polls_global_memory.store(true, std::memory_order_relaxed);
-            if (operation == sim_wave_poll_global || operation == sim_wave_poll_local) return State::Ready;
+            if (operation == sim_wave_poll) return poll(wave);
             operation(wave);
         }
     }
@@ -167,6 +165,12 @@ private:
         }
         scheduler.next = &wave.first();
         switch_to_next(&scheduler);
+    }
+
+    State poll(const Wave &wave) {
+        u64 offset = wave.operands<u64>(wave.first().index) - reinterpret_cast<u64>(sim_local_memory);
+        if (offset >= sizeof sim_local_memory) polls_global_memory.store(true, std::memory_order_relaxed);
+        return State::Ready;
     }
 
     // A card counts the waves that arrive, at whichever barrier. A divided wave arrives twice, and spoils the count.
