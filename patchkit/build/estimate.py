@@ -54,8 +54,10 @@ class Estimate:
         }
         # The log is in this machine's seconds, so it only shares out what its files would usually cost together.
         self._costs = dict(usual)
+        usual_total = sum(usual[output] for output in compiled)
+        logged_total = sum(compiled.values())
         for output, seconds in compiled.items():
-            self._costs[output] = seconds * sum(usual[name] for name in compiled) / sum(compiled.values())
+            self._costs[output] = usual_total * seconds / logged_total
         gpu = [output for output in usual if _is_gpu_object(output)]
         host = [output for output in usual if not _is_gpu_object(output)]
         self._groups = [(gpu, gpu_jobs), (host, jobs)]
@@ -64,15 +66,16 @@ class Estimate:
         return sum(self._costs[output] for output in outputs)
 
     def seconds_left(self, log: Mapping[str, LogEntry], elapsed: float) -> float | None:
-        """None until something is done."""
+        """None until something has been compiled."""
         took = {
             output: log[output].seconds
             for output in self._costs
             if output in log and log[output] != self._earlier.get(output)
         }
-        if not took:
+        compiled = [output for output in took if took[output] > self._costs[output] * _CACHE_HIT_SHARE]
+        if not compiled:
             return None
-        common_pace = sum(took.values()) / self._cost(took)
+        common_pace = sum(took[output] for output in compiled) / self._cost(compiled)
         whole = 0.0
         longest = 0.0
         for outputs, jobs in self._groups:
