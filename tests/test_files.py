@@ -68,8 +68,9 @@ def test_refresh_says_where_an_edit_belongs(cli, project):
         ("{from: grpc, to: ../x}", 2, "leaves its folder"),
         ("{from: grpc, from_tree: tools, to: x}", 2, "needs one of"),
         ("{from: ., to: x}", 2, "holds the work folder"),
-        ("{from: grpc/grpc.c, to: tools}", 2, "both a file and a folder"),
-        ("{from: grpc, to: tools/server/server.c}", 2, "both a file and a folder"),
+        ("{from: grpc/grpc.c, to: tools}", 2, "both a folder and a file"),
+        ("{from: grpc, to: tools/server/server.c}", 2, "both a folder and a file"),
+        ("{from_tree: tools/server/server.c, to: tools}", 2, "both a folder and a file"),
         ("{from_tree: gone, to: x}", 3, "has no 'gone'"),
     ],
 )

@@ -26,14 +26,13 @@ def own_files(files: Files, work_root: Path) -> dict[str, Path]:
     return origins
 
 
-def read_own_files(origins: Mapping[str, Path], tree: Tree) -> dict[str, Entry]:
+def read_own_files(origins: Mapping[str, Path]) -> dict[str, Entry]:
     entries = {}
     for path, origin in origins.items():
         entry = read_entry(origin)
         if entry is None:
             raise UsageError(f"files: {shown(origin)} is not a plain file", "Move it away.")
         entries[path] = entry
-    _require_room(entries, tree)
     return entries
 
 
@@ -66,6 +65,6 @@ def _require_room(paths: Collection[str], tree: Tree) -> None:
     folders = {parent for path in files for parent in parents(path)}
     if clashes := files & folders:
         raise UsageError(
-            f"files: '{min(clashes)}' would be both a file and a folder",
+            f"files: '{min(clashes)}' would be both a folder and a file",
             "Make `to` the whole new path of what is copied.",
         )

@@ -97,7 +97,7 @@ class Session:
         """The tree that the patches apply to."""
         if not self.own_files:
             return upstream
-        return upstream.with_files(laying.read_own_files(self.own_files, upstream))
+        return upstream.with_files(laying.read_own_files(self.own_files))
 
     def add_copies(self, patched: Overlay) -> dict[str, str]:
         """Make the `from_tree` copies, and return the original of each."""
