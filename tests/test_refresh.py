@@ -47,3 +47,14 @@ def test_all_that_is_left_out_is_named_and_can_be_included(cli, repo):
     cli("apply", "r.yaml", "--work-dir", "fresh")
     assert contents("fresh/src").keys() - contents(repo.path).keys() == {"keep.log", "a.tmp", "build/x/prog"}
     assert set(mine) < contents(SRC).keys()
+
+
+def test_a_patch_that_needs_fuzz_is_cut_afresh_by_the_named_command(cli, repo):
+    repo.commit({"a.c": ONE})
+    repo.series("p", {"a.c": function("one", "2")})
+    repo.commit({"a.c": ONE.replace("release(", "give_back(")})
+    assert "patchkit refresh r.yaml --fuzz" in cli("apply", recipe(repo, ["p"]), code=3).text
+    assert cli("refresh", "r.yaml", "--fuzz", "--json").states == ["merged"]
+    cli("apply", "r.yaml", "--strict")
+    assert (SRC / "a.c").read_text() == function("one", "2").replace("release(", "give_back(")
+    assert cli("refresh", "r.yaml", "--fuzz", "--json").json["written"] == []

@@ -82,7 +82,8 @@ def _start(
     entry = _relative_to(path, str(Path(patches).resolve())) if patches else None
     build = Build(default_gpu_targets=setting.gpu_targets or _DEFAULT_GPU_TARGETS, targets=tuple(main_programs(tree)))
     project = _new_project(path, recipe_text(_as_written(source, path, recorder), entry, build), recorder)
-    patched = adopt(load_series(project.recipe.patches, recorder), tree, setting, project)
+    next_step = "Name the revision that the patches were made for with --ref, then `bump`."
+    patched = adopt(load_series(project.recipe.patches, recorder), tree, setting, project, next_step)
     errors = 0
     if fix:
         cures, errors = cure(patched, setting, (), recorder)

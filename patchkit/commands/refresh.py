@@ -5,9 +5,11 @@ from pathlib import Path
 
 from patchkit.errors import UsageError, suggest
 from patchkit.events import Listener, recording
+from patchkit.ggml.setting import Setting
 from patchkit.patching.diff.writer import write_diff
 from patchkit.patching.model import Patch
 from patchkit.patching.plan import Plan, make_plan
+from patchkit.project.adoption import adopt
 from patchkit.project.jobs import settle_job
 from patchkit.project.options import Options, StrPath, as_list
 from patchkit.project.session import Session
@@ -27,14 +29,18 @@ def refresh(
     new: str | None = None,
     into: str | None = None,
     include: Sequence[str] = (),
+    fuzz: bool = False,
     listener: Listener | None = None,
 ) -> Report:
     """Give `new`, the name of a patch to add, or `into`, the name of one to extend.
 
     `include` names ignored files or folders of the tree that belong in the patch all the same.
+    With `fuzz`, no edit is saved: the patches that apply only with fuzz are cut afresh.
     """
     with recording(listener) as recorder:
-        if bool(new) == bool(into):
+        if fuzz and (new or into or include):
+            raise UsageError("--fuzz saves no edits", "Drop --new, --into and --include.")
+        if not fuzz and bool(new) == bool(into):
             raise UsageError("refresh needs one of --new NAME and --into PATCH", "Give one of the two.")
         if new and (word_fault(new) or new.endswith((".yaml", ".yml"))):
             raise UsageError(f"--new: '{new}' is not a name for a diff", "Use letters, digits and dashes.")
@@ -43,28 +49,48 @@ def refresh(
         session.prepare()
         with session.work_dir() as work:
             setting = settle_job(session.recipe, session.options).setting
-            source = session.fetched.tree
-            plan = make_plan(session.patches, source, setting)
-            if plan.failures:
-                session.plan(setting)  # reports them, and raises
-            laid_out = Overlay(source, plan.tree.changes)
-            originals = session.add_copies(laid_out)
-            edits = _edits(session, work, laid_out, as_list(include))
-            edits = _without_copies(session, work, edits, originals)
-            project = session.project()
-            if new:
-                name = new if new.endswith((".patch", ".diff")) else f"{new}.patch"
-                project.add({name: write_diff(plan.tree, edits)})
+            if fuzz:
+                _cut_afresh(session, setting)
             else:
-                fold_edits(project, session.patches, _find(session.patches, plan, into or ""), plan, edits, setting)
-            project.commit()
-            edited = Overlay(source, plan.tree.changes | edits)
-            session.add_copies(edited)
-            work.sync(source, edited.changes)
-            session.reread()
-            for result in make_plan(session.patches, source, setting).results:
-                recorder.add(result)
+                _save_edits(session, work, setting, new, into, as_list(include))
         return recorder.report
+
+
+def _cut_afresh(session: Session, setting: Setting) -> None:
+    project = session.project()
+    next_step = f"Correct the patch, or carry it over with `{session.command('bump', '--from OLD_PIN')}`."
+    adopt(session.patches, session.fetched.tree, setting, project, next_step)
+    if not project.changes():
+        session.recorder.notice("no patch needs fuzz, so nothing was written")
+    project.commit()
+
+
+def _save_edits(
+    session: Session, work: WorkDir, setting: Setting, new: str | None, into: str | None, include: list[str]
+) -> None:
+    source = session.fetched.tree
+    plan = make_plan(session.patches, source, setting)
+    if plan.failures:
+        session.plan(setting)  # reports them, and raises
+    expected = Overlay(source, plan.tree.changes)
+    originals = session.add_copies(expected)
+    edits = _without_copies(session, work, _edits(session, work, expected, include), originals)
+
+    project = session.project()
+    if new:
+        name = new if new.endswith((".patch", ".diff")) else f"{new}.patch"
+        project.add({name: write_diff(plan.tree, edits)})
+    else:
+        fold_edits(project, session.patches, _find(session.patches, plan, into or ""), plan, edits, setting)
+    project.commit()
+
+    # The edited files now have the content that the series gives them, so they become patchkit's.
+    edited = Overlay(source, plan.tree.changes | edits)
+    session.add_copies(edited)
+    work.sync(source, edited.changes)
+    session.reread()
+    for result in make_plan(session.patches, source, setting).results:
+        session.recorder.add(result)
 
 
 def _edits(session: Session, work: WorkDir, expected: Tree, include: list[str]) -> Changes:

@@ -1,4 +1,4 @@
-"""Takes a series that was kept for `git apply` or `patch` into a new recipe."""
+"""Cuts afresh the diffs that GNU patch applies only with fuzz."""
 
 from dataclasses import replace
 
@@ -13,8 +13,8 @@ from patchkit.results import HunkResult, PatchResult, State
 from patchkit.support.trees import Overlay, Tree
 
 
-def adopt(series: list[Patch], tree: Tree, setting: Setting, project: Project) -> Tree:
-    """Returns the patched tree. Diffs that apply only with fuzz are cut afresh."""
+def adopt(series: list[Patch], tree: Tree, setting: Setting, project: Project, next_step: str) -> Tree:
+    """Returns the patched tree. Diffs that apply only with fuzz are cut afresh; `next_step` is for the stale."""
     work = Overlay(tree)
     adopted = []
     fuzzy: dict[str, list[HunkResult]] = {}
@@ -32,7 +32,6 @@ def adopt(series: list[Patch], tree: Tree, setting: Setting, project: Project) -
         if result.name in fuzzy and not result.state.failed:
             result = PatchResult(result.name, State.MERGED, tuple(fuzzy[result.name]), "cut afresh; review it")
         results.append(result)
-    next_step = "Name the revision that the patches were made for with --ref, then `bump`."
     report_plan(replace(plan, results=results), project.recorder, False, next_step)
     return plan.tree
 
