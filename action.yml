@@ -17,14 +17,16 @@ outputs:
 runs:
   using: composite
   steps:
-    - if: inputs.cache-name != ''
-      uses: actions/cache@v4
+    - id: restore
+      if: inputs.cache-name != ''
+      uses: actions/cache/restore@v4
       with:
         path: |
           ~/.cache/patchkit/ccache
           ~/.cache/patchkit/preflight
         key: patchkit-${{ inputs.cache-name }}--${{ inputs.cache-key }}
         restore-keys: |
+          patchkit-${{ inputs.cache-name }}--${{ inputs.cache-key }}-
           patchkit-${{ inputs.cache-name }}--
           patchkit-
     - id: run
@@ -43,3 +45,22 @@ runs:
         else
           "$GITHUB_ACTION_PATH/scripts/start" "${arguments[@]}"
         fi
+    # GitHub never overwrites a cache, so the key names the contents: a new compiler or a half-done build changes them.
+    - id: contents
+      if: always() && inputs.cache-name != ''
+      shell: bash
+      run: |
+        mkdir -p ~/.cache/patchkit/{ccache,preflight}
+        cd ~/.cache/patchkit
+        digest=$(find ccache preflight -name tmp -prune -o -type f ! -name stats -print | sort | sha256sum)
+        echo "digest=${digest:0:16}" >> "$GITHUB_OUTPUT"
+    - if: >-
+        always() && steps.contents.outputs.digest != '' &&
+        steps.restore.outputs.cache-matched-key !=
+        format('patchkit-{0}--{1}-{2}', inputs.cache-name, inputs.cache-key, steps.contents.outputs.digest)
+      uses: actions/cache/save@v4
+      with:
+        path: |
+          ~/.cache/patchkit/ccache
+          ~/.cache/patchkit/preflight
+        key: patchkit-${{ inputs.cache-name }}--${{ inputs.cache-key }}-${{ steps.contents.outputs.digest }}

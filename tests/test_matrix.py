@@ -76,8 +76,30 @@ def test_the_workflows_pass_actionlint(conda_bin, repo):
     assert "Found 0 errors in 2 files" in result.stderr, result.stdout
 
 
+def action_steps():
+    steps = yaml.safe_load((CHECKOUT / "action.yml").read_text())["runs"]["steps"]
+    return {step.get("id", "save"): step for step in steps}
+
+
+def test_the_actions_cache_is_saved_whenever_it_has_gained_something(tmp_path):
+    steps = action_steps()
+
+    def digest(files):
+        write(".cache/patchkit", files)
+        env = os.environ | {"HOME": str(tmp_path), "GITHUB_OUTPUT": str(tmp_path / "output")}
+        subprocess.run(["bash", "-e", "-o", "pipefail", "-c", steps["contents"]["run"]], env=env, check=True)
+        return Path("output").read_text().splitlines()[-1]
+
+    empty, first = digest({}), digest({"ccache/a/1/objectR": "x"})
+    assert digest({"ccache/a/stats": "1 hit", "ccache/tmp/left": ""}) == first != empty
+    assert digest({"ccache/b/2/from-another-compilerR": "x"}) != first
+    assert "steps.contents.outputs.digest" in steps["save"]["with"]["key"]
+    assert steps["save"]["with"]["path"] == steps["restore"]["with"]["path"]
+    assert all(steps[name]["if"].startswith("always()") for name in ("contents", "save"))
+
+
 def test_the_action_keeps_text_as_text(jobs):
-    script = yaml.safe_load((CHECKOUT / "action.yml").read_text())["runs"]["steps"][-1]["run"]
+    script = action_steps()["run"]["run"]
     assert "${{" not in script
     name = "$(touch ran) `touch ran`; x.yaml"
     write(
