@@ -109,11 +109,14 @@ def test_a_build_that_is_not_what_was_asked_fails(cli, fork, warm_rocm, file, ol
     assert said in cli("apply", recipe(fork, [RULES], HIP), "--skip", "preflight", *flags, code=6).text
 
 
-def test_the_trees_own_option_name_is_used(cli, fork, warm_rocm):
+def test_an_older_tree_on_rocm_6(cli, fork, rocm6):
+    """With its own name for the option, and through every stage."""
     edit(fork.path / "CMakeLists.txt", "GGML_HIP ", "LLAMA_HIPBLAS ")
     edit(fork.path / "ggml/src/CMakeLists.txt", "GGML_HIP", "LLAMA_HIPBLAS")
     fork.commit()
-    cli("apply", recipe(fork, [RULES], HIP), "--until", "build", "--skip", "preflight")
+    outcome = cli("apply", recipe(fork, [RULES], HIP), "--json")
+    assert outcome.json["toolchain"]["rocm"].startswith("6.4")
+    assert outcome.check("code object gfx1100")["status"] == "passed"
     assert (BUILD / "bin/libggml-hip.so").exists()
 
 
