@@ -8,12 +8,18 @@ from functools import cache
 class Language(Enum):
     C = auto()
     """With its relatives: C++, CUDA, HIP, Objective-C and the shader languages."""
+    C_LIKE = auto()
+    """Any other language with C's comments and braces, such as Go. It has no preprocessor."""
     CMAKE = auto()
     SCRIPT = auto()
     """Any other language in which `#` starts a comment."""
     PROSE = auto()
     UNKNOWN = auto()
     """Nothing in it is taken for a comment."""
+
+    @property
+    def has_c_syntax(self) -> bool:
+        return self in (Language.C, Language.C_LIKE)
 
     @property
     def has_hash_comments(self) -> bool:
@@ -25,8 +31,10 @@ GPU_SOURCE_SUFFIXES = (".cu", ".hip")
 _SUFFIXES = {
     Language.C: [
         *GPU_SOURCE_SUFFIXES,
-        *".c .cc .cpp .cxx .c++ .h .hh .hpp .hxx .inc .inl .ipp .tpp .cuh .m .mm .metal .cl .comp .glsl .wgsl".split(),
+        *".c .cc .cpp .cppm .cxx .c++ .h .hh .hpp .hxx .inc .inl .ipp .tcc .tpp .cuh .m .mm".split(),
+        *".metal .cl .comp .glsl .hlsl .wgsl".split(),
     ],
+    Language.C_LIKE: ".go .rs .zig .swift .java .kt .kts .cs .dart .js .mjs .ts .tsx .proto".split(),
     Language.CMAKE: [".cmake"],
     Language.SCRIPT: ".py .pyi .sh .bash .yaml .yml .toml .mk .nix .spec .dockerfile .containerfile".split(),
     Language.PROSE: [".md", ".rst", ".txt"],

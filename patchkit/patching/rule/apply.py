@@ -1,36 +1,31 @@
 """Works out what a rule does to a tree, without writing anything."""
 
-import re
-from difflib import SequenceMatcher, get_close_matches
-from functools import lru_cache
+from contextlib import suppress
 
 from patchkit.ggml.layout import BACKEND_MACROS, hip_macro
-from patchkit.patching.headings import defined_name
-from patchkit.patching.model import Edit, Verdict
-from patchkit.patching.rule.pattern import Pattern, is_script
-from patchkit.patching.rule.sites import Site, SiteFinder
+from patchkit.patching.model import Action, Edit, Verdict
+from patchkit.patching.rule import explain
+from patchkit.patching.rule.matcher import TooManyWays
+from patchkit.patching.rule.pattern import Pattern
+from patchkit.patching.rule.regions import Region, regions_named
+from patchkit.patching.rule.sites import Site, find_sites
 from patchkit.results import HunkResult, State
-from patchkit.support.files import split_lines
-from patchkit.support.trees import SYMLINK, Changes, Overlay, Tree
-from patchkit.syntax.c.definitions import definitions, enclosing, named
-from patchkit.syntax.c.tokens import Token, line_end, line_number, line_start, tokenize
+from patchkit.support.trees import SYMLINK, Changes, Entry, Overlay, Tree
+from patchkit.syntax.c.tokens import Token, line_number, tokenize
+from patchkit.syntax.languages import language_of
 from patchkit.syntax.splice import spliced
 
 
 def apply_edits(edits: tuple[Edit, ...], tree: Tree) -> Verdict:
-    work = Overlay(tree)
-    results = [_apply_edit(edit, work) for edit in edits]
-    if any(result.state.failed for result in results) and len(edits) > 1:
-        # A later edit may have rewritten the result of an earlier one.
-        undone = Overlay(tree, undo_edits(edits, tree))
-        again = Overlay(undone)
-        replayed = [_apply_edit(edit, again) for edit in edits]
-        if (
-            not any(result.state.failed for result in replayed)
-            and not Overlay(tree, undone.changes | again.changes).differences()
-        ):
-            return Verdict([HunkResult(result.file, result.line, State.APPLIED) for result in replayed])
-    return Verdict(results, work.changes)
+    verdict = _apply_in_turn(edits, tree)
+    if not verdict.state.failed or len(edits) == 1:
+        return verdict
+    # A later edit may have rewritten the result of an earlier one. Undone and applied again, they lead back here.
+    undone = undo_edits(edits, tree)
+    again = _apply_in_turn(edits, Overlay(tree, undone))
+    if again.state.failed or Overlay(tree, undone | again.changes).differences():
+        return verdict
+    return Verdict([HunkResult(result.file, result.line, State.APPLIED) for result in again.hunks])
 
 
 def undo_edits(edits: tuple[Edit, ...], tree: Tree) -> Changes:
@@ -38,108 +33,102 @@ def undo_edits(edits: tuple[Edit, ...], tree: Tree) -> Changes:
     work = Overlay(tree)
     for edit in reversed(edits):
         entry = work.get(edit.file)
-        if entry and entry.mode != SYMLINK:
-            done = [site for site in _sites(edit, entry.text, work) if site.is_done]
+        if entry is None or entry.mode == SYMLINK:
+            continue
+        text = entry.text
+        with suppress(TooManyWays):  # applying it reports that
+            done = [site for site in _sites(edit, text, _regions(edit, text), work) if site.is_done]
             if edit.count in (None, len(done)):
-                work.changes[edit.file] = entry.with_text(
-                    spliced(entry.text, [s for site in done for s in site.splices])
-                )
+                work.changes[edit.file] = _edited(entry, done)
     return work.differences()
 
 
-def _regions(edit: Edit, text: str) -> list[tuple[int, int]]:
-    if edit.within is None:
-        return [(0, len(text))]
-    if not is_script(edit.file):
-        spans = [(found.start, found.end) for found in named(text, edit.within)]
-        return [(a, b) for a, b in spans if not any(c <= a and b <= d and (c, d) != (a, b) for c, d in spans)]
-    return _script_regions(text, edit.within)
-
-
-def _script_regions(text: str, name: str) -> list[tuple[int, int]]:
-    """A script's definition ends at the next line that is indented no deeper."""
-    regions = []
-    for line in re.finditer(rf"(?m)^([ \t]*)(.*{re.escape(name)}.*)", text):
-        if defined_name(line[2], is_c=False) == name:
-            closing = re.compile(rf"(?m)^[ \t]{{0,{len(line[1])}}}[^\s#)]").search(text, line.end())
-            regions.append((line.start(), closing.start() if closing else len(text)))
-    return regions
-
-
-def _tokens(edit: Edit, text: str) -> list[Token]:
-    return [token for start, end in _regions(edit, text) for token in tokenize(text, start, end, is_script(edit.file))]
-
-
-def _sites(edit: Edit, text: str, tree: Tree) -> list[Site]:
-    macros = [hip_macro(tree) if name == "hip" else BACKEND_MACROS[name][0] for name in edit.unless]
-    return SiteFinder(edit, text, _tokens(edit, text), macros).sites()
+def _apply_in_turn(edits: tuple[Edit, ...], tree: Tree) -> Verdict:
+    work = Overlay(tree)
+    return Verdict([_apply_edit(edit, work) for edit in edits], work.changes)
 
 
 def _apply_edit(edit: Edit, work: Overlay) -> HunkResult:
     entry = work.get(edit.file)
-    if entry is None or entry.mode == SYMLINK:
-        return HunkResult(
-            edit.file, 0, State.STALE, f"{edit.file} {'is a symbolic link' if entry else 'does not exist'}"
-        )
-    text = entry.text
-    if not _regions(edit, text):
-        return _lost_definition(edit, text)
-    sites = _sites(edit, text, work)
-    pending, done = [site for site in sites if not site.is_done], [site for site in sites if site.is_done]
-    line = line_number(text, (pending or done)[0].offset) if sites else 0
-    wanted = edit.count or len(pending) or 1
-    if not pending and (len(done) >= wanted or edit.action == "delete"):
-        return HunkResult(edit.file, line, State.APPLIED, "" if done else "the text to delete is not there")
-    if not sites:
-        return _nearest(edit, text)
-    if len(pending) > wanted or wanted not in (len(pending), len(sites)):
+    if entry is None:
+        return HunkResult(edit.file, 0, State.STALE, f"{edit.file} does not exist")
+    if entry.mode == SYMLINK:
+        return HunkResult(edit.file, 0, State.STALE, f"{edit.file} is a symbolic link")
+    try:
+        result, pending = _judge_edit(edit, entry.text, work)
+    except TooManyWays as error:
+        message = "its repeated captures can split this text in too many ways; write out more of `match`"
+        return HunkResult(edit.file, line_number(entry.text, error.offset), State.AMBIGUOUS, message)
+    if result.state == State.APPLIES:
+        work.changes[edit.file] = _edited(entry, pending)
+    return result
+
+
+def _judge_edit(edit: Edit, text: str, tree: Tree) -> tuple[HunkResult, list[Site]]:
+    """The result, and the sites that are still to do."""
+    regions = _regions(edit, text)
+    if not regions:
+        return explain.lost_definition(edit, text), []
+    sites = _sites(edit, text, regions, tree)
+    if sites:
+        return _judge_sites(edit, text, sites), [site for site in sites if not site.is_done]
+    if edit.action == Action.DELETE:
+        return _judge_absence(edit, text, regions), []
+    return explain.lost_match(edit, text, regions), []
+
+
+def _judge_absence(edit: Edit, text: str, regions: list[Region]) -> HunkResult:
+    """For a deletion with no match. In a script, a string often holds code or flags, so it is looked into."""
+    language = language_of(edit.file)
+    if language.has_hash_comments:
+        pattern = Pattern.of(edit.match, language)
+        for token in _tokens(edit, text, regions):
+            if token.text[0] in "\"'" and any(pattern.find(text, tokenize(text, token.start + 1, token.end, language))):
+                message = "the text to delete is inside a string; `replace` the whole string"
+                return HunkResult(edit.file, line_number(text, token.start), State.STALE, message)
+    return HunkResult(edit.file, 0, State.APPLIED, "the text to delete is not there")
+
+
+def _judge_sites(edit: Edit, text: str, sites: list[Site]) -> HunkResult:
+    pending = [site for site in sites if not site.is_done]
+    line = line_number(text, (pending or sites)[0].offset)
+    wanted = edit.count or len(pending)
+    if not pending and len(sites) >= wanted:
+        return HunkResult(edit.file, line, State.APPLIED)
+    # The count may be met by the pending sites alone, or together with those that are done.
+    if wanted not in (len(pending), len(sites)):
         state = State.AMBIGUOUS if len(pending) > wanted else State.STALE
-        places = [f"  {_where(text, site.offset)}" for site in pending[:10]]
-        title = f"`{edit.match.strip()}` matches in {len(pending)} places, not {wanted}:"
-        return HunkResult(edit.file, line, state, "\n".join([title, *places]))
-    for site in pending:
-        if site.refusal:
-            return HunkResult(edit.file, line_number(text, site.offset), State.STALE, site.refusal)
-    work.changes[edit.file] = entry.with_text(spliced(text, [s for site in pending for s in site.splices]))
+        message = explain.list_places(edit, text, [site.offset for site in pending], wanted)
+        return HunkResult(edit.file, line, state, message)
+    refused = [site for site in pending if site.refusal]
+    if refused:
+        return HunkResult(edit.file, line_number(text, refused[0].offset), State.STALE, refused[0].refusal)
     return HunkResult(edit.file, line, State.APPLIES)
 
 
-def _where(text: str, offset: int) -> str:
-    around = enclosing(text, offset)
-    return f"line {line_number(text, offset)}" + (f" in {around[-1].name}" if around else "")
+def _regions(edit: Edit, text: str) -> list[Region]:
+    if edit.within is None:
+        return [Region(edit.file, 0, 0, len(text))]
+    return regions_named(text, edit.within, language_of(edit.file))
 
 
-# A failed series is planned twice, and this reads the whole file.
-@lru_cache(maxsize=8)
-def _lost_definition(edit: Edit, text: str) -> HunkResult:
-    script = is_script(edit.file)
-    offsets = [match.start for match in Pattern.of(edit.match, script).find(text, tokenize(text, script=script))][:3]
-    notes = [f"`{edit.match.strip()}` matches at {_where(text, offset)}" for offset in offsets]
-    by_name = {found.bare_name: found for found in definitions(text)}
-    for name in [] if offsets else get_close_matches(edit.within or "", by_name, n=1):
-        offsets.append(by_name[name].name_at)
-        notes.append(f"the nearest name is {name}, at line {line_number(text, offsets[0])}")
-    message = "\n".join([f"there is no definition named {edit.within}", *notes])
-    return HunkResult(edit.file, line_number(text, offsets[0]) if offsets else 0, State.STALE, message)
+def _tokens(edit: Edit, text: str, regions: list[Region]) -> list[Token]:
+    tokens = []
+    for region in regions:
+        tokens += tokenize(text, region.start, region.end, language_of(edit.file))
+    return tokens
 
 
-def _nearest(edit: Edit, text: str) -> HunkResult:
-    sought = " ".join(re.sub(r"\$\w+", "", edit.match).split())
-    matcher = SequenceMatcher(None, "", sought, autojunk=False)
-    clues = {word[:5] for word in re.findall(r"\w{3,}", sought)}
-    best, best_score = None, 3.0
-    for start, end in _regions(edit, text):
-        offset = line_start(text, start)
-        for line in split_lines(text[offset:end]):
-            if any(clue in line for clue in clues):
-                matcher.set_seq1(line.strip()[:300])
-                score = sum(block.size for block in matcher.get_matching_blocks() if block.size > 2) + matcher.ratio()
-                best, best_score = (offset, score) if score > best_score else (best, best_score)
-            offset += len(line)
-    message = f"`{edit.match.strip()}` is not in {edit.within or 'the file'}"
-    if best is None:
-        return HunkResult(edit.file, 0, State.STALE, message)
-    number = line_number(text, best)
-    found = text[best : line_end(text, best)].strip()[:200]
-    rows = f"the nearest text differs:\n  expected | {' '.join(edit.match.split())}\n  {number:>8} | {found}"
-    return HunkResult(edit.file, number, State.STALE, f"{message}\n{rows}")
+def _sites(edit: Edit, text: str, regions: list[Region], tree: Tree) -> list[Site]:
+    macros = [_macro(backend, tree) for backend in edit.unless]
+    return find_sites(edit, text, _tokens(edit, text, regions), macros)
+
+
+def _macro(backend: str, tree: Tree) -> str:
+    if backend == "hip":
+        return hip_macro(tree)  # forks spell it in more than one way
+    return BACKEND_MACROS[backend][0]
+
+
+def _edited(entry: Entry, sites: list[Site]) -> Entry:
+    return entry.with_text(spliced(entry.text, [splice for site in sites for splice in site.splices]))

@@ -2,12 +2,13 @@
 
 import re
 
+from patchkit.patching.model import Around
 from patchkit.syntax.c.conditions import CONTINUES, OPENS, Liveness, life_at
-from patchkit.syntax.c.definitions import enclosing
+from patchkit.syntax.c.definitions import Definition, enclosing
 from patchkit.syntax.c.expressions import Macro, Macros
 from patchkit.syntax.c.masking import code_only, directives
 from patchkit.syntax.c.statements import statements_around
-from patchkit.syntax.c.tokens import tokenize
+from patchkit.syntax.c.tokens import Token, line_start, tokenize
 from patchkit.syntax.splice import Splice, lines_after, lines_before
 
 
@@ -15,45 +16,61 @@ class CannotGuard(Exception):
     """The reason why no guard is safe here."""
 
 
-def guarded_span(text: str, start: int, end: int, around: str) -> tuple[int, int]:
+def guarded_span(text: str, start: int, end: int, around: Around) -> tuple[int, int]:
     """What the guard must hold. For an `if` with an `else`, it ends after that word: the other branch stays."""
-    functions = [found for found in enclosing(text, start) if found.kind == "function"]
-    if not functions:
-        return _declaration(text, start, end, around)
-    function = functions[-1]
-    if around == "function":
+    function = _function_around(text, start)
+    if function is None:
+        if around != Around.STATEMENT:
+            raise CannotGuard(f"no {around} encloses the match")
+        return _declaration(text, start, end)
+    if around == Around.FUNCTION:
         return function.start, function.end
-    code = [token for token in tokenize(text, function.start, function.end) if not token.directive]
-    for statement in statements_around(code, start, end):
-        if around == "if" and code[statement.first].text != "if":
-            continue
-        if around == "if" and statement.else_at is not None:
-            if start > code[statement.else_at].start:
-                raise CannotGuard("the match is in an `else` branch")
-            return code[statement.first].start, code[statement.else_at].end
-        if statement.is_sole_body:
-            raise CannotGuard(f"that {around} is the unbraced body of another; the next statement would take its place")
-        return code[statement.first].start, code[statement.last].end
-    raise CannotGuard(f"no {'`if`' if around == 'if' else around} encloses the match")
+
+    code = _code_of(text, function)
+    statements = statements_around(code, start, end)
+    if around == Around.IF:
+        statements = [statement for statement in statements if code[statement.first].text == "if"]
+    if not statements:
+        raise CannotGuard(f"no `{around}` encloses the match")
+    statement = statements[0]
+    if around == Around.IF and statement.else_at is not None:
+        if start > code[statement.else_at].start:
+            raise CannotGuard("the match is in an `else` branch")
+        return code[statement.first].start, code[statement.else_at].end
+    if statement.is_sole_body:
+        raise CannotGuard(f"that {around} is the unbraced body of another; the next statement would take its place")
+    return code[statement.first].start, code[statement.last].end
 
 
 def is_unbraced_body(text: str, offset: int) -> bool:
-    for function in [found for found in enclosing(text, offset) if found.kind == "function"][-1:]:
-        code = [token for token in tokenize(text, function.start, function.end) if not token.directive]
-        return any(statement.is_sole_body for statement in statements_around(code, offset, offset + 1)[:1])
-    return False
+    function = _function_around(text, offset)
+    if function is None:
+        return False
+    statements = statements_around(_code_of(text, function), offset, offset + 1)
+    return bool(statements) and statements[0].is_sole_body
 
 
-def _declaration(text: str, start: int, end: int, around: str) -> tuple[int, int]:
+def _function_around(text: str, offset: int) -> Definition | None:
+    """The innermost."""
+    for definition in reversed(enclosing(text, offset)):
+        if definition.kind == "function":
+            return definition
+    return None
+
+
+def _code_of(text: str, function: Definition) -> list[Token]:
+    return [token for token in tokenize(text, function.start, function.end) if not token.directive]
+
+
+def _declaration(text: str, start: int, end: int) -> tuple[int, int]:
     """Outside functions, a statement is a directive or a declaration."""
-    if around != "statement":
-        raise CannotGuard(f"no {around} encloses the match")
     code = code_only(text)
-    found = list(directives(code))
-    for directive in found:
+    first = max(code.rfind(mark, 0, start) + 1 for mark in ";{}")
+    for directive in directives(code):
         if directive.start <= start < directive.end:
             return directive.start, directive.start + len(code[directive.start : directive.end].rstrip())
-    first = max(*(code.rfind(mark, 0, start) + 1 for mark in ";{}"), *(d.end for d in found if d.end <= start))
+        if directive.end <= start:
+            first = max(first, directive.end)
     last = code.find(";", end - 1) + 1
     if not last or code.count("{", first, last) != code.count("}", first, last):
         raise CannotGuard("no statement encloses the match")
@@ -68,14 +85,21 @@ def _condition(macros: list[str]) -> str:
     return " && ".join(f"!defined({name})" for name in macros)
 
 
-def guard(text: str, start: int, end: int, macros: list[str]) -> list[Splice]:
+def _crosses_conditional(code: str) -> bool:
+    """Whether `code` holds only a part of some `#if ... #endif`."""
     depth = 0
-    for directive in directives(code_only(text)[start:end]):
-        depth += (directive.name in OPENS) - (directive.name == "endif")
-        if depth < 0 or (depth == 0 and directive.name in CONTINUES):
-            depth = -1
-            break
-    if depth:
+    for directive in directives(code):
+        if directive.name in OPENS:
+            depth += 1
+        elif depth == 0 and directive.name in (*CONTINUES, "endif"):
+            return True
+        elif directive.name == "endif":
+            depth -= 1
+    return depth > 0
+
+
+def guard(text: str, start: int, end: int, macros: list[str]) -> list[Splice]:
+    if _crosses_conditional(code_only(text)[start:end]):
         raise CannotGuard("the guard would cross another #if")
     condition = _condition(macros)
     return [
@@ -87,6 +111,9 @@ def guard(text: str, start: int, end: int, macros: list[str]) -> list[Splice]:
 def unguard(text: str, start: int, end: int, macros: list[str]) -> list[Splice]:
     """The reverse of `guard`, where it wrote whole lines."""
     condition = re.escape(_condition(macros))
-    opening = re.compile(rf"(#if {condition}\r?\n)[ \t]*\Z").search(text, max(start - 400, 0), start)
+    line_above = line_start(text, max(line_start(text, start) - 1, 0))
+    opening = re.compile(rf"(#if {condition}\r?\n)[ \t]*\Z").search(text, line_above, start)
     closing = re.compile(rf"[^\n]*\n(#endif // {condition}\r?\n)").match(text, end)
-    return [Splice(*opening.span(1), ""), Splice(*closing.span(1), "")] if opening and closing else []
+    if not opening or not closing:
+        return []
+    return [Splice(*opening.span(1), ""), Splice(*closing.span(1), "")]

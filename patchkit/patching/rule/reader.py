@@ -1,20 +1,20 @@
 """Reads a rule: a YAML file of anchored edits."""
 
 import re
+from dataclasses import replace
 
 from patchkit.errors import suggest
 from patchkit.ggml.layout import BACKEND_MACROS
 from patchkit.patching.metadata import NEED_KEYS, WHEN_KEYS, condition_values
 from patchkit.patching.model import Action, Around, Edit, Metadata
-from patchkit.patching.rule.pattern import Pattern, captures_in, is_script
+from patchkit.patching.rule.pattern import Pattern, captures_in
 from patchkit.patching.rule.step import Rule
 from patchkit.support.yamldoc import Value
+from patchkit.syntax.languages import is_c_file, language_of
 
 RULE_KEYS = ("description", "upstream_status", "needed_while", "when", "edits")
-ACTIONS = ("replace", "insert_before", "insert_after", "delete", "guard")
-EDIT_KEYS = ("file", "within", "match", "count", *ACTIONS)
+EDIT_KEYS = ("file", "within", "match", "count", *Action)
 GUARD_KEYS = ("around", "unless")
-AROUND = ("statement", "if", "function")
 
 
 def read_rule(document: Value) -> Rule:
@@ -24,61 +24,83 @@ def read_rule(document: Value) -> Rule:
     edits = tuple(_read_edit(item) for item in keys["edits"].items())
     if not edits:
         raise keys["edits"].error("the list is empty", "Add an edit, or remove the rule.")
-    texts = [keys[key].text().strip() if key in keys else "" for key in ("description", "upstream_status")]
     metadata = Metadata(_conditions(keys.get("needed_while"), NEED_KEYS), _conditions(keys.get("when"), WHEN_KEYS))
-    return Rule(edits, metadata, *texts)
+    return Rule(edits, metadata, _text(keys.get("description")), _text(keys.get("upstream_status")))
+
+
+def _text(value: Value | None) -> str:
+    if value is None:
+        return ""
+    return value.text().strip()
 
 
 def _conditions(value: Value | None, allowed: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
-    return {
-        key: condition_values(key, [item.text() for item in given.one_or_more()], given.error)
-        for key, given in (value.mapping(allowed) if value else {}).items()
-    }
+    if value is None:
+        return {}
+    conditions = {}
+    for key, given in value.mapping(allowed).items():
+        conditions[key] = condition_values(key, [item.text() for item in given.one_or_more()], given.error)
+    return conditions
 
 
 def _read_edit(value: Value) -> Edit:
     keys = value.mapping(EDIT_KEYS, required=["file", "match"])
-    actions = [action for action in ACTIONS if action in keys]
-    if len(actions) != 1:
-        found = f"has both {' and '.join(actions)}" if actions else "has no action"
-        raise value.error(f"the edit {found}", f"Give exactly one of: {', '.join(ACTIONS)}.")
-    action, file, match = actions[0], keys["file"].inner_path(), keys["match"].text()
-    if not Pattern.of(match, is_script(file)).literal_count:
+    actions = [action for action in Action if action in keys]
+    hint = f"Give exactly one of: {', '.join(Action)}."
+    if not actions:
+        raise value.error("the edit has no action", hint)
+    if len(actions) > 1:
+        raise value.error(f"the edit has both {' and '.join(actions)}", hint)
+    edit = Edit(
+        keys["file"].inner_path(),
+        keys["match"].text(),
+        actions[0],
+        within=_text(keys.get("within")) or None,
+        count=_read_count(keys.get("count")),
+    )
+    if not Pattern.of(edit.match, language_of(edit.file)).literal_count:
         raise keys["match"].error("holds no code to look for", "Comments are not matched: name the code itself.")
-    text, around = "", "statement"
-    unless: tuple[str, ...] = ()
-    if action == "guard":
-        around, unless = _read_guard(keys[action], file)
-    elif action == "delete":
-        keys[action].choice(("true", "True", "yes"))
-    else:
-        text = keys[action].text(allow_empty=action == "replace")
-        _check_captures(keys[action], match, file)
-        action = action if text.strip() else "delete"
-    within = keys["within"].text().strip() if "within" in keys else None
-    return Edit(file, match, Action(action), text, within, _read_count(keys.get("count")), Around(around), unless)
+
+    argument = keys[edit.action]
+    if edit.action == Action.GUARD:
+        return _with_guard(edit, argument)
+    if edit.action == Action.DELETE:
+        argument.choice(("true", "True", "yes"))
+        return edit
+    return _with_text(edit, argument)
 
 
-def _check_captures(value: Value, match: str, file: str) -> None:
-    known = captures_in(match, is_script(file))
-    for name in captures_in(value.text(allow_empty=True), is_script(file)):
-        if name not in known and not is_script(file):  # a script has variables of its own
-            hint = suggest(name, known) if known else f"Put ${name} in `match`."
-            raise value.error(f"${name} is not captured by `match`", hint)
+def _with_text(edit: Edit, value: Value) -> Edit:
+    text = value.text(allow_empty=edit.action == Action.REPLACE)
+    if not text.strip():
+        return replace(edit, action=Action.DELETE)
+    language = language_of(edit.file)
+    if language.has_c_syntax:  # elsewhere, `$name` may be a variable of the file's own
+        known = captures_in(edit.match, language)
+        for name in captures_in(text, language):
+            if name not in known:
+                hint = suggest(name, known) if known else f"Put ${name} in `match`."
+                raise value.error(f"${name} is not captured by `match`", hint)
+    return replace(edit, text=text)
 
 
-def _read_count(value: Value | None) -> int | None:
-    text = value.text() if value else "1"
-    if value and text != "all" and not re.fullmatch(r"[1-9]\d{0,5}", text, re.ASCII):
-        raise value.error(f"'{text}' is not a count", "Give a number from 1 up, or `all`.")
-    return None if text == "all" else int(text)
-
-
-def _read_guard(value: Value, file: str) -> tuple[str, tuple[str, ...]]:
+def _with_guard(edit: Edit, value: Value) -> Edit:
     keys = value.mapping(GUARD_KEYS, required=["unless"])
     unless = tuple(dict.fromkeys(item.choice(BACKEND_MACROS) for item in keys["unless"].one_or_more()))
     if not unless:
         raise keys["unless"].error("the list is empty", "Write [hip], or [hip, musa].")
-    if is_script(file):
-        raise value.error(f"{file} has no preprocessor", "Use insert_before and insert_after.")
-    return keys["around"].choice(AROUND) if "around" in keys else "statement", unless
+    if not is_c_file(edit.file):
+        raise value.error(f"{edit.file} has no preprocessor that patchkit knows", "Use insert_before and insert_after.")
+    if "around" in keys:
+        edit = replace(edit, around=Around(keys["around"].choice(list(Around))))
+    return replace(edit, unless=unless)
+
+
+def _read_count(value: Value | None) -> int | None:
+    if value is None:
+        return 1
+    if value.text() == "all":
+        return None
+    if not re.fullmatch(r"[1-9]\d{0,5}", value.text(), re.ASCII):
+        raise value.error(f"'{value.text()}' is not a count", "Give a number from 1 up, or `all`.")
+    return int(value.text())

@@ -1,147 +1,209 @@
 """For each action of a rule: the places where it is still to do, and those where it is done."""
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, field
+from operator import attrgetter
 
-from patchkit.patching.model import Edit
+from patchkit.patching.model import Action, Edit
 from patchkit.patching.rule import guard
-from patchkit.patching.rule.pattern import Match, Pattern, fill, is_script
+from patchkit.patching.rule.pattern import Match, Pattern, fill
 from patchkit.syntax import splice
 from patchkit.syntax.c.masking import code_only, directives
 from patchkit.syntax.c.tokens import Token, words
-from patchkit.syntax.languages import is_c_file
+from patchkit.syntax.languages import Language, language_of
 from patchkit.syntax.splice import Splice
+
+# Room for the indentation of a comment that is looked for beside a match.
+_LAYOUT_SLACK = 200
+_UNBRACED = "it is the unbraced body of another statement; use `replace`, with braces"
 
 
 @dataclass(frozen=True)
 class Site:
     offset: int
-    is_done: bool
+    is_done: bool = False
     splices: list[Splice] = field(default_factory=list)
     """What makes the edit; where it is done, what would undo it, if that can be told."""
     refusal: str = ""
 
 
-@dataclass
-class SiteFinder:
-    edit: Edit
-    text: str
-    tokens: list[Token]
-    macros: list[str]
+class _Matched:
+    """An edit, and where its pattern matches in a file."""
 
-    def __post_init__(self) -> None:
-        self.script = is_script(self.edit.file)
-        self.pattern = Pattern.of(self.edit.match, self.script)
-        self.matches = list(self.pattern.find(self.text, self.tokens))
+    def __init__(self, edit: Edit, text: str, tokens: list[Token]) -> None:
+        self.edit = edit
+        self.text = text
+        self.tokens = tokens
+        self.language = language_of(edit.file)
+        self.pattern = Pattern.of(edit.match, self.language)
+        self.matches = list(self.pattern.find(text, tokens))
 
-    def sites(self) -> list[Site]:
-        return [site if site.is_done else self._unless_rebinding(site) for site in self._sites()]
+    def token_from(self, offset: int) -> int:
+        """The index of the first token that starts there or later."""
+        return bisect_left(self.tokens, offset, key=attrgetter("start"))
 
-    def _unless_rebinding(self, site: Site) -> Site:
-        """An `if` without braces governs one statement: deleting that, or adding one beside it, changes which."""
-        edit = self.edit
-        moves_statements = (
-            edit.match.rstrip().endswith(";")
-            if edit.action == "delete"
-            else edit.action.startswith("insert") and ";" in edit.text
-        )
-        if moves_statements and is_c_file(edit.file) and guard.is_unbraced_body(self.text, site.offset):
-            return Site(
-                site.offset, False, refusal="it is the unbraced body of another statement; use `replace`, with braces"
-            )
-        return site
+    def is_in_directive(self, match: Match) -> bool:
+        return bool(self.tokens[self.token_from(match.start)].directive)
 
-    def _sites(self) -> list[Site]:
-        if self.edit.action == "replace":
-            return self._replacements()
-        if self.edit.action == "delete":
-            return [Site(m.start, False, [splice.removal(self.text, m.start, m.end)]) for m in self.matches]
-        if self.edit.action == "guard":
-            return [self._guard(match) for match in self.matches]
-        return self._insertions()
 
-    def _substitution(self, match: Match, template: str) -> Splice:
-        indent = splice.indentation(self.text, match.start)
-        lines = splice.as_lines(template.strip("\n"), indent, self.script).removeprefix(indent).removesuffix("\n")
-        new = fill(lines, match.values, self.script)
-        if not self.script and template.strip().rpartition("\n")[2].lstrip().startswith("#"):
-            new += "" if splice.ends_line(self.text, match.end) or self._in_directive(match) else f"\n{indent}"
-        return Splice(match.start, match.end, new)
+def find_sites(edit: Edit, text: str, tokens: list[Token], macros: list[str]) -> list[Site]:
+    """`macros` are those of the back ends that a guard keeps out."""
+    matched = _Matched(edit, text, tokens)
+    match edit.action:
+        case Action.REPLACE:
+            return _replacements(matched)
+        case Action.GUARD:
+            return [_guard(matched, found, macros) for found in matched.matches]
+        case Action.DELETE:
+            sites = [Site(one.start, splices=[splice.removal(text, one.start, one.end)]) for one in matched.matches]
+            moves_statements = edit.match.rstrip().endswith(";")
+        case _:
+            sites = _insertions(matched)
+            moves_statements = ";" in edit.text
+    if moves_statements and matched.language is Language.C:
+        return [_unless_unbraced(site, text) for site in sites]
+    return sites
 
-    def _in_directive(self, match: Match) -> bool:
-        return any(token.directive for token in self.tokens if token.start == match.start)
 
-    def _replacements(self) -> list[Site]:
-        outcome = Pattern.of(self.edit.text, self.script)
-        results = list(outcome.find(self.text, self.tokens))
+def _unless_unbraced(site: Site, text: str) -> Site:
+    """An `if` without braces governs one statement: deleting that, or adding one beside it, changes which."""
+    if not site.is_done and guard.is_unbraced_body(text, site.offset):
+        return Site(site.offset, refusal=_UNBRACED)
+    return site
 
-        def is_result(match: Match, result: Match) -> bool:
-            """Where one text fits both patterns, the wider match decides, then the more literal pattern."""
-            if (match.start, match.end) != (result.start, result.end):
-                return result.holds(match)
-            if outcome.words == self.pattern.words:  # the edit changes layout or comments only
-                return self.text.startswith(self._substitution(match, self.edit.text).text, match.start)
-            return outcome.literal_count > self.pattern.literal_count
 
-        pending = [match for match in self.matches if not any(is_result(match, result) for result in results)]
-        done = [result for result in results if not any(match.holds(result) for match in pending)]
-        sites = [Site(match.start, False, [self._substitution(match, self.edit.text)]) for match in pending]
-        return sites + [Site(result.start, True, [self._substitution(result, self.edit.match)]) for result in done]
+def _guard(matched: _Matched, match: Match, macros: list[str]) -> Site:
+    text = matched.text
+    try:
+        start, end = guard.guarded_span(text, match.start, match.end, matched.edit.around)
+        if guard.is_guarded(text, start, macros):
+            return Site(match.start, is_done=True, splices=guard.unguard(text, start, end, macros))
+        return Site(match.start, splices=guard.guard(text, start, end, macros))
+    except guard.CannotGuard as reason:
+        return Site(match.start, refusal=f"it cannot be guarded: {reason}")
 
-    def _guard(self, match: Match) -> Site:
-        try:
-            start, end = guard.guarded_span(self.text, match.start, match.end, self.edit.around)
-            if guard.is_guarded(self.text, start, self.macros):
-                return Site(match.start, True, guard.unguard(self.text, start, end, self.macros))
-            return Site(match.start, False, guard.guard(self.text, start, end, self.macros))
-        except guard.CannotGuard as reason:
-            return Site(match.start, False, refusal=f"it cannot be guarded: {reason}")
 
-    def _insertion(self, match: Match, new: str) -> Splice:
-        text = self.text
-        lines = splice.as_lines(new, splice.indentation(text, match.start), self.script)
-        needs_lines = "\n" in new or new.lstrip().startswith(("#", "//"))
-        if self.edit.action == "insert_before":
-            if needs_lines or splice.starts_line(text, match.start):
-                return splice.lines_before(text, match.start, lines)
-            return Splice(match.start, match.start, new.rstrip(" ") + " ")
-        end = match.end
-        if needs_lines and is_c_file(self.edit.file) and self._in_directive(match):
-            end = next((d.end for d in directives(code_only(text)) if d.start <= match.start < d.end), end)
-        elif text.startswith(";", end) and (needs_lines or new.rstrip().endswith((";", "}"))):
-            end += 1  # a new statement goes after the whole of the matched one
-        if needs_lines or splice.ends_line(text, end):
-            return splice.lines_after(text, end, lines)
-        return Splice(end, end, new if new[0] in " ,;" else " " + new)
+def _replacements(matched: _Matched) -> list[Site]:
+    edit = matched.edit
+    outcome = Pattern.of(edit.text, matched.language)
+    results = list(outcome.find(matched.text, matched.tokens))
+    pending = [match for match in matched.matches if not _is_result(matched, outcome, match, results)]
+    sites = [Site(match.start, splices=[_substitution(matched, match, edit.text)]) for match in pending]
+    for result in results:
+        if _holder(pending, result) is None:
+            sites.append(Site(result.start, is_done=True, splices=[_substitution(matched, result, edit.match)]))
+    return sites
 
-    def _presence(self, match: Match, new: str, at: int) -> tuple[int, int] | None:
-        """Where `new` already stands beside the insertion point, whatever its layout."""
-        wanted = words(new, self.script)
-        before = self.edit.action == "insert_before"
-        if not wanted:  # only a comment
-            comment, reach = new.strip(), len(new) * 2 + 200
-            near = self.text[max(at - reach, 0) : at] if before else self.text[at : at + reach]
-            squeezed, sought = "".join(near.split()), "".join(comment.split())
-            return (at, at) if (squeezed.endswith(sought) if before else squeezed.startswith(sought)) else None
-        if before:
-            beside = [token for token in self.tokens if token.end <= match.start][-len(wanted) :]
+
+def _holder(matches: list[Match], inner: Match) -> Match | None:
+    """The one of `matches`, which do not overlap, that holds `inner`."""
+    count = bisect_right(matches, inner.start, key=attrgetter("start"))
+    if count and matches[count - 1].holds(inner):
+        return matches[count - 1]
+    return None
+
+
+def _is_result(matched: _Matched, outcome: Pattern, match: Match, results: list[Match]) -> bool:
+    """Where one text fits both patterns, the wider match decides, then the more literal pattern."""
+    result = _holder(results, match)
+    if result is None:
+        return False
+    if not match.holds(result):
+        return True
+    if outcome.words == matched.pattern.words:  # the edit changes layout or comments only
+        return matched.text.startswith(_substitution(matched, match, matched.edit.text).text, match.start)
+    return outcome.literal_count > matched.pattern.literal_count
+
+
+def _substitution(matched: _Matched, match: Match, template: str) -> Splice:
+    text, language = matched.text, matched.language
+    indent = splice.indentation(text, match.start)
+    lines = splice.as_lines(template.strip("\n"), indent, language)
+    new = fill(lines.removeprefix(indent).removesuffix("\n"), match.values, language)
+    last_line = template.strip().rpartition("\n")[2]
+    ends_with_directive = language is Language.C and last_line.lstrip().startswith("#")
+    if ends_with_directive and not splice.ends_line(text, match.end) and not matched.is_in_directive(match):
+        new += f"\n{indent}"  # or the rest of the line would become part of the directive
+    return Splice(match.start, match.end, new)
+
+
+def _insertions(matched: _Matched) -> list[Site]:
+    sites = []
+    inserted: list[range] = []
+    for match in matched.matches:
+        new = fill(matched.edit.text, match.values, matched.language)
+        insertion = _insertion(matched, match, new)
+        present = _presence(matched, match, new, insertion.start)
+        if present is None:
+            sites.append(Site(match.start, splices=[insertion]))
+        elif present:
+            inserted.append(present)
+            undoing = splice.removal(matched.text, present.start, present.stop)
+            sites.append(Site(match.start, is_done=True, splices=[undoing]))
         else:
-            skip = 1 if self.text.startswith(";", match.end) and wanted[0] != ";" else 0
-            beside = [token for token in self.tokens if token.start >= min(at, match.end + skip)]
-            if self._in_directive(match):
-                beside = [token for token in self.tokens if token.start >= at]
-            beside = beside[: len(wanted)]
-        return (beside[0].start, beside[-1].end) if [token.text for token in beside] == wanted else None
+            sites.append(Site(match.start, is_done=True))
+    # The inserted text may itself hold the anchor.
+    inside = {offset for span in inserted for offset in span}
+    return [site for site in sites if site.offset not in inside]
 
-    def _insertions(self) -> list[Site]:
-        sites, inserted = [], []
-        for match in self.matches:
-            new = fill(self.edit.text, match.values, self.script)
-            insertion = self._insertion(match, new)
-            span = self._presence(match, new, insertion.start)
-            if span is None:
-                sites.append(Site(match.start, False, [insertion]))
-            else:
-                inserted.append(span)
-                sites.append(Site(match.start, True, [splice.removal(self.text, *span)] if span[0] < span[1] else []))
-        # The inserted text may itself hold the anchor.
-        return [site for site in sites if not any(start <= site.offset < end for start, end in inserted)]
+
+def _insertion(matched: _Matched, match: Match, new: str) -> Splice:
+    text, language = matched.text, matched.language
+    lines = splice.as_lines(new, splice.indentation(text, match.start), language)
+    needs_lines = "\n" in new or new.lstrip().startswith(("#", "//"))
+    if matched.edit.action == Action.INSERT_BEFORE:
+        if needs_lines or splice.starts_line(text, match.start):
+            return splice.lines_before(text, match.start, lines)
+        return Splice(match.start, match.start, new.rstrip(" ") + " ")
+
+    end = match.end
+    if needs_lines and language is Language.C and matched.is_in_directive(match):
+        end = _end_of_directive(text, match)
+    elif text.startswith(";", end) and (needs_lines or new.rstrip().endswith((";", "}"))):
+        end += 1  # a new statement goes after the whole of the matched one
+    if needs_lines or splice.ends_line(text, end, language):
+        return splice.lines_after(text, end, lines, language)
+    if not new.startswith((" ", ",", ";")):
+        new = " " + new
+    return Splice(end, end, new)
+
+
+def _end_of_directive(text: str, match: Match) -> int:
+    for directive in directives(code_only(text)):
+        if directive.start <= match.start < directive.end:
+            return directive.end
+    return match.end
+
+
+def _presence(matched: _Matched, match: Match, new: str, at: int) -> range | None:
+    """The offsets at which `new` already stands beside the insertion point `at`, whatever its layout."""
+    wanted = words(new, matched.language)
+    if not wanted:
+        # A comment has no tokens, and so no span that is known.
+        return range(0) if _has_comment(matched, new, at) else None
+    if matched.edit.action == Action.INSERT_BEFORE:
+        end = matched.token_from(match.start)
+        beside = matched.tokens[max(end - len(wanted), 0) : end]
+    else:
+        start = matched.token_from(_after_match(matched, match, wanted[0], at))
+        beside = matched.tokens[start : start + len(wanted)]
+    if [token.text for token in beside] != wanted:
+        return None
+    return range(beside[0].start, beside[-1].end)
+
+
+def _after_match(matched: _Matched, match: Match, first_word: str, at: int) -> int:
+    """Where text that was inserted after the match would start."""
+    if matched.is_in_directive(match):
+        return at
+    if matched.text.startswith(";", match.end) and first_word != ";":
+        return min(at, match.end + 1)
+    return min(at, match.end)
+
+
+def _has_comment(matched: _Matched, comment: str, at: int) -> bool:
+    reach = 2 * len(comment) + _LAYOUT_SLACK
+    sought = "".join(comment.split())
+    if matched.edit.action == Action.INSERT_BEFORE:
+        return "".join(matched.text[max(at - reach, 0) : at].split()).endswith(sought)
+    return "".join(matched.text[at : at + reach].split()).startswith(sought)
