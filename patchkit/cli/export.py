@@ -12,10 +12,17 @@ from patchkit.results import Report
     "export",
     flags.recipe_argument(),
     click.option("-o", "--output", required=True, type=click.Path(), metavar="DIR", help="Where to write."),
+    click.option(
+        "--format",
+        "format_name",
+        type=click.Choice(["diff", "mbox"]),
+        default="diff",
+        help="diff, the default; or mbox, for mails that `git am` takes.",
+    ),
     *flags.RECIPE_FLAGS,
 )
-def export_command(console: Console, options: Options, recipe: str, output: str) -> Report:
+def export_command(console: Console, options: Options, recipe: str, output: str, format_name: str) -> Report:
     """Write the series as plain diffs, rules included."""
     from patchkit.commands.export import export
 
-    return export(recipe, output, options, listener=console)
+    return export(recipe, output, options, format=format_name, listener=console)
