@@ -200,6 +200,48 @@ def test_missing_and_empty_folders(cli):
     assert "series:1" in cli("patch", "tree", "patches", code=2).text
 
 
+def step(old, new):
+    return f"--- a/f\n+++ b/f\n@@ -1 +1 @@\n-{old}\n+{new}\n"
+
+
+def test_nested_folders_are_read_in_place(cli):
+    write("p", {"1.patch": step(0, 1), "2/a.patch": step(1, 2), "2/b/c.diff": step(2, 3), "4.patch": step(5, 6)})
+    write("p", {"3/series": "z.patch\na.patch\n", "3/z.patch": step(3, 4), "3/a.patch": step(4, 5)})
+    write(".", {"p/.pc/old.patch": "quilt's", "p/2/README.md": "", "tree/f": "0\n"})
+    report = cli("patch", "tree", "p", "--json").json
+    assert [patch["name"] for patch in report["patches"]][:3] == ["1.patch", "2/a.patch", "2/b/c.diff"]
+    assert report["notices"] == report["warnings"] == []
+    assert Path("tree/f").read_text() == "6\n"
+
+
+def test_no_patch_is_left_out_silently(cli):
+    write(".", {"p/series": "", "p/1.patch": step(0, 1), "tree/f": "0\n"})
+    cli("patch", "tree", "p")
+    assert Path("tree/f").read_text() == "1\n"
+    write("p", {"series": "# 1.patch\n", "more/2.patch": step(1, 2)})
+    for named in ("p", "p/series"):
+        assert "not in its series file: 1.patch, more/2.patch" in cli("patch", "tree", named, "-q").text
+    assert Path("tree/f").read_text() == "1\n"
+
+
+@pytest.mark.parametrize("tree", ["project", "project/vendor/engine"])
+def test_a_diff_cut_for_a_submodule_fits_from_either_folder(cli, tree):
+    changed = "diff --git a/f b/f\n" + step(0, 1).replace("/f", "/vendor/engine/f")
+    added = "diff --git a/n b/n\nnew file mode 100644\n--- /dev/null\n+++ b/vendor/engine/n\n@@ -0,0 +1 @@\n+n\n"
+    write(".", {"p.patch": changed + added, "project/vendor/engine/f": "0\n"})
+    before = contents(tree)
+    shutil.copytree("project", "goal")
+    write("goal/vendor/engine", {"f": "1\n", "n": "n\n"})
+    round_trip(cli, tree, "p.patch", before, contents(tree.replace("project", "goal")))
+
+
+def test_other_paths_with_a_parent_folder_get_their_level_named(cli):
+    write(".", {"p/p.patch": step(0, 1).replace("/f", "/vendor/engine/src/f"), "tree/src/f": "0\n", "tree/f": "0\n"})
+    assert "there is src/f. For that, list the patch with -p3" in cli("patch", "tree", "p", code=3).text
+    cli("patch", "tree", write("p", {"series": "p.patch -p3\n"}))
+    assert Path("tree/src/f").read_text() == "1\n"
+
+
 def test_a_patch_past_the_limit_is_refused_unread(cli):
     with open("p.patch", "wb") as stream:
         stream.truncate(limits.PATCH_BYTES + 1)

@@ -209,3 +209,128 @@ def test_a_twin_case_in_the_same_function_is_not_taken(cli, repo, twin_value):
     write(".", {"p.patch": repo.diff({"a.c": switch("", twin, function("f", "2"))})})
     write("tree", {"a.c": switch("  start();\n", twin, FIRST.replace("check(", "verify("))})
     assert cli("patch", "tree", "p.patch", "--json", code=3).states == ["ambiguous"]
+
+
+def cut(repo, before, after, tree, name="a.c"):
+    """Writes `p.patch`, from `before` to `after`, and a `tree` whose file is another."""
+    repo.commit({name: before})
+    write(".", {"p.patch": repo.diff({name: after}), f"tree/{name}": tree})
+    return Path("tree", name)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("run_batch_internal", "run_batch_impl"),
+        ("loadModel", "loadModelFile"),
+        ("eval_graph", "runner::evaluate_graph"),
+    ],
+)
+def test_a_renamed_function_is_patched_with_a_notice(cli, repo, old, new):
+    file = cut(repo, function(old), function(old, "2"), function(new))
+    assert f"renamed to {new}" in cli("patch", "tree", "p.patch").text
+    assert file.read_text() == function(new, "2")
+    assert cli("patch", "tree", "p.patch", "--json").states == ["applied"]
+
+
+@pytest.mark.parametrize(
+    "tree",
+    [
+        function("copy_rows_f32"),
+        function("copy_rows_to_host"),
+        function("other_name"),
+        function("copy_rows_impl") + function("unrelated"),
+        function("copy_rows_internal_impl", "7") + function("copy_rows_helper"),
+        function("copy_rows_internal", "7", "long n") + function("copy_rows_impl"),
+    ],
+    ids=["another-type", "another-way", "unlike", "not-unique", "a-better-name-was-edited", "not-gone"],
+)
+def test_a_sibling_does_not_pass_for_a_renamed_function(cli, repo, tree):
+    cut(repo, function("copy_rows_internal"), function("copy_rows_internal", "2"), tree)
+    assert cli("patch", "tree", "p.patch", "--json", code=3).states == ["stale"]
+
+
+def test_a_rule_does_not_follow_a_rename(cli):
+    rule = "edits: [{file: a.c, within: run_batch_internal, match: scale(1), replace: scale(2)}]"
+    write(".", {"r.yaml": rule, "tree/a.c": function("run_batch_impl")})
+    cli("patch", "tree", "r.yaml", code=3)
+
+
+def table(opening, closing, value="old"):
+    return opening + "".join(f"    item_{i}_{value if i == 5 else ''},\n" for i in range(11)) + closing
+
+
+DRIVERS = {
+    "objc": ("a.m", FIRST, "enum colour {\n", "};\n"),
+    "python": ("a.py", "class Box:\n    def size(self):\n        return 1\n\n", "TABLE = [\n", "]\n"),
+}
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_a_heading_from_another_diff_driver(cli, repo, driver):
+    name, top, opening, closing = DRIVERS[driver]
+    write(repo.path, {".git/info/attributes": f"* diff={driver}\n"})
+    old, new, edited = (table(opening, closing, value) for value in ("old", "new", "edited"))
+    file = cut(repo, top + old, top + new, "\n" + top + old, name)
+    assert opening not in Path("p.patch").read_text()
+    cli("patch", "tree", "p.patch")
+    assert file.read_text() == "\n" + top + new
+    twin = old.replace("colour", "shade").replace("TABLE", "OTHER")
+    for text in (top + edited + twin, "\n" + top + edited + twin, top + old + twin + "\n"):
+        file.write_text(text)
+        cli("patch", "tree", "p.patch", code=3)
+
+
+def check_block(condition, note):
+    return f'    if ({condition}) {{\n        ok = 0;\n#ifdef TRACE\n        note("{note}");\n#endif\n    }}\n\n'
+
+
+def checks(*blocks, top="", bottom=""):
+    ending = "    if (n == 7) {\n        ok = 2;\n    }\n    finish(ok);\n"
+    return f"{top}int check(int n) {{\n    int ok = 1;\n\n{''.join(blocks)}{ending}{bottom}    return ok;\n}}\n"
+
+
+NEGATIVE, ODD, LARGE = check_block("n < 0", "negative"), check_block("n % 2", "odd"), check_block("n > 100", "large")
+
+
+@pytest.mark.parametrize("top", ["", "// moved\n" * 3, "// moved\n" * 30], ids=["in-place", "near", "far"])
+def test_a_deletion_is_done_only_when_its_text_is_gone(cli, repo, top):
+    file = cut(repo, checks(NEGATIVE, ODD, LARGE), checks(NEGATIVE, ODD), "")
+    edited = check_block("n > 200", "large")
+    for text in (checks(NEGATIVE, ODD, edited, top=top), checks(NEGATIVE, edited, top=top)):
+        file.write_text(text)
+        assert "still there" in cli("patch", "tree", "p.patch", code=3).text
+    file.write_text(checks(NEGATIVE, ODD, LARGE, top=top, bottom="    more();\n"))
+    for state in ("applies", "applied"):
+        assert cli("patch", "tree", "p.patch", "--json").states == [state]
+        assert file.read_text() == checks(NEGATIVE, ODD, top=top, bottom="    more();\n")
+
+
+def test_text_that_upstream_moved_is_not_deleted_yet(cli, repo):
+    lines = "    lock_queue(n);\n    drain_queue(n);\n"
+    cut(repo, checks(NEGATIVE, lines), checks(NEGATIVE), checks(NEGATIVE, bottom=lines))
+    assert "still there" in cli("patch", "tree", "p.patch", code=3).text
+
+
+def test_each_of_many_twins_is_told_apart(cli, repo):
+    def functions(value_of):
+        return "".join(function(f"f{number}", value_of(number)) for number in range(80))
+
+    file = cut(repo, functions(lambda n: "1"), functions(lambda n: "2"), "\n" + functions(lambda n: "17"[n == 70]))
+    (patch,) = cli("patch", "tree", "p.patch", "--json", code=3).json["patches"]
+    assert [hunk["state"] for hunk in patch["hunks"]] == ["applies"] * 70 + ["stale"] + ["applies"] * 9
+    assert "scale(7)" in patch["hunks"][70]["message"]
+    file.write_text("\n" + functions(lambda n: "1"))
+    cli("patch", "tree", "p.patch")
+    assert file.read_text() == "\n" + functions(lambda n: "2")
+
+
+def test_a_hunk_that_needs_fuzz_names_a_command_that_cuts_it_afresh(cli, repo, fix):
+    drifted = SECOND.replace("lock_queue();\n    total", "lock_all();\n    total")
+    repo.commit({"a.cu": drifted})
+    command = cli("patch", repo.path, fix, code=3).text.partition("for review: patchkit ")[2].splitlines()[0]
+    cli(*command.split())
+    cli("patch", repo.path, fix)
+    assert (repo.path / "a.cu").read_text() == drifted.replace("scale(1)", "scale(2)")
+    write(repo.path, {"a.cu": function("second", "7")})
+    assert "fuzz" not in cli("patch", "upstream", fix, code=3).text

@@ -5,6 +5,10 @@ import pytest
 from helpers import RULES, contents, edit, write
 
 from patchkit.commands.demo import MAIN_FILE, OWN_CURES, SHIM
+from patchkit.patching.model import Action, Around, Edit, Metadata
+from patchkit.patching.rule.step import Rule
+from patchkit.patching.rule.writer import write_rule
+from patchkit.patching.series import parse_steps
 from patchkit.syntax.c.definitions import definitions
 
 
@@ -97,6 +101,99 @@ def test_edit_and_rerun(cli, name, ending):
     for state in ("applies", "applied"):
         assert cli("patch", "tree", rule(**keys), "--json").states == [state]
         assert Path("tree/a.cu").read_bytes().decode() == after.replace("\n", ending)
+
+
+PYTHON = '''def one():
+    """Help.
+
+In column 0."""
+    go()
+
+
+class Box:
+    def two(
+        self,
+    ):
+        go()
+'''
+CMAKE = "function(one)\ngo()\nendfunction()\nMACRO (two x)\n  go()\nendmacro()\ngo()\n"
+SHELL = "one() {\n  go\n}\nfunction two\n{\n# why\n  go\n}\ngo\n"
+GO = "func one() {\n\tgo() // or go()\n}\n\nfunc two() {\n\tgo()\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "within", "line"),
+    [
+        ("a.py", PYTHON, "one", 5),
+        ("a.py", PYTHON, "two", 12),
+        ("a.py", PYTHON, "Box.two", 12),
+        ("CMakeLists.txt", CMAKE, "one", 2),
+        ("CMakeLists.txt", CMAKE, "two", 5),
+        ("a.sh", SHELL, "one", 2),
+        ("configure", SHELL, "two", 7),
+        ("a.go", GO, "one", 2),
+    ],
+)
+def test_within_outside_c(cli, file, text, within, line):
+    lines = text.splitlines(keepends=True)
+    lines[line - 1] = lines[line - 1].replace("go", "run", 1)
+    write("tree", {file: text})
+    for state in ("applies", "applied"):
+        assert cli("patch", "tree", rule(file, within=within, match="go", replace="run"), "--json").states == [state]
+        assert Path("tree", file).read_text() == "".join(lines)
+
+
+def test_a_scripts_missing_definition_is_explained(cli):
+    write("tree", {"a.py": PYTHON})
+    outcome = cli("patch", "tree", rule("a.py", within="three", match="go()", delete=True), code=3)
+    assert "matches at line 5 in one" in outcome.text
+    outcome = cli("patch", "tree", rule("a.py", within="boxes", match="stop()", delete=True), code=3)
+    assert "no definition named boxes" in outcome.text
+
+
+@pytest.mark.parametrize("file", ["rocm.Dockerfile", "Dockerfile.rocm", "notes.md", "settings.conf", "run"])
+def test_other_files_are_not_read_as_c(cli, file):
+    top = "cp bin/* https://host/it's\n"
+    write("tree", {file: f"{top}ENV OLD=1 2\nENV NEXT=3\n"})
+    cli("patch", "tree", rule(file, match="ENV OLD=$value", delete=True))
+    assert Path("tree", file).read_text() == f"{top}ENV NEXT=3\n"
+
+
+def test_text_in_a_scripts_string_does_not_pass_for_deleted(cli):
+    write("tree", {"CMakeLists.txt": 'set(FLAGS "-Wall -Werror")\n'})
+    assert "inside a string" in cli("patch", "tree", rule("CMakeLists.txt", match="-Werror", delete=True), code=3).text
+
+
+def arguments(prefix, count):
+    return ", ".join(f"{prefix}{number}" for number in range(count))
+
+
+def test_many_captures_are_matched_without_trying_every_split(cli):
+    keys = {"match": f"launch({arguments('$c', 40)}, stream)", "replace": "go($c0, $c38)"}
+    write("tree", {"a.cu": body(f"launch({arguments('a', 120)}, other);")})
+    assert cli("patch", "tree", rule(**keys), "--json", code=3).states == ["stale"]
+    write("tree", {"a.cu": body(f"launch({arguments('a', 120)}, stream);")})
+    cli("patch", "tree", rule(**keys))
+    assert Path("tree/a.cu").read_text() == body("go(a0, a38);")
+
+
+def test_repeated_captures_are_given_up_with_a_reason(cli):
+    captures = arguments("$c", 12)
+    write("tree", {"a.cu": body(f"f({arguments('a', 40)});", f"g({arguments('a', 39)}, other);")})
+    assert (
+        "too many ways" in cli("patch", "tree", rule(match=f"f({captures}); g({captures});", delete=True), code=3).text
+    )
+
+
+def test_a_written_rule_reads_back_the_same():
+    edits = (
+        Edit("a b.cu", "#define A: b", Action.INSERT_AFTER, "  one\n# two\n", "box::f", 2),
+        Edit("a.cu", "*p = &q", Action.REPLACE, "if (a) {\n\n    b();\n}\n", count=None),
+        Edit("a.cu", "go", Action.GUARD, around=Around.IF, unless=("hip", "musa")),
+        Edit("a.cu", "go();", Action.DELETE),
+    )
+    given = Rule(edits, Metadata({"unmapped": ("cudaA", "cudaB")}, {"rocm": (">=6",)}), "Why: é.\n\nMore.", "Pending")
+    assert parse_steps(write_rule(given), "a.yaml") == (given,)
 
 
 def test_a_rule_for_cmake(cli):

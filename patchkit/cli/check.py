@@ -11,4 +11,5 @@ def check_command(console: Console, options: Options, recipe: str, strict: bool)
     """Show the state of every hunk, changing nothing."""
     from patchkit.commands.check import check
 
+    console.shows_every_hunk = True
     return check(recipe, options, strict=strict, listener=console)

@@ -8,6 +8,7 @@ from patchkit.cli import flags
 from patchkit.cli.output.console import Console
 from patchkit.project.options import Options
 from patchkit.results import Report
+from patchkit.support.wording import counted
 
 
 @flags.command(
@@ -24,8 +25,8 @@ def patch_command(console: Console, options: Options, tree: str, patches: tuple[
     from patchkit.commands.patch import patch
 
     report = patch(tree, patches, options, listener=console, **modes)
-    count = len(report.written)
-    console.write(
-        "Checked only; nothing was written." if modes["check_only"] else f"{count} file{'s' * (count != 1)} changed."
-    )
+    if modes["check_only"]:
+        console.write("Checked only; nothing was written.")
+    else:
+        console.write(f"{counted(len(report.written), 'file')} changed.")
     return report

@@ -1,6 +1,7 @@
 """Patches any folder, with no recipe."""
 
 import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from patchkit.project.verdict import report_plan
 from patchkit.results import Report
 from patchkit.support import journal
 from patchkit.support.bundled import bundled_patches
+from patchkit.support.files import shown
 from patchkit.support.locks import folder_lock
 from patchkit.support.trees import Folder
 
@@ -35,17 +37,18 @@ def patch(
             raise UsageError(f"{tree} is not a folder", "Name the tree first, then the patches.")
         recorder.report.tree = str(root)
         setting = flag_setting(options or Options())
-        series = load_series(map(_patch_path, as_list(patches)), recorder)
-        if reverse:
-            series = _reversed(series)
+        paths = [_patch_path(given) for given in as_list(patches)]
         with folder_lock(root, recorder):
+            # Read under the lock, as the patches may have changed while this run waited for it.
+            series = load_series(paths, recorder)
+            if reverse:
+                series = _reversed(series)
             if journal.recover(root):
                 recorder.notice("an earlier run was cut short while writing; its changes were undone first")
             plan = make_plan(series, Folder(root), setting)
-            next_step = (
-                "Correct the patch; or adopt the series with `patchkit init SOURCE --patches DIR`, and `bump` it."
-            )
-            report_plan(plan, recorder, strict, next_step)
+            adopt = _init_command(root, paths)
+            next_step = f"Correct the patch; or adopt the series with `{adopt} --ref OLD`, and `bump` it."
+            report_plan(plan, recorder, strict, next_step, recut="" if reverse else adopt)
             if not check_only:
                 changes = plan.tree.differences()
                 journal.commit(root, changes)
@@ -54,8 +57,22 @@ def patch(
 
 
 def _patch_path(given: StrPath) -> Path:
-    is_bare_name = not os.path.lexists(given) and "/" not in str(given) and str(given) != "patches"
-    return (bundled_patches(str(given)) if is_bare_name else None) or Path(given)
+    """A bare name that is no file here may be a bundled folder's."""
+    name = str(given)
+    # `patches` is the bundled folders' parent, and a user who types it means a folder of their own.
+    if os.path.lexists(name) or "/" in name or name == "patches":
+        return Path(name)
+    return bundled_patches(name) or Path(name)
+
+
+def _init_command(root: Path, paths: list[Path]) -> str:
+    source = "SOURCE"
+    if (root / ".git").exists():
+        source = shlex.quote(shown(root))
+    patches = "DIR"
+    if len(paths) == 1:
+        patches = shlex.quote(shown(paths[0]))
+    return f"patchkit init {source} --patches {patches}"
 
 
 def _reversed(series: list[Patch]) -> list[Patch]:

@@ -15,15 +15,28 @@ OnStep = Callable[[Patch, Step, Tree, Changes], None]
 
 
 @dataclass(frozen=True)
+class _StaleStep:
+    patch: Patch
+    step: Step
+    before: Tree
+
+
+@dataclass(frozen=True)
 class Plan:
     results: list[PatchResult]
     tree: Overlay
     """The tree with every patch that did not fail."""
     doubts: list[str]
+    stale_steps: Sequence[_StaleStep] = ()
 
     @property
     def failures(self) -> list[PatchResult]:
         return [result for result in self.results if result.state.failed]
+
+    def needing_fuzz(self) -> list[str]:
+        """The names of the stale patches that GNU patch would take, by ignoring some of their context."""
+        names = [stale.patch.name for stale in self.stale_steps if stale.step.apply_with_fuzz(stale.before)]
+        return list(dict.fromkeys(names))
 
     def replay(self, patches: Sequence[Patch], setting: Setting, on_step: OnStep) -> None:
         """Go through the steps that change the tree, leaving out those that it already had."""
@@ -59,6 +72,7 @@ def plan_forward(
     work = Overlay(tree)
     results = []
     doubts = []
+    stale_steps = []
     failed_in: dict[str, str] = {}
     for patch_number, patch in enumerate(patches):
         trial = Overlay(work)
@@ -69,6 +83,8 @@ def plan_forward(
             hunks += _as_reported(verdict, StepKey(patch_number, step_number) in undone, failed_in)
             if on_step and verdict.state == State.APPLIES:
                 on_step(patch, step, trial, verdict.changes)
+            if verdict.state == State.STALE:
+                stale_steps.append(_StaleStep(patch, step, Overlay(tree, work.changes | trial.changes)))
             trial.changes |= verdict.changes
         results.append(_summary(patch, hunks))
         if results[-1].state.failed:
@@ -77,7 +93,7 @@ def plan_forward(
                     failed_in.setdefault(path, patch.name)
         else:
             work.changes |= trial.changes
-    return Plan(results, work, doubts)
+    return Plan(results, work, doubts, stale_steps)
 
 
 def _as_reported(verdict: Verdict, was_undone: bool, failed_in: dict[str, str]) -> list[HunkResult]:

@@ -17,8 +17,8 @@ _EDITED_LIKENESS = 0.6
 _MOST_COMPARED_WORDS = 400
 # One line that is still there may be a duplicate, which the hunk removed.
 _FEWEST_MOVED_LINES = 2
-# Of a moved text, one line in five may have been edited.
-_MOVED_SHARE = 0.8
+# A text is still the same with one line in five edited.
+_KEPT_SHARE = 0.8
 # In a file that repeats the context, only so many of the places nearest to the hunk's own are compared.
 _MOST_PLACES = 20
 
@@ -42,14 +42,16 @@ def find_undeleted(target: Target, hunk: Hunk, at: int, stated: int, added: set[
     survivors.sort()
 
     for start, inner in _between_context(target, hunk, section, stated):
-        is_nearer = abs(start - stated) < abs(at - stated)
-        if is_nearer and start == stated:
+        enclosed = target.lines[inner.start : inner.stop]
+        if start == stated != at:
             return start
-        is_suspect = is_nearer or between(survivors, inner.start, inner.stop)
-        if is_suspect and _is_edit_of(removed, target.lines[inner.start : inner.stop]):
+        # A block that resembles the deleted one may always have been its neighbour, so resemblance is not enough.
+        is_nearer = abs(start - stated) < abs(at - stated)
+        is_suspect = between(survivors, inner.start, inner.stop) or (is_nearer and _is_barely_edited(removed, enclosed))
+        if is_suspect and _is_edit_of(removed, enclosed):
             return start
     moved = between(survivors, section.start, section.stop)
-    if len(moved) >= max(_FEWEST_MOVED_LINES, _MOVED_SHARE * len(telling)):
+    if len(moved) >= max(_FEWEST_MOVED_LINES, _KEPT_SHARE * len(telling)):
         return max(moved[0] - hunk.leading, 0)
     return None
 
@@ -70,6 +72,11 @@ def _between_context(target: Target, hunk: Hunk, section: range, stated: int) ->
         if fitting:
             found.append((start, range(first, min(fitting, key=lambda end: abs(end - first - size)))))
     return found
+
+
+def _is_barely_edited(removed: list[str], found: list[str]) -> bool:
+    lost = set(map(str.strip, removed)) - set(map(str.strip, found))
+    return len(lost) <= max(1, (1 - _KEPT_SHARE) * len(removed))
 
 
 def _is_edit_of(removed: list[str], found: list[str]) -> bool:

@@ -1,7 +1,7 @@
 """Words the reason why a hunk has no place: the text nearest to it and how that differs, or its many matches."""
 
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from difflib import SequenceMatcher
 
 from patchkit.patching.diff.matches import Matches, has
@@ -54,20 +54,30 @@ def explain_stale(target: Target, hunk: Hunk, lookalikes: list[int]) -> tuple[in
 
 def _nearest_start(target: Target, hunk: Hunk, lookalikes: list[int]) -> int | None:
     """Each line of the hunk votes for a start. Rare lines weigh more, and a start under the heading wins."""
+    expected = _expected_start(target, hunk)
     votes: dict[int, float] = defaultdict(float)
     for offset, line in enumerate(hunk.before[:_MOST_COMPARED_LINES]):
         places = target.places_by_text.get(line.strip(), [])
         if not line.strip() or not places:
             continue
         weight = 1 + 1 / len(places)
-        for place in _nearest(places, hunk.old_start + offset):
+        for place in _nearest(places, expected + offset):
             votes[max(place - offset, 0)] += weight
-    candidates = [start for start, _ in Counter(votes).most_common(_MOST_CANDIDATES) if not has(lookalikes, start)]
+    others = [start for start in votes if not has(lookalikes, start)]
+    candidates = sorted(others, key=lambda start: (-votes[start], abs(start - expected)))[:_MOST_CANDIDATES]
     for start in candidates:
         above = target.heading_above(start + 1)
         if above is not None and is_heading_of(hunk.heading, target.lines[above]):
             return start
     return candidates[0] if candidates else None
+
+
+def _expected_start(target: Target, hunk: Hunk) -> int:
+    """The hunk's own line, unless its definition has moved away from there."""
+    headings = target.lines_headed(hunk.heading)
+    if not headings or target.heading_above(hunk.old_start) in headings:
+        return hunk.old_start
+    return min(headings, key=lambda line: abs(line - hunk.old_start))
 
 
 def _nearest(places: list[int], line: int) -> list[int]:
