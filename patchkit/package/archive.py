@@ -10,8 +10,9 @@ from pathlib import Path
 
 from patchkit.build.folder import BuildFolder
 from patchkit.events import Recorder
-from patchkit.package.contents import BIN, Contents, built_files, names_in_bin, oldest_glibc, runtime_files
+from patchkit.package.contents import BIN, Contents, built_files, names_in_bin, runtime_files
 from patchkit.package.manifest import MANIFEST, Manifest
+from patchkit.package.needs import oldest_glibc
 from patchkit.smoke.request import SmokeRequest
 from patchkit.smoke.run import run_smoke
 from patchkit.support.files import shown
@@ -30,7 +31,8 @@ def make_archive(
         runtime = runtime_files(built.binaries, built.toolchain, built.build.gpu_targets)
         manifest = replace(manifest, runtime=names_in_bin(runtime))
         contents |= runtime
-    manifest = replace(manifest, oldest_glibc=oldest_glibc(contents))
+    glibc = oldest_glibc(contents[f"{BIN}/{name}"] for name in names_in_bin(contents))
+    manifest = replace(manifest, oldest_glibc=".".join(map(str, glibc)))
     top = destination.name.removesuffix(SUFFIX)
     with tempfile.TemporaryDirectory(prefix="unpacked-", dir=destination.parent) as elsewhere:
         untested = Path(elsewhere, destination.name)

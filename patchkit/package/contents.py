@@ -5,18 +5,15 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from elftools.elf.elffile import ELFFile
-from elftools.elf.gnuversions import GNUVerNeedSection
-
 from patchkit.errors import BuildError
-from patchkit.smoke.programs import elf_files, is_elf
+from patchkit.package.needs import is_of_glibc
+from patchkit.smoke.programs import elf_files
 from patchkit.support import process
 from patchkit.toolchain.kernel_data import data_files
 from patchkit.toolchain.model import Toolchain
 
 BIN = "bin"
-# The C library belongs to the machine that the package runs on, and so does NVIDIA's driver.
-_OF_THE_MACHINE = re.compile(r"(ld-linux.*|lib(c|m|dl|rt|pthread|util|resolv|mvec|cuda))\.so.*")
+_NVIDIA_DRIVER = "libcuda.so"
 # comgr loads the code objects; rocdxg is the driver under WSL.
 _OPENED_BY_NAME = re.compile(rb"(lib(?:amd_comgr|rocdxg)\.so[.\d]*)\0")
 _OPENERS = ("libamdhip64", "libhsa-runtime64")
@@ -32,13 +29,14 @@ def built_files(folder: Path, source: Path) -> Contents:
 
 def runtime_files(folder: Path, toolchain: Toolchain, gpu_targets: tuple[str, ...]) -> Contents:
     """The libraries that the build needs beyond the C library, and the kernel data of `gpu_targets` alone."""
-    libraries = linked_libraries(elf_files(folder), folder, toolchain)
+    libraries = _linked(elf_files(folder), folder, toolchain)
     later = _loaded_later(libraries, toolchain)
     if later:
-        libraries |= later | linked_libraries(later.values(), folder, toolchain)
+        libraries |= later | _linked(later.values(), folder, toolchain)
     contents: Contents = {}
     for name, seen_at in libraries.items():
-        if _OF_THE_MACHINE.fullmatch(name) or seen_at.is_relative_to(folder):
+        # The C library belongs to the machine that the package runs on, and so does a driver.
+        if is_of_glibc(name) or name.startswith(_NVIDIA_DRIVER) or seen_at.is_relative_to(folder):
             continue
         library = toolchain.on_host(seen_at)
         contents[f"{BIN}/{name}"] = library.resolve()
@@ -56,7 +54,7 @@ def _place_of_data(library: str, relative: str) -> str:
     return place
 
 
-def linked_libraries(programs: Iterable[Path], folder: Path, toolchain: Toolchain) -> dict[str, Path]:
+def _linked(programs: Iterable[Path], folder: Path, toolchain: Toolchain) -> dict[str, Path]:
     """By name, at the paths that the tools see."""
     listing = process.run(toolchain.command(["ldd", *programs], folder)).output
     missing = re.findall(r"\t(\S+) => not found", listing)
@@ -80,19 +78,3 @@ def _loaded_later(linked: dict[str, Path], toolchain: Toolchain) -> dict[str, Pa
 def names_in_bin(contents: Contents) -> tuple[str, ...]:
     """Without the data in folders below or beside it."""
     return tuple(sorted(posixpath.basename(name) for name in contents if posixpath.dirname(name) == BIN))
-
-
-def oldest_glibc(contents: Contents) -> str:
-    """The newest symbol version that any program or library needs."""
-    files = {contents[f"{BIN}/{name}"].resolve() for name in names_in_bin(contents)}
-    needed = [version for path in files if is_elf(path) for version in _glibc_versions(path)]
-    return ".".join(map(str, max(needed, default=(0,))))
-
-
-def _glibc_versions(path: Path) -> list[tuple[int, ...]]:
-    with path.open("rb") as stream:
-        section = ELFFile(stream).get_section_by_name(".gnu.version_r")
-        if not isinstance(section, GNUVerNeedSection):
-            return []
-        names = " ".join(entry.name for _, entries in section.iter_versions() for entry in entries)
-    return [tuple(map(int, version.split("."))) for version in re.findall(r"\bGLIBC_([\d.]+)", names)]

@@ -12,6 +12,13 @@ DEFAULT_TIMEOUT = 300.0
 
 
 @dataclass(frozen=True)
+class InstalledWheel:
+    python: Path
+    """Of the environment that it is installed in."""
+    modules: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class SmokeRequest:
     folder: Path
     toolchain: Toolchain = field(default_factory=Toolchain)
@@ -29,6 +36,7 @@ class SmokeRequest:
     launcher: tuple[str, ...] = ()
     """Put before each command that runs on the GPU."""
     timeout: float = DEFAULT_TIMEOUT
+    wheel: InstalledWheel | None = None
     runtime: tuple[str, ...] = ()
     """For a package: the machine's libraries that were put in it. They must be loaded from there."""
     outside: Path | None = None

@@ -1,12 +1,18 @@
 """Packs a build that has passed its smoke test."""
 
+import glob
 import hashlib
+from dataclasses import replace
+from pathlib import Path
 
 from patchkit import __version__
 from patchkit.build.folder import BuildFolder
+from patchkit.build.resources import cores
 from patchkit.errors import redact
-from patchkit.package import archive
+from patchkit.package import PackageFormat, archive
+from patchkit.package.backend import PythonPackage, find_package
 from patchkit.package.manifest import SCHEMA, Manifest, PatchEntry, ToolchainEntry
+from patchkit.package.wheel import WheelMaker, build_tag
 from patchkit.patching.plan import Plan
 from patchkit.project.session import Session
 from patchkit.smoke.request import SmokeRequest
@@ -15,11 +21,39 @@ from patchkit.toolchain.store import installed_packages
 
 def package_stage(session: Session, plan: Plan, built: BuildFolder, request: SmokeRequest, bundle_rocm: bool) -> None:
     name = built.job_id or f"{session.recipe.name}-{built.folder.name}"
-    destination = session.work_root / "dist" / f"{name}{archive.SUFFIX}"
-    destination.parent.mkdir(exist_ok=True)
-    destination.unlink(missing_ok=True)  # a run that fails must not leave an older package to be taken for its own
+    destination = _emptied_dist(session, glob.escape(f"{name}{archive.SUFFIX}")) / f"{name}{archive.SUFFIX}"
     archive.make_archive(destination, built, _manifest(session, plan, built, bundle_rocm), request, session.recorder)
     session.recorder.report.packages.append(str(destination))
+
+
+def wheel_stage(session: Session, plan: Plan, built: BuildFolder, request: SmokeRequest, bundle_rocm: bool) -> None:
+    options = session.options
+    dist = _emptied_dist(session, f"*-{build_tag(built)}-*.whl")
+    maker = WheelMaker(python_package(session), built, options.jobs or cores(), options.offline, session.recorder)
+    wheel = maker.make(dist, _manifest(session, plan, built, bundle_rocm), request)
+    session.recorder.report.packages.append(str(wheel))
+
+
+PACKAGE_STAGES = {PackageFormat.ARCHIVE: package_stage, PackageFormat.WHEEL: wheel_stage}
+
+
+def python_package(session: Session) -> PythonPackage:
+    """Raises UsageError where the source is none. It costs little, so it can be asked before the build."""
+    tree = session.fetched.tree
+    source = session.source_at(session.options.ref, "--ref")
+    source = replace(source, subdir="", pin=session.fetched.pin, sha256=session.fetched.sha256)
+    whole = session.fetcher.fetch(source).tree
+    whole.require_whole("a wheel")
+    return find_package(whole, tree.prefix.removeprefix(whole.prefix).strip("/"))
+
+
+def _emptied_dist(session: Session, pattern: str) -> Path:
+    """A run that fails must not leave an older package to be taken for its own."""
+    dist = session.work_root / "dist"
+    dist.mkdir(exist_ok=True)
+    for path in dist.glob(pattern):
+        path.unlink()
+    return dist
 
 
 def _manifest(session: Session, plan: Plan, built: BuildFolder, bundle_rocm: bool) -> Manifest:
