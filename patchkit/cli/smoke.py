@@ -10,6 +10,11 @@ from patchkit.cli.output.console import Console
 from patchkit.project.options import Options
 from patchkit.results import CheckKind, Report, Status
 
+SIMULATE_FLAGS = (
+    click.option("--simulate", multiple=True, metavar="TARGETS", help="Run the GPU checks on these simulated cards."),
+    flags.switch("--no-simulate", "Do not simulate the targets that no card here can run."),
+)
+
 
 def gpu_caveat(report: Report) -> str:
     """A sentence to follow the closing one, where a run that passed has not met a real GPU."""
@@ -31,6 +36,7 @@ def gpu_caveat(report: Report) -> str:
     click.option("--kv-cache", multiple=True, callback=flags.comma_list, metavar="LIST", help="KV cache types."),
     click.option("--model", type=click.Path(), metavar="FILE", help="A real GGUF model in place of the tiny one."),
     flags.REQUIRE_GPU,
+    *SIMULATE_FLAGS,
     click.option("--under", metavar="CMD", help="Start each GPU run through this launcher, such as an emulator."),
     click.option("--timeout", type=click.FloatRange(0.1, 1e6), metavar="SECONDS", help="For each run of a tool."),
     flags.JUNIT,

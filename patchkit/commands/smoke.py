@@ -21,7 +21,7 @@ from patchkit.smoke import folders
 from patchkit.smoke.llama.gguf_header import read_tensors
 from patchkit.smoke.request import DEFAULT_TIMEOUT, SmokeRequest
 from patchkit.smoke.verdicts import Failed
-from patchkit.stages.smoke import request_for, smoke_stage
+from patchkit.stages.smoke import request_for, simulation_asked_for, smoke_stage
 
 _SLOW_TIMEOUT = 3600.0
 """For a model of the user's, which may have billions of weights, and for a launcher, which may be an emulator."""
@@ -35,6 +35,8 @@ def smoke_test(
     kv_cache: Sequence[str] = (),
     model: StrPath | None = None,
     require_gpu: bool = False,
+    simulate: Sequence[str] = (),
+    no_simulate: bool = False,
     under: Sequence[str] = (),
     timeout: float | None = None,
     listener: Listener | None = None,
@@ -44,12 +46,12 @@ def smoke_test(
         weight_types = _checked_types(types)
         kv_types = _checked_types(kv_cache)
         model_file = _checked_model(model)
+        simulated = simulation_asked_for(simulate, no_simulate)
         launcher = _checked_launcher(under)
         seconds = timeout or (_SLOW_TIMEOUT if model or launcher else DEFAULT_TIMEOUT)
 
         def test(request: SmokeRequest) -> None:
-            wanted = request.wanted
-            wanted = replace(wanted, types=weight_types or wanted.types, kv_cache=kv_types or wanted.kv_cache)
+            wanted = request.wanted.overruled(types=weight_types, kv_cache=kv_types, simulate=simulated)
             smoke_stage(replace(request, wanted=wanted, model=model_file, launcher=launcher, timeout=seconds), recorder)
 
         if Path(recipe_or_folder).is_dir():

@@ -43,6 +43,7 @@ def make_archive(
             request,
             folder=Path(elsewhere, top, BIN),
             job=f"{request.job} package".strip(),
+            wanted=request.wanted.overruled(simulate=()),  # the kernels are the same bytes, and take minutes
             runtime=manifest.runtime,
             outside=built.folder,
         )

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
 from patchkit.recipe.arguments import word_fault
+from patchkit.recipe.build import BUILD_READERS
 from patchkit.recipe.values import checked, read_words
 from patchkit.support.yamldoc import Value
 
@@ -35,6 +36,16 @@ class Smoke:
     types: tuple[str, ...] = ()
     kv_cache: tuple[str, ...] = ()
     commands: tuple[SmokeCommand, ...] = ()
+    simulate: tuple[str, ...] | None = None
+    """The targets to simulate. None leaves the choice to the build and the cards present."""
+
+    def overruled(
+        self, *, types: tuple[str, ...] = (), kv_cache: tuple[str, ...] = (), simulate: tuple[str, ...] | None = None
+    ) -> "Smoke":
+        """With the flags that were given in place of their keys."""
+        if simulate is None:
+            simulate = self.simulate
+        return replace(self, types=types or self.types, kv_cache=kv_cache or self.kv_cache, simulate=simulate)
 
 
 COMMAND_KEYS = ("run", "expect", "devices")
@@ -70,10 +81,20 @@ def _devices(value: Value) -> tuple[Device, ...]:
     return devices
 
 
+def _simulate(value: Value) -> tuple[str, ...] | None:
+    if not value.is_list:
+        if value.text().lower() in ("false", "no", "off"):
+            return ()
+        if value.text().lower() in ("true", "yes", "on"):
+            return None
+    return tuple(BUILD_READERS["gpu_targets"](value))
+
+
 _READERS: dict[str, Callable[[Value], Any]] = {
     "types": lambda value: read_words(value.items()),
     "kv_cache": lambda value: read_words(value.items()),
     "commands": lambda value: tuple(map(_command, value.items())),
+    "simulate": _simulate,
 }
 SMOKE_KEYS = tuple(_READERS)
 

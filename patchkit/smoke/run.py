@@ -11,6 +11,7 @@ from patchkit.smoke.gpus import UNTESTED, Gpu, real_gpu
 from patchkit.smoke.hip import check_hip
 from patchkit.smoke.library import checking_library
 from patchkit.smoke.request import SmokeRequest
+from patchkit.smoke.simulated import simulated_gpus
 from patchkit.smoke.startup import start
 from patchkit.smoke.suites import SUITES
 from patchkit.smoke.suites.protocol import Subject, Suite
@@ -48,6 +49,8 @@ def _run(request: SmokeRequest, binaries: Binaries, verdicts: Verdicts) -> None:
         for suite in suites:
             suite.check_cpu()
         _check_real_gpu(subject, suites, hip_targets)
+        for gpu in simulated_gpus(request, binaries, hip_targets, verdicts):
+            _check_gpu(subject, suites, gpu)
 
 
 def _check_real_gpu(subject: Subject, suites: list[Suite], hip_targets: tuple[str, ...]) -> None:

@@ -3,7 +3,10 @@
 from collections.abc import Sequence
 
 from patchkit.build.folder import BuildFolder
+from patchkit.errors import UsageError
 from patchkit.events import Recorder
+from patchkit.ggml.gpus import TARGET_HINT
+from patchkit.project.options import as_list, flag_targets
 from patchkit.project.session import Session
 from patchkit.recipe.smoke import SmokeCommand
 from patchkit.smoke.folders import compile_commands_near
@@ -21,12 +24,29 @@ def tools_to_build(built: BuildFolder, for_package: bool, commands: Sequence[Smo
     return tools
 
 
-def request_for(session: Session, built: BuildFolder, *, require_gpu: bool) -> SmokeRequest:
+def simulation_asked_for(simulate: Sequence[str], no_simulate: bool) -> tuple[str, ...] | None:
+    """The targets that the two flags choose, as `smoke.simulate` would. None where they are not given."""
+    texts = as_list(simulate)
+    if texts and no_simulate:
+        raise UsageError("--simulate and --no-simulate exclude each other", "Drop one of the two.")
+    if no_simulate:
+        return ()
+    if not texts:
+        return None
+    targets = flag_targets(texts, "--simulate")
+    if not targets:
+        raise UsageError("--simulate is empty", TARGET_HINT)
+    return targets
+
+
+def request_for(
+    session: Session, built: BuildFolder, *, require_gpu: bool, simulate: tuple[str, ...] | None = None
+) -> SmokeRequest:
     return SmokeRequest(
         folder=built.binaries,
         toolchain=built.toolchain,
         build=built.build,
-        wanted=session.recipe.smoke,
+        wanted=session.recipe.smoke.overruled(simulate=simulate),
         job=built.job_id,
         is_build_output=True,
         compile_commands=compile_commands_near(built.binaries),

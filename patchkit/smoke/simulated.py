@@ -1,0 +1,106 @@
+"""Simulated cards: which targets get one, and what the simulator's findings mean for a check."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from patchkit.ggml.gpus import family, one_per_family, processor, runs_on
+from patchkit.results import CheckKind, Status
+from patchkit.simulator.card import Card
+from patchkit.simulator.findings import Findings, Lack
+from patchkit.simulator.simulator import Simulator
+from patchkit.smoke.binaries import Binaries
+from patchkit.smoke.gpus import EXECUTION, Pair
+from patchkit.smoke.request import SmokeRequest
+from patchkit.smoke.verdicts import Failed, Skipped, Verdicts
+from patchkit.support.wording import listed
+from patchkit.toolchain.cards import choose_cards
+
+_SLOWDOWN = 12
+"""How much longer than on a card a run may take. The first has its kernels compiled while it waits."""
+_MOST_KERNELS = 8
+
+
+@dataclass
+class SimulatedGpu:
+    simulator: Simulator
+    binaries: Binaries
+    simulated: str
+    pairs: tuple[Pair, ...]
+    is_present: bool = True
+    has_launched: bool = False
+    cleared: set[str] = field(default_factory=set)
+    """The kernels of the runs that passed."""
+
+    @contextmanager
+    def running(self, pair: Pair | None = None) -> Iterator[Binaries]:
+        card = Card(self.simulated)
+        binaries = replace(self.binaries, timeout=self.binaries.timeout * _SLOWDOWN)
+        if pair:
+            card = Card(self.simulated, devices=2, peer_access=pair == Pair.PEERS)
+        if pair == Pair.PEERS:
+            binaries = binaries.with_env({"GGML_CUDA_P2P": "1"})  # newer releases do not ask for it otherwise
+        verdict = None
+        try:
+            with self.simulator.attach(card) as run:
+                try:
+                    yield binaries.with_env(run.env)
+                except (Failed, Skipped) as raised:
+                    verdict = raised
+        except Lack as lack:
+            raise Skipped(f"the simulator lacks {lack}") from None
+        self._judge(run.findings, verdict)
+
+    def _judge(self, findings: Findings, verdict: Failed | Skipped | None) -> None:
+        """The simulator ends a program at a lack or a fault, so these explain whatever else went wrong."""
+        self.has_launched = bool(findings.kernels)
+        if findings.lacks:
+            raise Skipped(f"the simulator lacks {listed(findings.lacks)}")
+        if findings.faults:
+            raise Failed(str(findings.faults[0]))
+        if isinstance(verdict, Failed) and findings.kernels:
+            raise Failed(f"{verdict}. {self._suspects(findings.kernels)}")
+        if verdict:
+            raise verdict
+        self.cleared.update(findings.kernels)
+
+    def _suspects(self, kernels: tuple[str, ...]) -> str:
+        suspects = [kernel for kernel in kernels if kernel not in self.cleared]
+        if not suspects:
+            return "Each of its kernels was also used by a run that passed"
+        if not self.cleared:
+            return f"No run has passed, so it may be any of its kernels: {listed(suspects, len(suspects))}"
+        return f"Kernels that no passing run used: {listed(suspects, _MOST_KERNELS)}"
+
+    def unused(self, why: str) -> Failed | Skipped:
+        return Failed(f"the simulated {self.simulated} was not used: {why}")
+
+
+def targets_to_simulate(request: SmokeRequest, hip_targets: tuple[str, ...]) -> list[str]:
+    """Unless the user chose: one for each of the build's families that no card of this machine can run."""
+    if request.wanted.simulate is not None:
+        return list(dict.fromkeys(map(processor, request.wanted.simulate)))
+    if request.launcher or not hip_targets:
+        return []
+    chips = [card.target for card in choose_cards(hip_targets).used]
+    tested = {family(target) for target in hip_targets if any(runs_on(target, chip) for chip in chips)}
+    return one_per_family(processor(target) for target in hip_targets if family(target) not in tested)
+
+
+def simulated_gpus(
+    request: SmokeRequest, binaries: Binaries, hip_targets: tuple[str, ...], verdicts: Verdicts
+) -> list[SimulatedGpu]:
+    targets = targets_to_simulate(request, hip_targets)
+    if not targets:
+        return []
+    if not hip_targets or request.compile_commands is None:
+        why = "the simulator runs only HIP builds"
+        if hip_targets:
+            why = "the simulator needs the build's compile_commands.json, in the folder of binaries or above it"
+        verdicts.add(CheckKind.GPU_EXECUTION, EXECUTION, Status.SKIPPED, why, simulated=", ".join(targets))
+        return []
+    simulator = Simulator(request.toolchain, request.compile_commands, binaries.folder, verdicts.recorder)
+    gpus = [SimulatedGpu(simulator, binaries, target, pairs=()) for target in targets]
+    # What two devices add is host code, which is the same for every family.
+    gpus[0].pairs = tuple(Pair)
+    return gpus

@@ -1,0 +1,117 @@
+"""The smoke test on simulated cards, with the toy fork and the real compiler."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+from helpers import CHECKOUT, RULES, recipe, write
+from smoke_helpers import library_with_code_for, machine_with, statuses, without_library_checks, wrap
+
+from patchkit.commands.demo import MAIN_FILE
+from patchkit.recipe.load import load_recipe
+from patchkit.recipe.smoke import Smoke
+from patchkit.smoke.request import SmokeRequest
+from patchkit.smoke.simulated import targets_to_simulate
+
+CMAKE = "ggml/src/ggml-hip/CMakeLists.txt"
+TOOL = """
+add_executable(toy-check toy-check.cu)
+set_source_files_properties(toy-check.cu PROPERTIES LANGUAGE HIP)
+target_link_libraries(toy-check PRIVATE hip::host)
+"""
+SETTINGS = """
+build: {gpu_targets: gfx1100}
+smoke:
+  commands:
+    - {run: [toy-check, copy], expect: right, devices: [gpu, two-gpus]}
+    - {run: [toy-check, count], expect: right, devices: gpu}
+"""
+SPLIT = "GPU command toy-check copy, two devices {} peer access (simulated gfx1100)"
+
+
+@pytest.fixture
+def checked_fork(fork, warm_rocm):
+    source = (CHECKOUT / "tests/fixtures/gpu/toy-check.cu").read_text()
+    fork.commit({CMAKE: (fork.path / CMAKE).read_text() + TOOL, "ggml/src/ggml-hip/toy-check.cu": source})
+    return fork
+
+
+def test_the_patched_fork_runs_on_simulated_cards(cli, checked_fork):
+    recipe(checked_fork, [RULES], SETTINGS)
+    outcome = cli("apply", "r.yaml", "--skip", "preflight", "--until", "package", "--json")
+    assert outcome.check(SPLIT.format("with"))["status"] == outcome.check(SPLIT.format("without"))["status"] == "passed"
+    assert "not tested on a real card, only on a simulated gfx1100" in outcome.text
+    with tarfile.open(outcome.json["packages"][0]) as archive:
+        checks = json.load(archive.extractfile("r-hipblas-gfx1100/manifest.json"))["smoke"]
+    executions = {check["simulated"]: check["status"] for check in checks if check["kind"] == "gpu-execution"}
+    assert executions == {"": "skipped", "gfx1100": "passed"}
+
+    outcome = cli("smoke", "r.yaml", "--require-gpu", "--json", code=7)
+    expected = {"GPU execution": "failed", "GPU execution (simulated gfx1100)": "passed"}
+    assert statuses(outcome, "gpu-execution") == expected
+    assert not any(check["simulated"] for check in cli("smoke", "r.yaml", "--no-simulate", "--json").json["checks"])
+
+    outcome = cli("smoke", "r.yaml", "--simulate", "gfx90a,gfx803", "--json", code=7)
+    (failure,) = (check for check in outcome.json["checks"] if check["status"] == "failed")
+    assert failure["name"] == "GPU command toy-check count (simulated gfx90a)"
+    assert failure["detail"].endswith("Kernels that no passing run used: toy_count_lanes")
+    assert "lacks the target gfx803" in outcome.check("GPU command toy-check count (simulated gfx803)")["detail"]
+
+
+def test_a_spoiled_fallback_fails(cli, checked_fork):
+    text = (checked_fork.path / MAIN_FILE).read_text()
+    checked_fork.commit(
+        {MAIN_FILE: text.replace("(job.to, job.pitch, job.staging,", "(job.to, job.width, job.staging,")}
+    )
+    outcome = cli("apply", recipe(checked_fork, [RULES], SETTINGS), "--skip", "preflight", "--json", code=7)
+    assert "ends: wrong" in outcome.check(SPLIT.format("with"))["detail"]
+
+
+@pytest.mark.parametrize(
+    ("cards", "chosen", "expected"),
+    [
+        ((), None, ["gfx1030", "gfx1100", "gfx90a"]),
+        ((110001,), None, ["gfx1030", "gfx90a"]),
+        ((110002,), None, ["gfx1030", "gfx1100", "gfx90a"]),
+        ((110000,), ("gfx1100", "gfx906"), ["gfx1100", "gfx906"]),
+        ((), (), []),
+    ],
+)
+def test_one_target_is_simulated_for_each_family_that_no_card_can_run(monkeypatch, cards, chosen, expected):
+    machine_with(monkeypatch, *cards)
+    request = SmokeRequest(Path("bin"), wanted=Smoke(simulate=chosen))
+    assert targets_to_simulate(request, ("gfx1030", "gfx1100", "gfx1101", "gfx90a:xnack-")) == expected
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [("false", ()), ("true", None), ("gfx906", ("gfx906",)), ("[gfx120X]", ("gfx1200", "gfx1201"))],
+)
+def test_the_recipe_chooses_the_targets(repo, given, expected):
+    assert load_recipe(recipe(repo, extra=f"smoke: {{simulate: {given}}}\n", pin="main")).smoke.simulate == expected
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [(["--simulate", "navi31"], "not an AMD GPU target"), (["--simulate", "gfx906", "--no-simulate"], "exclude")],
+)
+def test_bad_flags_are_refused(cli, flags, said):
+    assert said in cli("smoke", ".", *flags, code=2).text
+
+
+def test_what_cannot_be_simulated_is_skipped_with_the_reason(cli, conda_bin, monkeypatch):
+    without_library_checks(monkeypatch)
+
+    def reason():
+        outcome = cli("smoke", "bin", "--types", "Q8_0", "--simulate", "gfx1100", "--json")
+        check = outcome.check("GPU execution (simulated gfx1100)")
+        assert check["status"] == "skipped"
+        return check["detail"]
+
+    wrap(conda_bin)
+    assert "only HIP builds" in reason()
+    library_with_code_for("bin/libggml-hip.so", "gfx1100")
+    assert "needs the build's compile_commands.json" in reason()
+    write(".", {"compile_commands.json": "[]"})
+    assert "the simulator lacks the commands" in reason()
