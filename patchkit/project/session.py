@@ -129,13 +129,15 @@ class Session:
     def plan(self, setting: Setting, strict: bool = False) -> Plan:
         """Reported, and with the `from_tree` copies made. A patch that fails raises."""
         plan = make_plan(self.patches, self.fetched.tree, setting)
+        recut = ""
         if self.options.ref:
             carry = self.command("bump", f"--to {shlex.quote(self.options.ref)}")
             next_step = f"Carry the patches to that revision: {carry}"
         else:
             carry = self.command("bump", f"--from OLD_PIN --to {shlex.quote(self.recipe.source.pin or 'ADDRESS')}")
             next_step = f"Correct the patch; or, if the pin was moved by hand, carry the patches over: {carry}"
-        report_plan(plan, self.recorder, strict, next_step)
+            recut = self.command("refresh", "--fuzz")
+        report_plan(plan, self.recorder, strict, next_step, recut)
         self.add_copies(plan.tree)
         return plan
 
