@@ -1,45 +1,151 @@
-"""Changes that merge as text, and yet cannot both stand."""
+"""Changes that merge as text, and yet cannot both stand. Each check gives its reason, or None."""
 
 import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 
 from patchkit.merge import text
-from patchkit.merge.document import Document
+from patchkit.merge.document import Document, Scope
+from patchkit.merge.hunk import Placement
+from patchkit.merge.moves import Moves
+from patchkit.syntax.languages import is_c_file
 
-_OPEN_HEAD = re.compile(r"(?:\} )?(?:(?:else )?(?:if|for|while) ?\(.*\)|else)")
-_CLAIM = re.compile(r"(?m)^\s*(case\s+[\w:]+|#\s*define\s+\w+)\b")
-
-
-def is_rival(ours: list[str], theirs: list[str], known: set[str], old: Document) -> bool:
-    """Both sides bring in the same new name, set the same thing, or take the same number."""
-    shared = (text.names(ours) & text.names(theirs)) - known
-    if any(name not in old.text and ("_" in name or not name.islower()) for name in shared):
-        return True
-
-    def subjects(lines: list[str]) -> set[tuple[str, ...]]:
-        found: set[tuple[str, ...]] = set()
-        for words in (text.tokens([line]) for line in lines):
-            if "=" in words or words[:2] == ["#", "define"]:
-                found.add(tuple(words[: words.index("=")] if "=" in words else words[:3]))
-            if len(words) > 3 and words[0].isupper() and words[1] == "=" and words[2][0].isdigit() and words[3] == ",":
-                found.add(("enumerator", words[2]))
-        return found
-
-    return len(ours) <= 3 and bool(subjects(ours) & subjects(theirs))
+_NOT_A_TYPE = r"(?!(?:return|else|delete|goto|throw|new|case|using|typedef|extern|struct|class|enum|union)\b)"
+_TYPE = r"(?:[A-Za-z_][\w:]*(?:<[^;=()]*>)?[\s*&]+)+"
+_VARIABLE = re.compile(rf"\s*{_NOT_A_TYPE}{_TYPE}(?P<name>[A-Za-z_]\w*)\s*(?:\[[^\]]*\]\s*)*(?:=[^=]|;)")
+_PARAMETER = re.compile(r"[\w>][\s*&]+([A-Za-z_]\w*)\s*[,)]")
+_CASE = re.compile(r"\s*case\s+(?P<name>\w+(?:::\w+)*)\s*:")
+_MACRO = re.compile(r"\s*#\s*define\s+(?P<name>\w+)")
+_ENUMERATOR = re.compile(r"\s*(?P<name>[A-Za-z_]\w*)\s*(?:=[^;]*)?,\s*$")
+_ENUM_VALUE = re.compile(r"\s*[A-Za-z_]\w*\s*=\s*(?P<name>\d\w*)\s*,\s*$")
+_CLAIMS = {
+    Scope.FILE: (_MACRO, _VARIABLE),
+    Scope.FUNCTION: (_MACRO, _VARIABLE, _CASE),
+    Scope.TYPE: (_MACRO, _VARIABLE, _ENUMERATOR, _ENUM_VALUE),
+    Scope.TABLE: (),
+}
 
 
-def governs_next_line(file: Document, line: int) -> tuple[bool, bool]:
-    """Whether `line` continues a macro, and whether it is an `if` or a loop without braces."""
-    found = file.squeezed[line] if line >= 0 else ""
-    return found.endswith("\\"), text.is_declarative(file.path) and bool(_OPEN_HEAD.fullmatch(found))
+@dataclass(frozen=True)
+class Clashes:
+    ours: Document
+    moves: Moves
+    patch_lines: Collection[str]
+    """All that the patch adds, in any file."""
+
+    def reason(self, placement: Placement) -> str | None:
+        if placement.is_absorbed:
+            return None
+        checks = [self._loses_an_edit]
+        if is_c_file(placement.file.path):
+            checks += [self._declares_twice, self._defines_twice, self._uses_removed_name, self._removes_used_name]
+        for check in checks:
+            found = check(placement)
+            if found:
+                return found
+        return None
+
+    def _loses_an_edit(self, placement: Placement) -> str | None:
+        """A patch that deletes a line here and adds it there moves it, and would leave upstream's edit behind."""
+        if not placement.hunk.is_deletion:
+            return None
+        theirs = [text.tokens([line]) for line in placement.file.lines[placement.start : placement.end]]
+        for line in placement.hunk.removed:
+            words = text.tokens([line])
+            if not words or words in theirs:
+                continue
+            longest = max(words, key=len)
+            candidates = (text.tokens([added]) for added in self.patch_lines if longest in added)
+            if any(text.likeness(words, added) >= text.ALIKE for added in candidates):
+                return "upstream edited lines that the patch moves"
+        return None
+
+    def _declares_twice(self, placement: Placement) -> str | None:
+        """Both sides add the same `case`, macro, variable, enumerator or enumerator's value to one block."""
+        theirs, base = placement.file, placement.hunk.base
+        span = theirs.span_around(placement.start, placement.end)
+        patterns = _CLAIMS[theirs.scope_of(placement.start, placement.end)]
+        for pattern, name in _claims(placement.lines, patterns, theirs.path):
+            for line in theirs.lines_with(name, span):
+                other = pattern.match(text.code_of([theirs.lines[line]], theirs.path))
+                if not other or other["name"] != name or placement.start <= line < placement.end:
+                    continue
+                is_new = theirs.lines.count(theirs.lines[line]) > base.lines.count(theirs.lines[line])
+                if is_new and _is_same_block(placement, line):
+                    return f"upstream has added {name} too, at line {line + 1}"
+        return None
+
+    def _defines_twice(self, placement: Placement) -> str | None:
+        hunk, theirs = placement.hunk, placement.file
+        if "{" not in "".join(hunk.added) or theirs.scope_of(placement.start, placement.end) is Scope.FUNCTION:
+            return None
+        for region in self.ours.regions_within(hunk.our_start, hunk.our_end):
+            for other in theirs.regions_named(region.name):
+                if not hunk.base.regions_named(region.name) and _is_same_block(placement, other.start):
+                    return f"upstream has added {region.name} too, at line {other.start + 1}"
+        return None
+
+    def _uses_removed_name(self, placement: Placement) -> str | None:
+        hunk, theirs = placement.hunk, placement.file
+        used = text.names([text.code_of(placement.lines, theirs.path)])
+        for name in sorted(used):
+            if name in theirs.text or name not in hunk.base.text:
+                continue
+            # The patch may declare it itself, in a line of its own or in one that it rewrites.
+            if _declares([line for line in self.patch_lines if name in line], name):
+                continue
+            region = hunk.region
+            if region and region.scope is Scope.FUNCTION and _declares(hunk.base.lines[region.start : hunk.end], name):
+                return f"upstream removed or renamed {name}, which these lines use"
+            if hunk.base.regions_named(name) and not self.moves.files_with(hunk.base, [name]):
+                return f"upstream removed or renamed {name}, which these lines use"
+        return None
+
+    def _removes_used_name(self, placement: Placement) -> str | None:
+        hunk, theirs = placement.hunk, placement.file
+        if hunk.is_insertion:
+            return None
+        declared = {name for _, name in _claims(hunk.removed, (_MACRO, _VARIABLE), theirs.path)}
+        declared |= {region.name for region in hunk.base.regions_within(hunk.start, hunk.end)}
+        was, now = hunk.base.span_around(hunk.start, hunk.start), theirs.span_around(placement.start, placement.start)
+        for name in sorted(declared):
+            if _uses(self.ours, self.ours.span, name) or any(name in line for line in self.patch_lines):
+                continue
+            if _uses(theirs, now, name) > _uses(hunk.base, was, name):
+                return f"upstream has a new use of {name}, which the patch removes"
+        return None
 
 
-def claims_twice(added: list[str], was: list[str], now: list[str]) -> bool:
-    """The patch adds a `case` or a `#define` that upstream has added too."""
-    ours, before, after = ({"".join(c.split()) for c in _CLAIM.findall("".join(lines))} for lines in (added, was, now))
-    return bool(ours & (after - before))
+def _claims(
+    lines: list[str], patterns: tuple[re.Pattern[str], ...], path: str
+) -> Iterator[tuple[re.Pattern[str], str]]:
+    """What the lines declare in the block that they start in, and not in one of their own."""
+    depth = text.BALANCED
+    for line in text.code_of(lines, path).split("\n"):
+        if min(depth) < 0:
+            return
+        for pattern in patterns:
+            found = pattern.match(line)
+            if found and depth == text.BALANCED:
+                yield pattern, found["name"]
+        depth = depth.plus(text.nesting([line], path))
 
 
-def only_recounts(removed: list[str], added: list[str]) -> bool:
-    """A change of numbers on a line that counts things. If each side added one, the count needs both."""
-    was, now = ("".join(lines) for lines in (removed, added))
-    return was != now and "COUNT" in was and re.sub(r"\d+", "", was) == re.sub(r"\d+", "", now)
+def _declares(lines: list[str], name: str) -> bool:
+    for line in lines:
+        if name not in line:
+            continue
+        variable = _VARIABLE.match(line)
+        if (variable and variable["name"] == name) or name in _PARAMETER.findall(line):
+            return True
+    return False
+
+
+def _uses(file: Document, span: range, name: str) -> int:
+    mentions = [file.lines[line] for line in file.lines_with(name, span)]
+    return text.meaning(mentions, file.path).count(name)
+
+
+def _is_same_block(placement: Placement, line: int) -> bool:
+    first, last = sorted((placement.start, line))
+    return text.is_one_block(placement.file.lines[first:last], placement.file.path)

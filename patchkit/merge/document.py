@@ -1,69 +1,197 @@
-"""A text file as the merge sees it."""
+"""A text file as the merge sees it: its lines, and the definitions that they belong to."""
 
+import re
 from bisect import bisect_right
-from functools import cached_property
+from collections.abc import Sequence
+from enum import Enum
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
+from patchkit.merge import text
 from patchkit.patching.headings import defined_name
 from patchkit.patching.target import Target
+from patchkit.support.trees import Entry
 from patchkit.syntax.c.definitions import definitions
-from patchkit.syntax.languages import is_c_file
+from patchkit.syntax.languages import Language, language_of
+
+# A closing brace in column 0, where the next code starts in column 0 too, ends a definition at the top level.
+_TOP_LEVEL_END = re.compile(r"\n\}[^\n{]*\n(?=(?:[ \t\r]*\n|#[^\n]*\n)*+[^\s}#])")
+# Rewrapping a statement moves its tokens by at most this many lines.
+_REWRAP_SLACK = 4
+# Of a text's longest tokens, one is nearly always rare enough to search for.
+_CANDIDATE_TOKENS = 4
+
+
+class Scope(Enum):
+    FILE = "file"
+    FUNCTION = "function"
+    TYPE = "type"
+    TABLE = "table"
 
 
 class Region(NamedTuple):
-    """A named definition, in lines."""
+    """A named definition, in lines. Its name is qualified by what encloses it."""
 
     name: str
     start: int
     end: int
-    is_function: bool
+    scope: Scope
+
+    @property
+    def span(self) -> range:
+        return range(self.start, self.end)
 
 
 class Document(Target):
+    """Definitions are looked for only in the sections that are asked about: parsing whole files would cost more
+    than all the rest of a merge."""
+
+    def __init__(self, path: str, entry: Entry) -> None:
+        super().__init__(path, entry)
+        self.span = range(len(self.lines))
+        self._regions: dict[int, list[Region]] = {}
+
     @cached_property
     def squeezed(self) -> list[str]:
         """Lines without their spacing, for aligning code that was indented anew."""
         return [" ".join(line.split()) for line in self.lines]
 
-    @cached_property
-    def regions(self) -> list[Region]:
-        """Outer ones first, with names qualified by what encloses them."""
-        found = self._c_regions() if is_c_file(self.path) else self._script_regions()
-        qualified: list[Region] = []
-        around: list[Region] = []
-        for region in found:
-            around = [outer for outer in around if outer.end >= region.end and outer.start <= region.start]
-            around.append(region._replace(name="::".join([*(outer.name for outer in around[-1:]), region.name])))
-            qualified.append(around[-1])
-        return qualified
+    def line_at(self, index: int) -> str:
+        """Empty beyond the ends."""
+        if index in self.span:
+            return self.lines[index]
+        return ""
 
-    def _c_regions(self) -> list[Region]:
-        def line(offset: int) -> int:
-            return bisect_right(self.offsets, offset) - 1
-
-        return [
-            Region(d.name, line(d.start), line(d.end - 1) + 1, d.kind == "function") for d in definitions(self.text)
-        ]
-
-    def _script_regions(self) -> list[Region]:
-        regions = []
-        for start, line in enumerate(self.lines if not self.path.endswith(".md") else ()):
-            if name := defined_name(line, is_c=False):
-                depth, end = len(line) - len(line.lstrip()), start + 1
-                for index in range(start + 1, len(self.lines)):
-                    body = self.lines[index].lstrip()
-                    is_outside = body and len(self.lines[index]) - len(body) <= depth and body[0] not in ")#"
-                    end = index + 1 if body and (not is_outside or body.startswith(("end", "}"))) else end
-                    if is_outside:
-                        break
-                regions.append(Region(name, start, end, not line.lstrip().startswith("class")))
-        return regions
+    def lines_with(self, word: str, span: range) -> list[int]:
+        return [index for index, line in enumerate(self.lines[span.start : span.stop], span.start) if word in line]
 
     def region_of(self, start: int, end: int) -> Region | None:
         """The innermost definition around those lines. An insertion at its edge is outside it."""
-        if start == end:
-            return next((r for r in reversed(self.regions) if r.start < start < r.end), None)
-        return next((r for r in reversed(self.regions) if r.start <= start and end <= r.end), None)
+        for region in reversed(self._regions_near(start)):
+            if start == end and region.start < start < region.end:
+                return region
+            if start < end and region.start <= start and end <= region.end:
+                return region
+        return None
 
-    def has_region(self, name: str) -> bool:
-        return any(region.name == name for region in self.regions)
+    def scope_of(self, start: int, end: int) -> Scope:
+        region = self.region_of(start, end)
+        return region.scope if region else Scope.FILE
+
+    def span_around(self, start: int, end: int) -> range:
+        """The definition around those lines, or else the whole file."""
+        region = self.region_of(start, end)
+        return region.span if region else self.span
+
+    def regions_within(self, start: int, end: int) -> list[Region]:
+        found = {region for line in range(start, end) for region in self._regions_near(line)}
+        return sorted(region for region in found if start <= region.start and region.end <= end)
+
+    def regions_named(self, name: str) -> list[Region]:
+        """More than one where a function has overloads, or a version for each branch of an `#if`."""
+        mentions = self.lines_with(name.rpartition("::")[2], self.span)
+        return sorted({region for line in mentions for region in self._regions_near(line) if region.name == name})
+
+    def find_code(self, lines: Sequence[str], span: range) -> list[int]:
+        """Where in `span` whole lines read like `lines`, whatever their layout."""
+        wanted = text.meaning(lines, self.path)
+        words = [word for word in wanted if word.strip()]
+        if not words:
+            return []
+        rarest = min(sorted(set(words), key=lambda word: (-len(word), word))[:_CANDIDATE_TOKENS], key=self.text.count)
+        lead = min((index for index, line in enumerate(lines) if rarest in line), default=0) + _REWRAP_SLACK
+        starts: set[int] = set()
+        for hit in self.lines_with(rarest, span):
+            starts.update(range(max(hit - lead, span.start), hit + 1))
+        candidates = [start for start in sorted(starts) if self.lines[start].lstrip().startswith(words[0])]
+        return [start for start in candidates if self._reads_as(wanted, start, len(lines))]
+
+    def _reads_as(self, wanted: list[str], start: int, usual_length: int) -> bool:
+        opening = text.meaning(self.lines[start : start + 1], self.path)
+        if opening != wanted[: len(opening)]:
+            return False
+        window = self.lines[start : start + 2 * usual_length + _REWRAP_SLACK]
+        if text.meaning(window, self.path)[: len(wanted)] != wanted:
+            return False
+        lengths = sorted(range(1, len(window) + 1), key=lambda length: abs(length - usual_length))
+        return any(text.meaning(window[:length], self.path) == wanted for length in lengths)
+
+    @cached_property
+    def _section_starts(self) -> list[int]:
+        starts = [0]
+        if language_of(self.path) is Language.C:
+            position = 0
+            for found in _TOP_LEVEL_END.finditer(self.text):
+                starts.append(starts[-1] + self.text.count("\n", position, found.end()))
+                position = found.end()
+        return starts
+
+    def _regions_near(self, line: int) -> list[Region]:
+        """Those of the section that holds `line`, outer ones first."""
+        number = bisect_right(self._section_starts, max(line, 0)) - 1
+        if number not in self._regions:
+            start, end = [*self._section_starts, len(self.lines)][number : number + 2]
+            if language_of(self.path) is Language.C:
+                found = _c_regions("".join(self.lines[start:end]))
+            else:
+                found = _script_regions(self.lines, self.path)
+            self._regions[number] = _qualified(found, start)
+        return self._regions[number]
+
+
+# A series keeps returning to the same few dozen files.
+@lru_cache(maxsize=48)
+def document(path: str, entry: Entry) -> Document:
+    return Document(path, entry)
+
+
+# Most sections are the same in the base, in ours and in theirs.
+@lru_cache(maxsize=1024)
+def _c_regions(section: str) -> list[Region]:
+    regions = []
+    line = position = 0
+    for found in definitions(section):
+        line += section.count("\n", position, found.start)
+        position = found.start
+        end = line + section.count("\n", found.start, found.end - 1) + 1
+        regions.append(Region(found.name, line, end, Scope(found.kind)))
+    return regions
+
+
+def _script_regions(lines: list[str], path: str) -> list[Region]:
+    if language_of(path) is Language.PROSE:
+        return []
+    regions = []
+    for start, line in enumerate(lines):
+        name = defined_name(line, is_c=False)
+        if name:
+            scope = Scope.TYPE if line.lstrip().startswith("class") else Scope.FUNCTION
+            regions.append(Region(name, start, _end_of_indented(lines, start), scope))
+    return regions
+
+
+def _end_of_indented(lines: list[str], start: int) -> int:
+    depth = len(text.indent_of(lines[start]))
+    end = start + 1
+    for index in range(start + 1, len(lines)):
+        body = lines[index].strip()
+        if not body:
+            continue
+        # The end of a parameter list, and a comment, may stand as far left as the definition itself.
+        if len(text.indent_of(lines[index])) <= depth and body[0] not in ")#":
+            return index + 1 if body.startswith(("end", "}")) else end
+        end = index + 1
+    return end
+
+
+def _qualified(regions: list[Region], first_line: int) -> list[Region]:
+    qualified = []
+    around: list[Region] = []
+    for name, start, end, scope in regions:
+        start, end = start + first_line, end + first_line
+        around = [outer for outer in around if outer.start <= start and end <= outer.end]
+        if around:
+            name = f"{around[-1].name}::{name}"
+        around.append(Region(name, start, end, scope))
+        qualified.append(around[-1])
+    return qualified

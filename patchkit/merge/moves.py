@@ -2,150 +2,223 @@
 
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from patchkit.merge.alignment import Alignment
-from patchkit.merge.document import Document, Region
-from patchkit.merge.landing import Run
-from patchkit.merge.text import occurrences
+from patchkit.merge.document import Document, Region, document
+from patchkit.merge.hunk import Hunk
 from patchkit.support.files import encode
 from patchkit.support.trees import SYMLINK, Entry, Tree
-from patchkit.syntax.languages import is_c_file
+from patchkit.syntax.languages import Language, language_of
 
-T = TypeVar("T")
-_REACH = 25
+Candidate = TypeVar("Candidate")
+
+# A shorter line, such as `break;` or `} else {`, could be from anywhere.
+TELLING_LENGTH = 11
+# Code is recognised by this many of its lines, which lie at most this far from the hunk.
 _PROBES = 12
+_REACH = 25
+# Each probe costs a pass over every changed file, so only the nearest choose the files to look at.
+_FIRST_PROBES = 4
+# Probes that moved together may have drifted apart by this many lines.
+_DRIFT = 8
+# A probe this far from the hunk has half a vote.
+_HALF_VOTE_DISTANCE = 4
+# What a candidate gains over the share of lines that it has.
+_SAME_FILE_NAME_BONUS = 0.15
+_SAME_SIGNATURE_BONUS = 0.5
+_SAME_FILE_BONUS = 1.0
 
 
-def _telling_lines(lines: list[str]) -> set[str]:
-    return {line for line in lines if len(line) > 10}
+class _Bar(NamedTuple):
+    """Never a guess: the best candidate must be good enough, and well ahead of the next."""
+
+    least: float
+    lead: float
+
+
+_FILE_BAR = _Bar(least=0.5, lead=0.05)  # half of the lines, as for git
+_FOLDER_BAR = _Bar(least=0.5, lead=0.2)
+_DEFINITION_BAR = _Bar(least=0.3, lead=0.1)  # lower, as the name is evidence already
+_CODE_BAR = _Bar(least=1.0, lead=0.5)  # in votes
+
+
+@dataclass(frozen=True)
+class Namesakes:
+    """What upstream has under the name of a definition of the base."""
+
+    exist: bool
+    alignment: Alignment | None
+    """With the one that is clearly the same definition."""
 
 
 @dataclass
 class Moves:
-    old: Tree
-    new: Tree
-    changed: Callable[[], Collection[str]]
+    base: Tree
+    theirs: Tree
+    changed: Collection[str] = ()
     """The paths whose content may differ between the two trees."""
-    _documents: dict[tuple[str, str], Document] = field(default_factory=dict)
-
-    def document(self, path: str, entry: Entry) -> Document:
-        if (path, entry.id) not in self._documents:
-            self._documents[path, entry.id] = Document(path, entry)
-        return self._documents[path, entry.id]
-
-    def _holding(self, source: Document, clues: list[str], least: int) -> list[Document]:
-        """The changed files of the same kind that hold at least `least` of the clues."""
-        needles = [encode(clue) for clue in clues]
-        suffix = posixpath.splitext(source.path)[1]
-        found = []
-        for path in sorted({source.path, *self.changed()}):
-            is_alike = is_c_file(path) if is_c_file(source.path) else path.endswith(suffix)
-            entry = self.new.get(path) if is_alike else None
-            if entry and entry.mode != SYMLINK and sum(needle in entry.data for needle in needles) >= least:
-                found.append(self.document(path, entry))
-        return found
-
-    def _was(self, file: Document) -> Document | None:
-        entry = self.old.get(file.path)
-        return self.document(file.path, entry) if entry else None
+    _namesakes: dict[tuple[str, Region], Namesakes] = field(default_factory=dict)
 
     def renamed(self, source: Document) -> Document | None:
         """The new file that has most of the lines of one that is gone."""
-        wanted = _telling_lines(source.squeezed)
-        longest = sorted((line.strip() for line in source.lines), key=lambda line: (-len(line), line))[:_PROBES]
+        wanted = _telling(source.squeezed)
         scores = []
-        for file in self._holding(source, longest, 1):
-            if not self.old.get(file.path):
-                own = _telling_lines(file.squeezed)
-                share = len(wanted & own) / max(len(wanted), len(own), 1) if wanted else float(file.text == source.text)
-                same_name = posixpath.basename(file.path) == posixpath.basename(source.path)
-                scores.append((share + 0.15 * same_name, file))
-        return _clear_best(scores, least=0.5, lead=0.05)
-
-    def definition(self, source: Document, region: Region) -> tuple[Alignment | None, bool]:
-        """An alignment of the definition with its new self, and whether any candidate for that exists."""
-        bare = region.name.rpartition("::")[2]
-        wanted = _telling_lines(source.squeezed[region.start : region.end])
-        others = {
-            source.squeezed[other.start] for other in source.regions if other.name == region.name and other != region
-        }
-        scores = []
-        for file in self._holding(source, [bare], 1):
-            was = self._was(file)
-            if file.path != source.path and was and was.has_region(region.name):
-                continue  # that file had a namesake of its own
-            for found in (found for found in file.regions if found.name == region.name):
-                is_same_signature = file.squeezed[found.start] == source.squeezed[region.start]
-                if is_same_signature or file.squeezed[found.start] not in others:
-                    share = len(wanted & _telling_lines(file.squeezed[found.start : found.end])) / max(len(wanted), 1)
-                    scores.append((share + 0.5 * is_same_signature + (file.path == source.path), (file, found)))
-        best = _clear_best(scores, least=0.3, lead=0.1)
-        spans = best and (range(region.start, region.end), range(best[1].start, best[1].end))
-        return (Alignment(source, best[0], *spans) if best and spans else None), bool(scores)
-
-    def stretch(self, source: Document, run: Run) -> Alignment | None:
-        """Lines near the run that were unique in their file vote for the place where they are now."""
-        counts = Counter(source.squeezed)
-        near = sorted(
-            range(max(run.start - _REACH, 0), min(run.end + _REACH, len(source.lines))),
-            key=lambda i: abs(i - run.start),
-        )
-        probes = [i for i in near if len(source.squeezed[i]) > 10 and counts[source.squeezed[i]] == 1][:_PROBES]
-        scores = []
-        for file in self._holding(source, [source.lines[i].strip() for i in probes], 1) if probes else ():
-            was = self._was(file) if file.path != source.path else None
-            had = set(was.squeezed) if was else set()
-            wanted = {source.squeezed[i]: i for i in probes if source.squeezed[i] not in had}
-            hits = [
-                (j - wanted[line] + run.start, wanted[line]) for j, line in enumerate(file.squeezed) if line in wanted
-            ]
-            while hits:
-                guess = min(hits, key=lambda hit: abs(hit[1] - run.start))[0]
-                own = {probe for at, probe in hits if abs(at - guess) <= 8}
-                scores.append(
-                    (sum(1 / (1 + abs(probe - run.start) / 4) for probe in own) if len(own) > 1 else 0, (file, guess))
-                )
-                hits = [hit for hit in hits if abs(hit[0] - guess) > 8]
-        best = _clear_best(scores, least=1.0, lead=0.5)
-        if best is None:
-            return None
-        file, at = best
-        old_span = range(max(run.start - _REACH, 0), min(run.end + _REACH, len(source.lines)))
-        new_span = range(max(at - _REACH - 8, 0), min(at + run.end - run.start + _REACH + 8, len(file.lines)))
-        return Alignment(source, file, old_span, new_span)
-
-    def survives(self, source: Document, lines: list[str], heir: Document) -> bool:
-        """Whether lines that left their place are still in `heir`, or have arrived in another file."""
-        wanted = [" ".join(line.split()) for line in lines if line.strip()]
-
-        def count(file: Document | None) -> int:
-            return occurrences(wanted, list(filter(None, file.squeezed))) if file else 0
-
-        if len("".join(wanted)) > 3 and count(heir) >= count(source):
-            return True
-        clues = [line.strip() for line in lines if line.strip()] if len("".join(wanted)) > 25 else []
-        others = self._holding(source, clues, len(clues)) if clues else []
-        return any(count(file) > count(self._was(file)) for file in others if file.path != heir.path)
+        for file in self.files_with(source, longest_lines(source), only_new=True):
+            own = _telling(file.squeezed)
+            score = float(file.text == source.text)
+            if wanted:
+                score = len(wanted & own) / max(len(wanted), len(own))
+            if posixpath.basename(file.path) == posixpath.basename(source.path):
+                score += _SAME_FILE_NAME_BONUS
+            scores.append((score, file))
+        return _clear_best(scores, _FILE_BAR)
 
     def folder_for(self, path: str) -> str | None:
         """For a file that a patch creates: its path in the folder that its neighbours all moved to."""
         folder = posixpath.dirname(path)
-        if not folder or self.new.paths(folder):
+        if not folder or self.theirs.paths(folder):
             return None
-        names = {posixpath.basename(sibling) for sibling in self.old.paths(folder)}
-        arrivals = (
-            p for p in self.changed() if posixpath.basename(p) in names and self.new.get(p) and not self.old.get(p)
+        names = {posixpath.basename(sibling) for sibling in self.base.paths(folder)}
+        votes = Counter(
+            posixpath.dirname(other)
+            for other in self.changed
+            if posixpath.basename(other) in names and self.theirs.get(other) and not self.base.get(other)
         )
-        votes = Counter(map(posixpath.dirname, arrivals))
-        best = _clear_best([(count / len(names), home) for home, count in votes.items()], least=0.5, lead=0.2)
-        return posixpath.join(best, posixpath.basename(path)) if best is not None else None
+        best = _clear_best([(count / len(names), new_folder) for new_folder, count in votes.items()], _FOLDER_BAR)
+        if best is None:
+            return None
+        return posixpath.join(best, posixpath.basename(path))
+
+    def namesakes(self, source: Document, region: Region) -> Namesakes:
+        if (source.path, region) not in self._namesakes:
+            own_file = self.theirs.get(source.path)
+            scores = []
+            if own_file:
+                scores = self._score_namesakes(source, region, document(source.path, own_file))
+            if not scores:
+                for file in self.files_with(source, [region.name.rpartition("::")[2]]):
+                    scores += self._score_namesakes(source, region, file)
+            best = _clear_best(scores, _DEFINITION_BAR)
+            alignment = Alignment(source, best[0], region.span, best[1].span) if best else None
+            self._namesakes[source.path, region] = Namesakes(bool(scores), alignment)
+        return self._namesakes[source.path, region]
+
+    def _score_namesakes(
+        self, source: Document, region: Region, file: Document
+    ) -> list[tuple[float, tuple[Document, Region]]]:
+        candidates = file.regions_named(region.name)
+        if candidates and file.path != source.path:
+            was = self.base_of(file)
+            if was and was.regions_named(region.name):
+                return []  # that file had a namesake of its own
+        signature = source.squeezed[region.start]
+        overloads = {source.squeezed[other.start] for other in source.regions_named(region.name)} - {signature}
+        wanted = _telling(source.squeezed[region.start : region.end])
+        scores = []
+        for found in candidates:
+            if file.squeezed[found.start] in overloads:
+                continue
+            score = len(wanted & _telling(file.squeezed[found.start : found.end])) / max(len(wanted), 1)
+            if file.squeezed[found.start] == signature:
+                score += _SAME_SIGNATURE_BONUS
+            if file.path == source.path:
+                score += _SAME_FILE_BONUS
+            scores.append((score, (file, found)))
+        return scores
+
+    def moved_code(self, hunk: Hunk) -> Alignment | None:
+        """Lines near the hunk that were unique in their file vote for the place where they are now."""
+        source, probes = hunk.base, unique_lines_near(hunk)
+        scores = []
+        for file in self.files_with(source, [source.lines[line].strip() for line in probes[:_FIRST_PROBES]]):
+            scores += [(votes, (file, line)) for votes, line in self._votes(hunk, probes, file)]
+        best = _clear_best(scores, _CODE_BAR)
+        if best is None:
+            return None
+        file, line = best
+        base_span = range(max(hunk.start - _REACH, 0), min(hunk.end + _REACH, len(source.lines)))
+        their_end = line + len(hunk.removed) + _REACH + _DRIFT
+        their_span = range(max(line - _REACH - _DRIFT, 0), min(their_end, len(file.lines)))
+        return Alignment(source, file, base_span, their_span)
+
+    def _votes(self, hunk: Hunk, probes: list[int], file: Document) -> Iterator[tuple[float, int]]:
+        """Each line of `file` where probes agree that the hunk would start, with their votes."""
+        wanted = {hunk.base.squeezed[line]: line for line in probes}
+        was = self.base_of(file)
+        if was and file.path != hunk.base.path:
+            wanted = {words: line for words, line in wanted.items() if words not in was.squeezed}
+        hits = [
+            (line - wanted[words] + hunk.start, wanted[words])
+            for line, words in enumerate(file.squeezed)
+            if words in wanted
+        ]
+        while hits:
+            guess, _ = min(hits, key=lambda hit: abs(hit[1] - hunk.start))
+            voters = {probe for line, probe in hits if abs(line - guess) <= _DRIFT}
+            if len(voters) > 1:
+                yield sum(1 / (1 + abs(probe - hunk.start) / _HALF_VOTE_DISTANCE) for probe in voters), guess
+            hits = [hit for hit in hits if abs(hit[0] - guess) > _DRIFT]
+
+    def arrivals(self, source: Document, clues: Collection[str]) -> set[str]:
+        """The clues that another file of upstream's has more often than it had."""
+        arrived = set()
+        for path, entry in self._changed_like(source):
+            found = [clue for clue in clues if clue not in arrived and encode(clue) in entry.data]
+            if found and path != source.path:
+                was = self.base.get(path) or Entry(b"")
+                arrived |= {clue for clue in found if entry.data.count(encode(clue)) > was.data.count(encode(clue))}
+        return arrived
+
+    def files_with(self, source: Document, clues: Iterable[str], only_new: bool = False) -> list[Document]:
+        """Upstream's changed files of the same language that hold any of the clues."""
+        needles = [encode(clue) for clue in clues]
+        return [
+            document(path, entry)
+            for path, entry in self._changed_like(source)
+            if not (only_new and self.base.get(path)) and any(needle in entry.data for needle in needles)
+        ]
+
+    def base_of(self, file: Document) -> Document | None:
+        entry = self.base.get(file.path)
+        return document(file.path, entry) if entry else None
+
+    def _changed_like(self, source: Document) -> Iterator[tuple[str, Entry]]:
+        language, suffix = language_of(source.path), posixpath.splitext(source.path)[1]
+        for path in sorted({source.path, *self.changed}):
+            if language_of(path) is not language:
+                continue
+            # The scripts, and the files of unknown kind, are several languages.
+            if language in (Language.SCRIPT, Language.UNKNOWN) and posixpath.splitext(path)[1] != suffix:
+                continue
+            entry = self.theirs.get(path)
+            if entry and entry.mode != SYMLINK and not entry.is_binary:
+                yield path, entry
 
 
-def _clear_best(scores: list[tuple[float, T]], least: float, lead: float) -> T | None:
-    """Never a guess: the best must be good enough, and well ahead of the next."""
+def longest_lines(source: Document) -> list[str]:
+    return sorted({line.strip() for line in source.lines}, key=lambda line: (-len(line), line))[:_PROBES]
+
+
+def unique_lines_near(hunk: Hunk) -> list[int]:
+    """Nearest first."""
+    lines = hunk.base.squeezed
+    counts = Counter(lines)
+    near = range(max(hunk.start - _REACH, 0), min(hunk.end + _REACH, len(lines)))
+    unique = [line for line in near if len(lines[line]) >= TELLING_LENGTH and counts[lines[line]] == 1]
+    return sorted(unique, key=lambda line: abs(line - hunk.start))[:_PROBES]
+
+
+def _telling(lines: list[str]) -> set[str]:
+    return {line for line in lines if len(line) >= TELLING_LENGTH}
+
+
+def _clear_best(scores: list[tuple[float, Candidate]], bar: _Bar) -> Candidate | None:
     ranked = sorted(scores, key=lambda pair: -pair[0])
-    is_clear = ranked and ranked[0][0] >= least and (len(ranked) == 1 or ranked[0][0] - ranked[1][0] >= lead)
-    return ranked[0][1] if is_clear else None
+    if not ranked or ranked[0][0] < bar.least:
+        return None
+    if len(ranked) > 1 and ranked[0][0] - ranked[1][0] < bar.lead:
+        return None
+    return ranked[0][1]

@@ -3,13 +3,40 @@
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
+from patchkit.syntax.c.masking import code_only
 from patchkit.syntax.c.tokens import STRING, words
-from patchkit.syntax.languages import is_c_file
+from patchkit.syntax.languages import Language, is_c_file, language_of
 
 TOKEN = re.compile(rf"{STRING}|\w+(?:\.\d\w*)?|[-+*/%&|^!=<>]=|&&|\|\||->|::|\+\+|--|<<|\S")
+# From this likeness on, one text counts as an edit of the other. difflib draws the same line for a close match.
+ALIKE = 0.6
+
 _NAME = re.compile(r"[A-Za-z_]\w{2,}")
-_INDENTED = (".py", ".yaml", ".yml", ".mk", "Makefile")
+_STRING = re.compile(STRING)
+_C_CONDITION = re.compile(r"(?m)^[ \t]*#[ \t]*(if|endif)")
+_CMAKE_BLOCK = re.compile(r"(?mi)^[ \t]*(end)?(?:if|foreach|while|function|macro)[ \t]*\(")
+_OTHER_BRANCH = re.compile(r"(?i)\s*(#\s*el|else(if)?\s*\()")
+_OPEN_HEAD = re.compile(r"(?:\} ?)?(?:(?:else )?(?:if|for|while) ?\(.*\)|else)")
+
+
+class Nesting(NamedTuple):
+    """How many more of each a piece of text opens than it closes."""
+
+    braces: int = 0
+    parentheses: int = 0
+    conditions: int = 0
+    """`#if` in C, and CMake's blocks."""
+
+    def plus(self, other: "Nesting") -> "Nesting":
+        return Nesting(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+
+    def minus(self, other: "Nesting") -> "Nesting":
+        return Nesting(*(mine - theirs for mine, theirs in zip(self, other, strict=True)))
+
+
+BALANCED = Nesting()
 
 
 def tokens(lines: Sequence[str]) -> list[str]:
@@ -21,49 +48,94 @@ def names(lines: Sequence[str]) -> set[str]:
     return set(_NAME.findall("".join(lines)))
 
 
-def indent_matters(path: str) -> bool:
-    return path.endswith(_INDENTED)
+def squeeze(line: str) -> str:
+    return " ".join(line.split())
 
 
 def indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
+def indent_matters(path: str) -> bool:
+    """It does in Python, YAML and Makefiles. The other scripts are given the same care."""
+    return language_of(path) is Language.SCRIPT
+
+
 def meaning(lines: Sequence[str], path: str) -> list[str]:
     """What is left when layout is ignored, and in C comments too."""
     if is_c_file(path):
         return words("".join(lines))
-    if indent_matters(path):
-        return [word for line in lines if line.strip() for word in (indent_of(line) + "\n", *TOKEN.findall(line))]
-    return tokens(lines)
+    if not indent_matters(path):
+        return tokens(lines)
+    found = []
+    for line in lines:
+        if line.strip():
+            found += [indent_of(line) + "\n", *TOKEN.findall(line)]
+    return found
 
 
-def occurrences(part: list[str], whole: list[str]) -> int:
-    return "\0".join(["", *whole, ""]).replace("\0", "\0\0").count("\0" + "\0\0".join(part) + "\0") if part else 0
+def occurrences(part: Sequence[str], whole: Sequence[str]) -> int:
+    if not part:
+        return 0
+    # Each item gets a delimiter on both sides, so that neighbouring matches do not share one.
+    return ("\0" + "\0\0".join(whole) + "\0").count("\0" + "\0\0".join(part) + "\0")
 
 
 def likeness(one: Sequence[str], other: Sequence[str]) -> float:
     """Of two lists of tokens, from 0 to 1. Names weigh by their length, so punctuation proves little."""
     total = sum(map(len, one)) + sum(map(len, other))
+    if not total:
+        return 0
     blocks = SequenceMatcher(None, one, other, autojunk=False).get_matching_blocks()
-    return (
-        2 * sum(len(word) for block in blocks for word in one[block.a : block.a + block.size]) / total if total else 0
-    )
+    shared = sum(len(word) for block in blocks for word in one[block.a : block.a + block.size])
+    return 2 * shared / total
 
 
-def nesting(lines: Sequence[str], path: str) -> tuple[int, int, int]:
-    """How many more braces, parentheses and conditions the lines open than they close."""
-    text = "".join(lines)
+def code_of(lines: Sequence[str], path: str) -> str:
+    """The text without what its strings hold, and in C without comments."""
     if is_c_file(path):
-        found = words(text)
-        conditions = len(re.findall(r"(?m)^\s*#\s*if", text)) - len(re.findall(r"(?m)^\s*#\s*endif", text))
-    else:
-        found = tokens(lines) if not path.endswith(".md") else []
-        conditions = len(re.findall(r"(?mi)^\s*if\s*\(", text)) - len(re.findall(r"(?mi)^\s*endif\s*\(", text))
-        conditions *= path.endswith((".cmake", "CMakeLists.txt"))
-    return found.count("{") - found.count("}"), found.count("(") - found.count(")"), conditions
+        return code_only("".join(lines))
+    return _STRING.sub('""', "".join(lines))
 
 
-def is_declarative(path: str) -> bool:
-    """Outside functions, a C file's lines mean the same wherever they stand. A script's run in order."""
-    return is_c_file(path)
+def nesting(lines: Sequence[str], path: str) -> Nesting:
+    language = language_of(path)
+    if language is Language.PROSE:
+        return BALANCED
+    code = code_of(lines, path)
+    conditions = 0
+    if language is Language.C:
+        directives = _C_CONDITION.findall(code)
+        conditions = directives.count("if") - directives.count("endif")
+    elif language is Language.CMAKE:
+        ends = _CMAKE_BLOCK.findall(code)
+        conditions = 2 * ends.count("") - len(ends)
+    return Nesting(code.count("{") - code.count("}"), code.count("(") - code.count(")"), conditions)
+
+
+def leaves_block(lines: Sequence[str], path: str) -> bool:
+    """Whether the lines end the block or the branch that they begin in, even if they then open another."""
+    depth = BALANCED
+    for line in code_of(lines, path).split("\n"):
+        if depth.braces == 0 and line.lstrip().startswith("}"):
+            return True
+        if depth.conditions == 0 and _OTHER_BRANCH.match(line):
+            return True
+        depth = depth.plus(nesting([line], path))
+        if min(depth) < 0:
+            return True
+    return False
+
+
+def is_one_block(lines: Sequence[str], path: str) -> bool:
+    """Whether what stands before these lines and what stands after them are in the same block."""
+    return nesting(lines, path) == BALANCED and not leaves_block(lines, path)
+
+
+def continues_macro(line: str) -> bool:
+    return line.rstrip().endswith("\\")
+
+
+def is_braceless_head(line: str, path: str) -> bool:
+    """An `if`, an `else` or a loop that governs just the next statement."""
+    return is_c_file(path) and bool(_OPEN_HEAD.fullmatch(squeeze(code_only(line))))

@@ -1,178 +1,165 @@
-"""A three-way merge of trees: what a patch did to the old tree is done to the new one."""
+"""A three-way merge of trees: what a patch did to the base is done to upstream's new tree."""
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from patchkit.merge import text
-from patchkit.merge.document import Document
-from patchkit.merge.file_merge import FileMerge, marked
-from patchkit.merge.landing import ABSORBED, Landing
+from patchkit.merge import markers
+from patchkit.merge.cascade import Versions
+from patchkit.merge.counts import Counts, Recount
+from patchkit.merge.document import Document, document
+from patchkit.merge.file_merge import FileMerge
+from patchkit.merge.hunk import Placement
+from patchkit.merge.merged import Conflict, Lines, Merged, MergedHunk
 from patchkit.merge.moves import Moves
-from patchkit.results import HunkResult, State
-from patchkit.support.files import split_lines
-from patchkit.support.trees import SYMLINK, Changes, Entry
+from patchkit.merge.whole_files import WholeFiles, is_text
+from patchkit.results import State
+from patchkit.support.cache import digest
+from patchkit.support.trees import Changes, Entry
 
 
-@dataclass
-class Merged:
-    hunks: list[HunkResult] = field(default_factory=list)
-    changes: Changes = field(default_factory=dict)
-    """With markers in them, where there is a conflict."""
-    disputed: list[tuple[str, int, int]] = field(default_factory=list)
-    """The new tree's lines that each conflict is about."""
+def merge_trees(moves: Moves, changes: Changes, renames: Mapping[str, str]) -> Merged:
+    """`changes` are the patch's, to `moves.base`. `renames` maps its new names to old ones."""
+    return _TreeMerge(moves, changes, renames).run()
 
 
-def _is_text(*entries: Entry) -> bool:
-    return not any(entry.is_binary or entry.mode == SYMLINK for entry in entries)
-
-
-class TreeMerge:
-    def __init__(self, moves: Moves) -> None:
-        self.moves, self.old, self.new = moves, moves.old, moves.new
-        self.merged = Merged()
-        self._landings: dict[str, list[Landing]] = defaultdict(list)
-
-    def merge(self, changes: Changes, renames: Mapping[str, str]) -> Merged:
-        """`renames` maps the patch's new names to old ones."""
-        renames = {
-            new: old for new, old in renames.items() if self.new.get(old) and not self.new.get(new) and changes.get(new)
+class _TreeMerge:
+    def __init__(self, moves: Moves, changes: Changes, renames: Mapping[str, str]) -> None:
+        self.moves, self.changes = moves, changes
+        # A rename still is one where upstream has just one of the two names. Else it is a deletion and a new file.
+        self.renames = {
+            new: old
+            for new, old in renames.items()
+            if changes.get(new) and bool(moves.theirs.get(old)) != bool(moves.theirs.get(new))
         }
-        for path, patched in sorted(changes.items()):
-            source = renames.get(path, path)
-            base = self.old.get(source)
-            if (patched == base and path not in renames) or (path in renames.values() and not patched):
-                continue
-            if patched is None:
-                self._delete(path)
-            elif base is None:
-                self._create(path, patched)
-            else:
-                self._edit(source, base, patched)
-        self._dispute_counts()
-        self._write_landings()
-        for path, source in renames.items():
-            self.merged.changes[path] = self.merged.changes.get(source) or self.new.get(source)
-            self.merged.changes[source] = None
-            self._say(path, State.CARRIED)
+        self.merged = Merged()
+        self.whole_files = WholeFiles(moves, self.merged)
+        self.edits: list[FileMerge] = []
+        self.placements: dict[str, list[Placement]] = defaultdict(list)
+
+    def run(self) -> Merged:
+        for path, ours in sorted(self.changes.items()):
+            self._sort_change(path, ours)
+        self._merge_edits()
+        for path in self.placements:
+            self._write(path)
+        for new, old in self.renames.items():
+            self._rename(old, new)
+        self._flag_what_git_refuses()
         return self.merged
 
-    def _say(self, path: str, state: State, message: str = "") -> None:
-        self.merged.hunks.append(HunkResult(path, 0, state, message))
-        if state == State.CONFLICT:
-            self.merged.disputed.append((path, 0, 0))
+    def _sort_change(self, path: str, ours: Entry | None) -> None:
+        """Whole files are dealt with at once. Edits wait, as they are merged with knowledge of each other."""
+        source = self.renames.get(path, path)
+        base = self.moves.base.get(source)
+        if ours == base or (ours is None and path in self.renames.values()):
+            return
+        if base and ours:
+            their_path = source if self.moves.theirs.get(source) else path
+            self._add_edit(source, base, ours, their_path)
+        elif base:
+            self.whole_files.delete(path, base)
+        elif ours:
+            self.whole_files.create(path, ours)
 
-    def _dispute(self, path: str, theirs: Entry | None, ours: Entry | None, message: str) -> None:
-        """For a whole file."""
-        sides = [entry for entry in (theirs, ours) if entry]
-        if _is_text(*sides):
-            lines = marked(*(split_lines(entry.text) if entry else [] for entry in (theirs, ours)))
-            self.merged.changes[path] = sides[0].with_text("".join(lines))
-        else:
-            message += "; it cannot hold markers, so the work tree has upstream's version"
-        self._say(path, State.CONFLICT, message)
+    def _add_edit(self, path: str, base: Entry, ours: Entry, their_path: str) -> None:
+        their_entry = self.moves.theirs.get(their_path)
+        if not all(map(is_text, (base, ours, their_entry))):
+            self.whole_files.replace(their_path, base, ours, their_entry)
+            return
+        theirs = document(their_path, their_entry) if their_entry else self.moves.renamed(document(path, base))
+        if ours.mode != base.mode:
+            self.whole_files.change_mode(path, base, ours.mode, theirs)
+        if ours.data != base.data:
+            self.edits.append(FileMerge(Versions(document(path, base), document(path, ours), theirs), self.moves))
 
-    def _heir(self, path: str, base: Entry) -> Document | None:
-        return self.moves.renamed(self.moves.document(path, base)) if _is_text(base) else None
+    def _merge_edits(self) -> None:
+        patch_lines = self._added_lines()
+        # A patch whose every file is gone has lost its point, which is for a person to say.
+        may_drop = bool(self.merged.changes) or any(edit.versions.theirs for edit in self.edits)
+        counts = Counts(self.edits)
+        recounts: list[Recount] = []
+        for edit in self.edits:
+            own_recounts = counts.recounts(edit)
+            recounts += own_recounts
+            for placement in _without(own_recounts, edit).placements(patch_lines, may_drop):
+                self.placements[placement.file.path].append(_noting_rename(placement, edit.versions))
+            if edit.git_result is None:
+                self.merged.beyond_git.append(edit.versions.base.path)
 
-    def _delete(self, path: str) -> None:
-        base, theirs = self.old.get(path), self.new.get(path)
-        assert base
-        if theirs is None and (heir := self._heir(path, base)):
-            if heir.entry.data != base.data:
-                return self._dispute(
-                    heir.path, heir.entry, None, f"the patch deletes {path}, which upstream moved here"
-                )
-            self.merged.changes[heir.path] = None
-            return self._say(heir.path, State.MERGED, f"upstream renamed it from {path}")
-        if theirs is None:
-            return self._say(path, State.RETIRED, ABSORBED)
-        if theirs.data != base.data:
-            return self._dispute(path, theirs, None, "the patch deletes this file, and upstream changed it")
-        self.merged.changes[path] = None
-        return self._say(path, State.CARRIED)
+        changing = [one for placements in self.placements.values() for one in placements if not one.is_absorbed]
+        adds_lines = any(len(one.lines) != one.end - one.start for one in changing)
+        for placement in [recount.placement(self._merged_file, adds_lines) for recount in recounts]:
+            self.placements[placement.file.path].append(placement)
 
-    def _create(self, path: str, patched: Entry) -> None:
-        home = self.moves.folder_for(path) or path
-        theirs = self.new.get(home)
-        if theirs is None:
-            self.merged.changes[home] = patched
-            self._say(
-                home, *((State.CARRIED, "") if home == path else (State.MERGED, f"upstream moved the folder of {path}"))
-            )
-        elif theirs == patched or (
-            _is_text(theirs, patched)
-            and text.meaning([theirs.text], "") == text.meaning([patched.text], "")
-            and not text.indent_matters(path)
-        ):
-            self._say(home, State.RETIRED, ABSORBED)
-        else:
-            self._dispute(home, theirs, patched, "upstream now has another file of this name")
+    def _added_lines(self) -> list[str]:
+        lines = [line for edit in self.edits for hunk in edit.hunks for line in hunk.added]
+        for path, ours in self.changes.items():
+            if ours and is_text(ours) and path not in self.renames and not self.moves.base.get(path):
+                lines += document(path, ours).lines
+        return lines
 
-    def _edit(self, path: str, base: Entry, patched: Entry) -> None:
-        theirs = self.new.get(path)
-        if not _is_text(base, patched, theirs or base):
-            if theirs == base:
-                self.merged.changes[path] = patched
-                return self._say(path, State.CARRIED)
-            if theirs == patched:
-                return self._say(path, State.RETIRED, ABSORBED)
-            return self._say(
-                path, State.CONFLICT, "both sides changed this binary file or link; the work tree has upstream's"
-            )
-        new = self.moves.document(path, theirs) if theirs else self._heir(path, base)
-        if patched.mode != base.mode:
-            self._change_mode(path, new, patched.mode)
-        for landing in FileMerge(self.moves.document(path, base), new, self.moves).landings(patched):
-            if (
-                new
-                and new.path != path
-                and landing.file.path == new.path
-                and landing.state in (State.CARRIED, State.MERGED)
-            ):
-                reason = "; ".join(filter(None, [f"upstream renamed the file from {path}", landing.reason]))
-                landing = replace(landing, state=State.MERGED, reason=reason)
-            self._landings[landing.file.path].append(landing)
-        return None
+    def _merged_file(self, path: str) -> Document:
+        entry = self.moves.theirs.get(path) or Entry(b"")
+        if self.placements.get(path):
+            entry = entry.with_text(markers.write(markers.in_order(self.placements[path]))[0])
+        return Document(path, entry)
 
-    def _change_mode(self, path: str, new: Document | None, mode: int) -> None:
-        if new is None:
-            self._say(path, State.CONFLICT, "the patch changes the mode of a file that upstream removed")
-        elif new.entry.mode == mode:
-            self._say(new.path, State.RETIRED, ABSORBED)
-        else:
-            self.merged.changes[new.path] = Entry(new.entry.data, mode)
-            self._say(new.path, State.CARRIED if new.path == path else State.MERGED)
+    def _write(self, path: str) -> None:
+        ordered = markers.in_order(self.placements[path])
+        new_text, numbers = markers.write(ordered)
+        for one, number in zip(ordered, numbers, strict=True):
+            theirs = Lines(path, one.start, one.end)
+            self.merged.hunks.append(MergedHunk(path, number, one.state, one.reason, theirs))
+        # The mode may have been merged already.
+        entry = self.merged.changes.get(path) or ordered[0].file.entry
+        if new_text != entry.text:
+            self.merged.changes[path] = entry.with_text(new_text)
 
-    def _dispute_counts(self) -> None:
-        """Both sides raised a count alike. That is no agreement while the patch still adds lines of its own."""
-        if any(len(one.lines) > one.end - one.start for landings in self._landings.values() for one in landings):
-            for landings in self._landings.values():
-                for index, one in enumerate(landings):
-                    if one.is_recount:
-                        line, reason = one.file.lines[one.start : one.start + 1], "both sides raised this count"
-                        landings[index] = Landing(
-                            one.file, one.start, one.start + 1, marked(line, line), State.CONFLICT, reason
-                        )
+        conflicts = [one for one in ordered if one.state == State.CONFLICT]
+        if conflicts:
+            sides = (markers.base_side, markers.our_side, markers.their_side)
+            base_entry, ours, their_entry = (entry.with_text(markers.write(ordered, side)[0]) for side in sides)
+            fingerprint = digest([[side(one) for side in sides] for one in conflicts])
+            exists = self.moves.theirs.get(path) is not None
+            self.merged.conflicts[path] = Conflict(base_entry, ours, their_entry if exists else None, fingerprint)
 
-    def _write_landings(self) -> None:
-        for path, landings in self._landings.items():
-            file = landings[0].file
-            lines, position = [], 0
-            for landing in sorted(landings, key=lambda landing: (landing.start, landing.end)):
-                if landing.start < position and landing.state != State.RETIRED:  # code from two files met here
-                    landing = replace(
-                        landing,
-                        lines=marked([], landing.lines),
-                        state=State.CONFLICT,
-                        reason="another change of the patch lands on the same lines",
-                    )
-                lines += file.lines[position : landing.start]
-                self.merged.hunks.append(HunkResult(path, len(lines) + 1, landing.state, landing.reason))
-                if landing.state == State.CONFLICT:
-                    self.merged.disputed.append((path, landing.start, landing.end))
-                    lines[-1:] = [line if line.endswith("\n") else line + "\n" for line in lines[-1:]]
-                lines += landing.lines
-                position = max(position, landing.end)
-            entry = self.merged.changes.get(path) or file.entry
-            self.merged.changes[path] = entry.with_text("".join(lines + file.lines[position:]))
+    def _rename(self, old: str, new: str) -> None:
+        merged = self.merged
+        if self.moves.theirs.get(new):
+            merged.hunks.append(MergedHunk(new, 0, State.RETIRED, "upstream has renamed it too"))
+            return
+        merged.changes[new] = merged.changes.get(old) or self.moves.theirs.get(old)
+        merged.changes[old] = None
+        if old in merged.conflicts:
+            merged.conflicts[new] = merged.conflicts.pop(old)
+        for index, hunk in enumerate(merged.hunks):
+            if hunk.file == old:
+                merged.hunks[index] = replace(hunk, file=new)
+        merged.hunks.append(MergedHunk(new, 0, State.CARRIED))
+
+    def _flag_what_git_refuses(self) -> None:
+        """However plain the merge looked, it is worth a review if git would have stopped at it."""
+        states = {hunk.state for hunk in self.merged.hunks}
+        if states - {State.RETIRED} == {State.CARRIED}:
+            for path in self.merged.beyond_git:
+                self.merged.hunks.append(MergedHunk(path, 0, State.MERGED, "git's own merge finds a conflict here"))
+
+
+def _without(recounts: list[Recount], edit: FileMerge) -> FileMerge:
+    """The same merge, as if the patch had left those counts alone."""
+    if not recounts:
+        return edit
+    ours = edit.versions.ours
+    lines = list(ours.lines)
+    for recount in recounts:
+        lines[recount.hunk.our_start] = recount.hunk.removed[0]
+    without = Document(ours.path, ours.entry.with_text("".join(lines)))
+    return FileMerge(replace(edit.versions, ours=without), edit.moves)
+
+
+def _noting_rename(placement: Placement, versions: Versions) -> Placement:
+    theirs = versions.theirs
+    if theirs and theirs.path != versions.base.path and placement.file.path == theirs.path:
+        return placement.merged_because(f"upstream renamed the file from {versions.base.path}")
+    return placement

@@ -1,0 +1,32 @@
+"""Tells when two additions at one spot are two versions of the same thing."""
+
+from patchkit.merge import text
+from patchkit.merge.hunk import Hunk
+
+# A longer addition is a block of its own, and may well assign a variable that its neighbour assigns too.
+_FEW_LINES = 3
+
+
+def add_the_same_thing(hunk: Hunk, theirs: list[str]) -> bool:
+    """Both sides bring in the same new name, set the same thing, or take the same number."""
+    shared = text.names(hunk.added) & text.names(theirs)
+    # A plain word may be from a comment.
+    identifiers = [name for name in shared if "_" in name or not (name.islower() or name.istitle())]
+    if any(name not in hunk.base.text for name in identifiers):
+        return True
+    return len(hunk.added) <= _FEW_LINES and not _subjects(hunk.added).isdisjoint(_subjects(theirs))
+
+
+def _subjects(lines: list[str]) -> set[tuple[str, ...]]:
+    """What the lines assign or define."""
+    found = set()
+    for line in lines:
+        words = text.tokens([line])
+        if words[:2] == ["#", "define"]:
+            found.add(tuple(words[:3]))
+        elif "=" in words:
+            found.add(tuple(words[: words.index("=")]))
+        match words:
+            case [name, "=", value, ",", *_] if name.isupper() and value[0].isdigit():
+                found.add(("enumerator", value))
+    return found

@@ -1,0 +1,53 @@
+"""Checks a place by the definition around it. A line diff alone can pair look-alike functions wrongly."""
+
+from patchkit.merge.document import Region, Scope
+from patchkit.merge.hunk import Placement
+from patchkit.merge.moves import Moves
+
+
+def is_in_own_definition(placement: Placement, moves: Moves) -> bool:
+    """In the definition that the hunk came from, renamed or not; or outside all, if it came from there."""
+    base, theirs = placement.hunk.base, placement.file
+    was, now = placement.hunk.region, _region_at(placement)
+    if was is None:
+        return now is None or placement.is_absorbed
+    if now is None or was.scope is not now.scope:
+        return False
+    if was.name != now.name:
+        return not base.regions_named(now.name) and not moves.namesakes(base, was).exist
+    signature = theirs.lines[now.start].split()
+    if signature == base.lines[was.start].split():
+        return True
+    return all(signature != base.lines[overload.start].split() for overload in base.regions_named(was.name))
+
+
+def may_have_moved_there(placement: Placement) -> bool:
+    """Code stays in its kind of scope, and does not move into a definition that already had a twin of it."""
+    hunk, base = placement.hunk, placement.hunk.base
+    was, now = hunk.region, _region_at(placement)
+    if was is None or now is None:
+        return was is None and now is None
+    if was.scope is not now.scope:
+        return False
+    if placement.file.path != base.path:
+        return True
+    own_lines = set(base.squeezed[max(hunk.start - 1, 0) : hunk.end + 1])
+    others = [region for region in base.regions_named(now.name) if region != was]
+    return not any(own_lines.issubset(base.squeezed[other.start : other.end]) for other in others)
+
+
+def was_split_off(placement: Placement, moves: Moves) -> bool:
+    """Upstream made the code around the hunk a new function, and the old one no longer has it."""
+    hunk, was = placement.hunk, placement.hunk.region
+    if was is None or was.scope is not Scope.FUNCTION or not may_have_moved_there(placement):
+        return False
+    rest = moves.namesakes(hunk.base, was).alignment
+    return rest is not None and rest.kept(hunk.start - 1) is None and rest.kept(hunk.end) is None
+
+
+def _region_at(placement: Placement) -> Region | None:
+    region = placement.file.region_of(placement.start, placement.end)
+    # An absorbed hunk has no lines of its own, and may sit at the edge of its definition.
+    if region is None and placement.is_absorbed:
+        return placement.file.region_of(placement.start, placement.start + 1)
+    return region
