@@ -15,6 +15,7 @@ from releases import folder_of, release
 from seeded_edits import SeededEdit, commit_tree, git, lines_of, seeded_edits
 
 from patchkit.bump.carry import Carrier
+from patchkit.bump.step import StepMerger
 from patchkit.events import Recorder
 from patchkit.ggml.setting import Setting
 from patchkit.patching.plan import make_plan
@@ -87,7 +88,7 @@ def replay(old_version: str, new_version: str, count: int, home: Path, tally: Co
             results["patchkit patch"] = edit.path, plan.tree.get(edit.path).text
         elif "git apply" in results:
             tally["patchkit patch", f"{plan.failures[0].state} where git applies"] += 1
-        ((step,),), _ = Carrier(old, new, changed.copy, Setting()).carry(series)
+        (step,) = Carrier(old, new, StepMerger(changed)).carry(series).steps
         if step.state != State.CONFLICT:
             marked = [
                 (path, entry.text) for path, entry in step.merged.changes.items() if entry and edit.mark in entry.text

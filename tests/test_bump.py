@@ -1,12 +1,12 @@
-"""bump, refresh and init as a user runs them."""
+"""bump as a user runs it."""
 
 import signal
 from pathlib import Path
 
 import pytest
-from helpers import RULES, Repo, contents, edit, function, recipe, serving, write
-from test_sources import index_with, source, tar
-from test_writing import killed_at
+from archives import source, tar
+from helpers import RULES, contents, edit, function, killed_at, recipe, serving, write
+from test_sources import index_with
 
 from patchkit.commands.demo import MAIN_FILE, OWN_CURES
 from patchkit.recipe.load import load_recipe
@@ -110,7 +110,8 @@ def test_resolve_and_continue(cli, repo, conflict):
     assert project() == conflict
     for command in (["apply"], ["refresh", "--new", "x"], ["bump"]):
         assert "in progress" in cli(*command, "r.yaml", code=2).text
-    markers = "<<<<<<< upstream\n    total *= scale(3);\n=======\n    total *= scale(2);\n>>>>>>> patch\n"
+    markers = "<<<<<<< upstream\n    total *= scale(3);\n||||||| base\n    total *= scale(1);\n"
+    markers += "=======\n    total *= scale(2);\n>>>>>>> patch\n"
     assert "still has conflict markers" in cli("bump", "r.yaml", "--continue", code=3).text
     edit(SRC / "a.c", markers, "    total *= scale(6);\n")
     assert cli("bump", "r.yaml", "--continue", "--json").states == ["carried", "merged", "carried"]
@@ -234,60 +235,6 @@ def test_pypi_and_archives(cli, repo):
     assert f"  archive: next.tgz\n  sha256: {digest}\n" in Path("r.yaml").read_text()
     cli("apply", "r.yaml")
     assert (SRC / "a.c").read_text() == TWO + function("one", "2")
-
-
-def test_refresh_into_a_new_patch(cli, fork):
-    cli("apply", recipe(fork, [RULES]))
-    assert "no edits" in cli("refresh", "r.yaml", "--new", "mine", code=2).text
-    edit(SRC / "hello.cpp", "hello", "howdy")
-    edited = contents(write(SRC, {"added.h": "int x;\n"}))
-    write(SRC, {"hello.cpp~": "an editor's backup"})
-    cli("refresh", "r.yaml", "--new", "mine")
-    assert list(contents("patches")) == ["r/0001-mine.patch"]
-    cli("apply", "r.yaml")
-    cli("apply", "r.yaml", "--work-dir", "fresh", "--strict")
-    assert contents("fresh/src") == edited
-
-
-def test_refresh_into_an_earlier_patch(cli, repo):
-    repo.commit({"a.c": ONE})
-    later = function("one", "2").replace("unlock_queue", "unlock_all")
-    cli("apply", recipe(repo, [repo.series("p", {"a.c": function("one", "2")}, {"a.c": later})]))
-    edit(SRC / "a.c", "unlock_all", "unlock_some")
-    assert "nothing was written" in cli("refresh", "r.yaml", "--into", "0001-step-1.patch", code=3).text
-    write(SRC, {"a.c": later.replace("scale(2)", "scale(5)")})
-    cli("refresh", "r.yaml", "--into", "0001-step-1")
-    assert "+    total *= scale(5);" in Path("p/0001-step-1.patch").read_text()
-    repo.git("am", *sorted(Path("p").absolute().iterdir()))
-    assert contents(repo.path) == contents(SRC)
-
-
-def test_init_from_the_page_of_a_branch(cli):
-    repo = Repo("site/fork")
-    repo.commit({"f": "main"})
-    repo.git("checkout", "-q", "-b", "feature/kv")
-    tip = repo.commit({"f": "branch"})
-    repo.git("clone", "-q", "--bare", ".", "../served")
-    repo.git("-C", "../served", "update-server-info")
-    with serving("site") as (address, _):
-        cli("init", f"http://me:hunter2@{address}/served/tree/feature/kv")
-    made = load_recipe("served-rocm.yaml").source
-    assert (made.location, made.pin, made.track) == (f"http://{address}/served", tip, "feature/kv")
-    assert "exists already" in cli("init", repo.path, "-o", "served-rocm.yaml", code=2).text
-
-
-def test_init_cuts_fuzzy_hunks_afresh(cli, repo):
-    repo.commit({"a.c": TWO + ONE})
-    repo.series("p", {"a.c": TWO + function("one", "2")})
-    repo.commit({"a.c": TWO + ONE.replace("release(", "give_back(")})
-    outcome = cli("init", repo.path, "--patches", "p", "-o", "r.yaml", "--json")
-    assert outcome.states == ["merged"]
-    assert "only with fuzz 1" in outcome.text
-    repo.git("am", *Path("p").absolute().iterdir())
-    assert (repo.path / "a.c").read_text() == TWO + function("one", "2").replace("release(", "give_back(")
-    repo.commit({"a.c": TWO + function("one", "7")})
-    cli("init", repo.path, "--patches", "p", "-o", "stale.yaml", code=3)
-    assert not Path("stale.yaml").exists()
 
 
 def test_skip_drops_one_mail_of_a_file(cli, conflict):

@@ -1,197 +1,157 @@
 """Carries a whole series: each step is rebuilt on the old tree, then merged into the new one."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from patchkit.bump.unneeded import probably_unneeded
+from patchkit.bump.blocked import Missing, blame_missing
+from patchkit.bump.carried import Carried, Method
+from patchkit.bump.progress import Progress
+from patchkit.bump.resolutions import Remembered, Resolution
+from patchkit.bump.step import StepMerger
 from patchkit.errors import PatchError
 from patchkit.ggml.setting import Setting
-from patchkit.merge.moves import Moves
-from patchkit.merge.tree_merge import Merged, TreeMerge
-from patchkit.patching.diff.names import resolve_names
-from patchkit.patching.diff.rewrite import rewritten
-from patchkit.patching.judge import Verdict, touched_files, try_step
+from patchkit.merge.merged import Merged, MergedHunk
 from patchkit.patching.metadata import describe, still_needed
-from patchkit.patching.model import Diff, FileDiff, Patch, Rule, Step
-from patchkit.results import HunkResult, PatchResult, State, worst
+from patchkit.patching.model import Patch, Step, Verdict
+from patchkit.results import State
+from patchkit.support.cache import digest
 from patchkit.support.trees import Changes, Overlay, Tree
+
+_STALE_HINT = "If the pin was moved by hand, name the revision that the patches fit with --from REF."
+
+_Steps = Mapping[str, tuple[Patch, Step]]
 
 
 @dataclass(frozen=True)
-class Resolution:
-    """What the user made of a conflict. It holds while the files before the step are those it was made on."""
+class CarriedSeries:
+    steps: list[Carried]
+    tree: Overlay
+    """The new tree, with every step that did not fail."""
 
-    changes: Changes
-    basis: dict[str, str | None]
-
-
-@dataclass
-class Carried:
-    """One step's outcome."""
-
-    key: str
-    step: Step
-    before: Overlay
-    """The new tree with the steps before this one."""
-    merged: Merged
-    note: str = ""
-    is_unchanged: bool = False
-    """Its old text is as good as a new one."""
-    still_applies: bool = False
-    """Its old text gives the same result, though at other line numbers."""
+    def of(self, patch: Patch) -> list[Carried]:
+        return [one for one in self.steps if one.patch is patch]
 
     @property
-    def state(self) -> State:
-        return worst([hunk.state for hunk in self.merged.hunks] or [State.RETIRED])
+    def conflicts(self) -> list[Carried]:
+        return [one for one in self.steps if one.state == State.CONFLICT]
 
-    def text(self) -> str:
-        assert isinstance(self.step, Diff)
-        if self.state == State.RETIRED:
-            return ""
-        return self.step.source if self.is_unchanged else rewritten(self.step, self.before, self.merged.changes)
+
+def keyed_steps(patches: Sequence[Patch]) -> dict[str, tuple[Patch, Step]]:
+    steps = {}
+    seen: Counter[str] = Counter()
+    for patch in patches:
+        for step in patch.steps:
+            content = digest(step.source or patch.path.read_bytes())
+            seen[content] += 1
+            steps[f"{content}-{seen[content]}"] = (patch, step)
+    return steps
 
 
 @dataclass
 class Carrier:
     old: Tree
     new: Tree
-    changed: Callable[[], Collection[str]]
-    setting: Setting
-    strict: bool = False
-    resolutions: Mapping[str, Resolution] = field(default_factory=dict)
-    skipped: Collection[str] = ()
-    """Keys of the steps to drop."""
-    stale_hint: str = ""
+    merger: StepMerger
+    setting: Setting = field(default_factory=Setting)
     retires_cured: bool = True
+    strict: bool = False
+    skipped: Collection[str] = ()
+    resolutions: Mapping[str, Resolution] = field(default_factory=dict)
+    """Both by the keys of their steps."""
+    remembered: Remembered | None = None
+    progress: Progress = field(default_factory=Progress)
 
-    def carry(self, patches: Sequence[Patch]) -> tuple[list[list[Carried]], Overlay]:
-        """Each patch's steps, and the new tree with them. Patches whose `when`s exclude each other take turns."""
-        steps = {
-            f"{patch.path}#{number}": (patch, step) for patch in patches for number, step in enumerate(patch.steps)
-        }
-        done: dict[str, Carried] = {}
-        trees: list[Overlay] = []
-        while not trees or len(done) < len(steps):
-            wanted = {key: pair for key, pair in steps.items() if key not in done or not pair[1].metadata.when}
-            outcomes, tree = self._pass(wanted)
-            trees.append(tree)
-            done = outcomes | done
-        return [[done[key] for key, (owner, _) in steps.items() if owner is patch] for patch in patches], trees[0]
+    def carry(self, patches: Sequence[Patch]) -> CarriedSeries:
+        """Patches whose `when`s exclude each other take turns, each in a pass with the unconditional ones."""
+        steps = keyed_steps(patches)
+        done, tree = self._pass(steps)
+        while len(done) < len(steps):
+            left = {key: pair for key, pair in steps.items() if key not in done or not pair[1].metadata.when}
+            done = self._pass(left)[0] | done
+        return CarriedSeries([done[key] for key in steps], tree)
 
-    def _pass(self, steps: Mapping[str, tuple[Patch, Step]]) -> tuple[dict[str, Carried], Overlay]:
+    def _pass(self, steps: _Steps) -> tuple[dict[str, Carried], Overlay]:
         old, new = Overlay(self.old), Overlay(self.new)
-        outcomes: dict[str, Carried] = {}
-        failed_in: dict[str, str] = {}
+        done: dict[str, Carried] = {}
+        missing: list[Missing] = []
+        lineage = ""
         for key, (patch, step) in steps.items():
-            was = try_step(step, old, self.old)
-            if was.state.failed and step.metadata.when and any(other.step.metadata.when for other in outcomes.values()):
+            # The old tree is decided by the steps so far, so this names the step together with its base.
+            lineage = digest(lineage, key, patch.strip)
+            was = self.progress.on_old_tree(lineage, step, old)
+            if was.state.failed and step.metadata.when and any(one.step.metadata.when for one in done.values()):
                 continue
-            outcome = outcomes[key] = self._step(key, patch, step, was, old, Overlay(self.new, new.changes))
-            if outcome.state == State.CONFLICT:
-                causes = {
-                    failed_in[hunk.file]
-                    for hunk in outcome.merged.hunks
-                    if hunk.state.failed and hunk.file in failed_in
-                }
-                outcome.note = outcome.note or (
-                    f"it may go once {', '.join(sorted(causes))} is resolved" if causes else ""
+            blank = Carried(key, patch, step, Overlay(self.new, new.changes), Merged(), Method.MERGED)
+            carried = self._decided(blank, old) or self._reviewed(self._merged(blank, lineage, was, old, missing))
+            done[key] = carried
+            if not carried.state.failed:
+                new.changes |= carried.merged.changes
+            if was.state.failed:
+                continue
+            if carried.state.failed or key in self.skipped:
+                missing.append(
+                    Missing(key, patch.name, Overlay(self.old, old.changes), was.changes, key in self.skipped)
                 )
-                failed_in = dict.fromkeys(touched_files(step, old), patch.name) | failed_in
-            else:
-                new.changes |= outcome.merged.changes
-            old.changes |= {} if was.state.failed else was.changes
-        return outcomes, new
+            old.changes |= was.changes
+        return done, new
 
-    def _step(self, key: str, patch: Patch, step: Step, was: Verdict, old: Overlay, new: Overlay) -> Carried:
-        def whole(state: State, note: str, changes: Changes | None = None) -> Carried:
-            files = sorted(changes or touched_files(step, old))
-            return Carried(
-                key, step, new, Merged([HunkResult(file, 0, state, note) for file in files], changes or {}), note
-            )
+    def _decided(self, blank: Carried, old: Tree) -> Carried | None:
+        """A step that needs no merge: it is skipped, no longer needed, or resolved by hand."""
+        touched = blank.step.touched_files(old)
+        if blank.key in self.skipped:
+            return _whole(blank, touched, Method.DROPPED, "dropped with --skip")
+        if self._is_cured(blank):
+            fault = describe(blank.step.metadata.needed_while)
+            return _whole(blank, touched, Method.DROPPED, f"the new tree does not have the fault ({fault})")
+        resolution = self.resolutions.get(blank.key)
+        if resolution is None or not resolution.fits(blank.before):
+            return None
+        changes = Overlay(blank.before, resolution.changes).differences()
+        if not changes:
+            return _whole(blank, touched, Method.BY_HAND, "resolved to upstream's version")
+        return _whole(blank, changes, Method.BY_HAND, "resolved by hand", changes)
 
-        if key in self.skipped:
-            return whole(State.RETIRED, "dropped with --skip")
-        if self.retires_cured and still_needed(step.metadata, new, self.setting) is False:
-            return whole(
-                State.RETIRED, f"the new tree does not have the fault ({describe(step.metadata.needed_while)})"
-            )
-        resolution = self.resolutions.get(key)
-        if resolution and resolution.basis == basis_of(resolution.basis, new):
-            changes = Overlay(new, resolution.changes).differences()
-            return (
-                whole(State.MERGED, "resolved by hand", changes)
-                if changes
-                else whole(State.RETIRED, "resolved to upstream's version")
-            )
-        now = try_step(step, new, self.new)
-        if isinstance(step, Rule) or was.state != State.APPLIES:
-            if was.state.failed and now.state.failed and isinstance(step, Diff):
-                self._require_cured(patch, step, was, old)
-            return _by_anchors(key, step, now, new)
-        return self._merge(key, step, was, now, old, new)
+    def _is_cured(self, blank: Carried) -> bool:
+        metadata = blank.step.metadata
+        if not self.retires_cured or not metadata.needed_while:
+            return False
+        return self.progress.is_cured(blank, lambda: still_needed(metadata, blank.before, self.setting) is False)
 
-    def _require_cured(self, patch: Patch, step: Step, was: Verdict, old: Tree) -> None:
+    def _merged(self, blank: Carried, lineage: str, was: Verdict, old: Overlay, missing: list[Missing]) -> Carried:
+        touched = blank.step.touched_files(old)
+        related = [one for one in missing if not touched.isdisjoint(one.changes)]
+        name = digest(lineage, [(one.key, one.is_skipped) for one in related])
+        carried = self.progress.recall(name, blank)
+        if carried is None:
+            carried = self.merger.merge(blank, was, old)
+            if was.state.failed and carried.state.failed and blank.step.has_base:
+                self._require_cured(blank, was, old)
+            carried = blame_missing(carried, related, was, old, self.merger)
+            self.progress.keep(name, carried, touched)
+        return carried
+
+    def _reviewed(self, carried: Carried) -> Carried:
+        if self.remembered and carried.state == State.CONFLICT:
+            carried = self.remembered.replay(carried)
+        if self.strict and carried.state == State.MERGED:
+            return carried.held("--strict: review the merge in the work tree")
+        return carried
+
+    def _require_cured(self, blank: Carried, was: Verdict, old: Tree) -> None:
         """A diff that fits neither tree has no base to merge from, unless the old tree did not need it."""
-        if still_needed(step.metadata, old, self.setting) is not False:
-            failed = next(hunk for hunk in was.hunks if hunk.state.failed)
-            detail = f"{failed.file}:{failed.line}: {failed.state}: {failed.message}"
+        if still_needed(blank.step.metadata, old, self.setting) is not False:
+            first = next(hunk for hunk in was.hunks if hunk.state.failed)
             raise PatchError(
-                f"{patch.name} does not apply to the old pin, so it cannot be carried", self.stale_hint, detail
+                f"{blank.patch.name} does not apply to the old pin, so it cannot be carried",
+                _STALE_HINT,
+                f"{first.file}:{first.line}: {first.state}: {first.message}",
             )
 
-    def _merge(self, key: str, step: Diff, was: Verdict, now: Verdict, old: Overlay, new: Overlay) -> Carried:
-        files = resolve_names(step, old).files
-        renames = {file.path: file.old for file in files if file.move == "rename" and file.old}
-        if all(old.get(path) == new.get(path) for path in touched_files(step, old)) and not self._folder_moved(
-            files, old, new
-        ):
-            hunks = [replace(hunk, state=State.CARRIED, message="") for hunk in was.hunks]
-            merged, is_unchanged = Merged(hunks, was.changes), True
-        else:
-            moves = Moves(old, new, lambda: {*self.changed(), *new.changes})
-            merged, is_unchanged = TreeMerge(moves).merge(was.changes, renames), False
-        outcome = Carried(key, step, new, merged, is_unchanged=is_unchanged)
-        result = Overlay(new, merged.changes).differences()
-        outcome.still_applies = now.state == State.APPLIES and Overlay(new, now.changes).differences() == result
-        if outcome.state != State.RETIRED and not step.metadata.needed_while:
-            for path, reason in probably_unneeded(files, old, new, self.setting):
-                outcome.note = "; ".join(filter(None, [outcome.note, reason]))
-                merged.hunks = [replace(h, message=h.message or reason) if h.file == path else h for h in merged.hunks]
-        if self.strict and outcome.state == State.MERGED:
-            merged.hunks = [replace(h, state=State.CONFLICT) if h.state == State.MERGED else h for h in merged.hunks]
-            outcome.note = "--strict: review the merge in the work tree"
-        return outcome
 
-    @staticmethod
-    def _folder_moved(files: Sequence[FileDiff], old: Tree, new: Tree) -> bool:
-        folders = {file.path.rpartition("/")[0] for file in files if file.old is None} - {""}
-        return any(old.paths(folder) and not new.paths(folder) for folder in folders)
-
-
-def _by_anchors(key: str, step: Step, now: Verdict, new: Overlay) -> Carried:
-    """For a rule, or a diff that changes nothing in the old tree: it is matched again, never rewritten."""
-    states = {State.APPLIES: State.CARRIED, State.APPLIED: State.RETIRED}
-    hunks = [replace(hunk, state=states.get(hunk.state, State.CONFLICT)) for hunk in now.hunks]
-    merged = Merged(hunks, {} if now.state.failed else now.changes)
-    merged.disputed = [(hunk.file, max(hunk.line - 1, 0), hunk.line) for hunk in hunks if hunk.state.failed]
-    return Carried(key, step, new, merged, is_unchanged=True)
-
-
-def basis_of(paths: Collection[str], tree: Tree) -> dict[str, str | None]:
-    return {path: entry.id if (entry := tree.get(path)) else None for path in paths}
-
-
-def summarise(patch: Patch, steps: list[Carried]) -> PatchResult:
-    hunks = tuple(hunk for step in steps for hunk in step.merged.hunks)
-    state = worst([step.state for step in steps])
-    notes = [step.note for step in steps]
-    absorbed = sum(hunk.state == State.RETIRED for hunk in hunks)
-    if state == State.RETIRED and not any(notes):
-        notes.append("upstream has all of it")
-    elif state != State.RETIRED and absorbed:
-        notes.append(
-            f"upstream has {absorbed} of its {len(hunks)} changes" + ("" if patch.is_rule else ", which are dropped")
-        )
-    if state == State.MERGED and not any(notes):
-        notes.append("review it")
-    return PatchResult(patch.name, state, hunks, "; ".join(dict.fromkeys(filter(None, notes))))
+def _whole(
+    blank: Carried, files: Collection[str], method: Method, note: str, changes: Changes | None = None
+) -> Carried:
+    state = State.MERGED if changes else State.RETIRED
+    hunks = [MergedHunk(file, 0, state, note) for file in sorted(files)]
+    return replace(blank, merged=Merged(hunks, changes or {}), method=method, note=note)

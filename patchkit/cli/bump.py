@@ -18,7 +18,8 @@ from patchkit.results import Report, State
     click.option("--from", "from_ref", metavar="REF", help="The revision that the patches fit. Default: the pin."),
     flags.switch("--dry-run", "Only report; write nothing."),
     flags.switch("--strict", "Treat `merged` as a conflict."),
-    flags.switch("--continue", "Go on once the conflict is resolved.", "resume"),
+    flags.switch("--fix", "Add the cures for the new tree's faults to the series."),
+    flags.switch("--continue", "Go on once the conflict is resolved."),
     flags.switch("--skip", "Drop the patch that conflicts."),
     flags.switch("--abort", "Give the bump up."),
     click.option(
@@ -32,15 +33,18 @@ from patchkit.results import Report, State
 )
 def bump_command(console: Console, options: Options, recipe: str, summary: str | None, **modes: Any) -> Report:
     """Move the pin, and carry the patches along."""
-    from patchkit.commands.bump import bump_pin
+    from patchkit.commands.bump import Action, bump_pin
 
-    chosen = [
-        action for action, flag in (("continue", "resume"), ("skip", "skip"), ("abort", "abort")) if modes.pop(flag)
-    ]
-    if len(chosen) > 1:
-        raise UsageError(f"--{chosen[0]} and --{chosen[1]} exclude each other", "Give one of them.")
+    action = None
+    for candidate in Action:
+        if not modes.pop(candidate):
+            continue
+        if action:
+            raise UsageError(f"--{action} and --{candidate} exclude each other", "Give one of them.")
+        action = candidate
     console.summary = summary
-    report = bump_pin(recipe, options, action=chosen[0] if chosen else None, listener=console, **modes)
-    if merged := [patch.name for patch in report.patches if patch.state == State.MERGED]:
+    report = bump_pin(recipe, options, action=action, listener=console, **modes)
+    merged = [patch.name for patch in report.patches if patch.state == State.MERGED]
+    if merged:
         console.write(f"\nTo review: {', '.join(merged)}")
     return report
