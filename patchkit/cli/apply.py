@@ -11,7 +11,7 @@ import click
 from patchkit.cli import flags
 from patchkit.cli.output.console import Console
 from patchkit.cli.output.rows import duration
-from patchkit.cli.smoke import gpu_caveat
+from patchkit.cli.smoke import SIMULATE_FLAGS, gpu_caveat
 from patchkit.project.options import STAGES, Options
 from patchkit.results import Report
 from patchkit.support.files import shown
@@ -28,10 +28,12 @@ _MAIN_TOOLS = ("llama-server", "llama-cli", "*-server", "*-cli", "llama-perplexi
     flags.STRICT,
     flags.switch("--install-toolchain", "Install a private ROCm, unless one at hand fits."),
     flags.REQUIRE_GPU,
+    *SIMULATE_FLAGS,
     flags.ONLY,
     flags.switch("--all", "Every job of the recipe's matrix.", "all_jobs"),
     flags.switch("--discard-edits", "Set edits made in the work tree aside, and go on."),
     flags.switch("--bundle-rocm", "Put the ROCm libraries and kernel data in the package."),
+    click.option("--format", type=click.Choice(["tar", "wheel"]), default="tar", help="Of the package. Default: tar."),
     flags.JUNIT,
     flags.WORK_DIR,
     *flags.SOURCE,

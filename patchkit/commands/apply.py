@@ -8,6 +8,7 @@ from pathlib import Path
 from patchkit.build.folder import BuildFolder
 from patchkit.errors import PatchkitError, UsageError, suggest
 from patchkit.events import Listener, recording
+from patchkit.package import PackageFormat
 from patchkit.patching.plan import Plan
 from patchkit.project.builds import build_name
 from patchkit.project.jobs import PORTABLE, all_matrix_jobs, settle_job
@@ -20,7 +21,7 @@ from patchkit.stages.build import build_stage, configure_stage
 from patchkit.stages.patch import patch_stage
 from patchkit.stages.preflight import preflight_stage
 from patchkit.stages.scan import scan_stage
-from patchkit.stages.smoke import request_for, smoke_stage, tools_to_build
+from patchkit.stages.smoke import request_for, simulation_asked_for, smoke_stage, tools_to_build
 from patchkit.stages.toolchain import expected_for, toolchain_stage
 from patchkit.syntax.cmake.defines import layered
 from patchkit.toolchain.model import Toolchain
@@ -38,6 +39,9 @@ def apply(
     all_jobs: bool = False,
     discard_edits: bool = False,
     bundle_rocm: bool = False,
+    format: str = PackageFormat.ARCHIVE,
+    simulate: Sequence[str] = (),
+    no_simulate: bool = False,
     listener: Listener | None = None,
 ) -> Report:
     """Fetch, patch, scan, preflight, build and smoke test. `until` stops earlier, or goes on to "package"."""
@@ -52,6 +56,8 @@ def apply(
             all_jobs=all_jobs,
             discard_edits=discard_edits,
             bundle_rocm=bundle_rocm,
+            format=format,
+            simulate=simulation_asked_for(simulate, no_simulate),
         )
         # Bad flags are refused before a download. All is settled again once this run has its turn.
         stages = _stages(session, modes)
@@ -60,6 +66,10 @@ def apply(
         fetched = session.prepare()
         if Stage.PACKAGE in stages:
             fetched.tree.require_whole("a package")
+        if format == PackageFormat.WHEEL:
+            from patchkit.stages.package import python_package
+
+            python_package(session)  # a source that is none is refused before the build
         if Stage.PATCH in stages:
             with session.work_dir() as work:
                 _Run(session, work, modes).run()
@@ -78,6 +88,8 @@ class _Modes:
     all_jobs: bool
     discard_edits: bool
     bundle_rocm: bool
+    format: str
+    simulate: tuple[str, ...] | None
 
 
 def _stages(session: Session, modes: _Modes) -> tuple[Stage, ...]:
@@ -105,8 +117,14 @@ def _stages(session: Session, modes: _Modes) -> tuple[Stage, ...]:
 def _refuse_idle_flags(modes: _Modes, stages: Sequence[Stage]) -> None:
     if modes.require_gpu and Stage.SMOKE not in stages:
         raise UsageError("--require-gpu is checked by the smoke stage, which this run omits", "Drop one of the two.")
+    if modes.simulate and Stage.SMOKE not in stages:
+        raise UsageError("--simulate is for the smoke stage, which this run omits", "Drop one of the two.")
     if modes.bundle_rocm and Stage.PACKAGE not in stages:
         raise UsageError("--bundle-rocm is for packages", "Add --until package.")
+    if modes.format not in list(PackageFormat):
+        raise UsageError(f"--format: unknown format '{modes.format}'", suggest(modes.format, PackageFormat))
+    if modes.format == PackageFormat.WHEEL and Stage.PACKAGE not in stages:
+        raise UsageError("--format is for packages", "Add --until package.")
 
 
 def _jobs(session: Session, all_jobs: bool) -> list[Job]:
@@ -200,11 +218,12 @@ class _Run:
         return plan
 
     def _test(self, built: BuildFolder, plan: Plan) -> None:
-        request = request_for(self.session, built, require_gpu=self.modes.require_gpu)
+        request = request_for(self.session, built, require_gpu=self.modes.require_gpu, simulate=self.modes.simulate)
         smoke_stage(request, self.recorder)
         if Stage.PACKAGE in self.stages:
-            from patchkit.stages.package import package_stage
+            from patchkit.stages.package import PACKAGE_STAGES
 
+            package_stage = PACKAGE_STAGES[PackageFormat(self.modes.format)]
             with self.recorder.stage("package"):
                 package_stage(self.session, plan, built, request, self.modes.bundle_rocm)
             self.work.record_packages(map(Path, self.recorder.report.packages))
