@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import cache
+from functools import cached_property
 from pathlib import Path
 
 from patchkit.simulator.ir.translate import translate
@@ -43,12 +43,20 @@ class KernelCompiler:
 
         So an edit, or another target, costs new machine code only for the kernels that it changes.
         """
-        inputs = digest(unit.key, symbol.name, sorted(self.runtime.functions), self._own_inputs())
+        inputs = digest(unit.key, symbol.name, self._version)
         link = stored(f"{inputs}.link", lambda link: link.symlink_to(self._build(unit, symbol, link.parent).name))
         return link.resolve()
 
-    def _own_inputs(self) -> tuple[str, str]:
-        return self.runtime.device_bitcode.name, _translator_version()
+    @cached_property
+    def _version(self) -> str:
+        """Changes with anything of the simulator's own that goes into a library."""
+        here = Path(__file__)
+        intrinsics = sorted(name for name in self.runtime.functions if name.startswith("sim_"))
+        return digest(content_hash([here, *here.parent.glob("ir/*.py")]), self._device_code, intrinsics)
+
+    @cached_property
+    def _device_code(self) -> str:
+        return content_hash([self.runtime.device_bitcode])
 
     def _build(self, unit: Unit, symbol: Symbol, scratch: Path) -> Path:
         for_gpu = self._cut(self.sources.bitcode(unit), symbol, scratch)
@@ -62,7 +70,7 @@ class KernelCompiler:
             self.llvm.run("clang", arguments, library.parent, f"a translation of {symbol.readable}")
 
         code = hashlib.sha256(for_cpu.encode()).hexdigest()
-        return stored(f"{digest(code, self.runtime.device_bitcode.name, _TO_LIBRARY)}.so", compile_library)
+        return stored(f"{digest(code, self._device_code, _TO_LIBRARY)}.so", compile_library)
 
     def _cut(self, bitcode: Path, symbol: Symbol, scratch: Path) -> str:
         """The symbol with all that it needs. Linking reads no more of the bitcode than that."""
@@ -78,9 +86,3 @@ class KernelCompiler:
             "opt", [f"-passes={_PASSES}", keep, *_INLINE_ALL, "cut.bc", "-S", "-o", "cut.ll"], scratch, purpose
         )
         return (scratch / "cut.ll").read_text(errors="replace")
-
-
-@cache
-def _translator_version() -> str:
-    here = Path(__file__)
-    return content_hash([here, *here.parent.glob("ir/*.py")])

@@ -26,7 +26,7 @@ class Runtime:
     """To be preloaded, in this order."""
     device_bitcode: Path
     functions: frozenset[str]
-    """All that kernels can call: those of the library and of the bitcode."""
+    """All that the library and the bitcode define."""
 
 
 def build_runtime(llvm: Llvm, binaries: Path) -> Runtime:
@@ -45,7 +45,7 @@ def build_runtime(llvm: Llvm, binaries: Path) -> Runtime:
 
 
 def _library(llvm: Llvm) -> Path:
-    files = sorted(set(_NATIVE.iterdir()) - {_DEVICE_SOURCE})
+    files = sorted({*_NATIVE.glob("*.cpp"), *_NATIVE.glob("*.h")} - {_DEVICE_SOURCE})
 
     def compile_library(library: Path) -> None:
         # As one unit, HIP's and the standard library's headers are read once.

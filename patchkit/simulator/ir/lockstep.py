@@ -122,7 +122,7 @@ def _stores_pending(steps: list[Step], code: list[list[Line]]) -> list[bool]:
     """For each block: may a lane enter it while another has a store still to do that comes earlier in the kernel?"""
     stores = (_has(Effect.STORE, code, range(index, index + 1)) for index in range(len(steps)))
     stores_before = [0, *itertools.accumulate(stores)]
-    at_entry = [False] * len(steps)
+    at_entry = [False for _ in steps]
     pending = list(range(len(steps)))
     while pending:
         index = pending.pop()

@@ -85,7 +85,8 @@ void multiply_one(const Shape &shape, int index, float alpha, Matrices a, Matric
             for (long row; (row = taken++) < shape.m;) {
                 for (long column = 0; column < shape.n; column++) {
                     auto &result = results[column * c.leading + row];
-                    float product = alpha * dot(rows.data() + row * shape.k, columns.data() + column * shape.k, shape.k);
+                    float product =
+                        alpha * dot(rows.data() + row * shape.k, columns.data() + column * shape.k, shape.k);
                     result = beta == 0 ? product : product + beta * result;  // with a zero, C may hold anything
                 }
             }
@@ -129,13 +130,13 @@ EXPORT int hipblasGemmStridedBatchedEx(Blas *blas, int a_operation, int b_operat
                                        const void *alpha, const void *a, int a_type, int lda, long a_stride,
                                        const void *b, int b_type, int ldb, long b_stride, const void *beta, void *c,
                                        int c_type, int ldc, long c_stride, int count, int compute_type) {
-    return gemm(blas, {a_operation, b_operation, m, n, k}, alpha, {a, a_type, lda, a_stride}, {b, b_type, ldb, b_stride},
-                beta, {c, c_type, ldc, c_stride}, count, compute_type);
+    return gemm(blas, {a_operation, b_operation, m, n, k}, alpha, {a, a_type, lda, a_stride},
+                {b, b_type, ldb, b_stride}, beta, {c, c_type, ldc, c_stride}, count, compute_type);
 }
 
 EXPORT int hipblasGemmBatchedEx(Blas *blas, int a_operation, int b_operation, int m, int n, int k, const void *alpha,
-                                const void *a, int a_type, int lda, const void *b, int b_type, int ldb, const void *beta,
-                                void *c, int c_type, int ldc, int count, int compute_type) {
+                                const void *a, int a_type, int lda, const void *b, int b_type, int ldb,
+                                const void *beta, void *c, int c_type, int ldc, int count, int compute_type) {
     return gemm(blas, {a_operation, b_operation, m, n, k}, alpha, {a, a_type, lda, 0, true}, {b, b_type, ldb, 0, true},
                 beta, {c, c_type, ldc, 0, true}, count, compute_type);
 }
@@ -166,8 +167,9 @@ EXPORT int hipblasSgemmBatched(Blas *blas, int a_operation, int b_operation, int
 }
 
 EXPORT int hipblasSgemmStridedBatched(Blas *blas, int a_operation, int b_operation, int m, int n, int k,
-                                      const float *alpha, const float *a, int lda, long a_stride, const float *b, int ldb,
-                                      long b_stride, const float *beta, float *c, int ldc, long c_stride, int count) {
+                                      const float *alpha, const float *a, int lda, long a_stride, const float *b,
+                                      int ldb, long b_stride, const float *beta, float *c, int ldc, long c_stride,
+                                      int count) {
     return hipblasGemmStridedBatchedEx(blas, a_operation, b_operation, m, n, k, alpha, a, HIP_R_32F, lda, a_stride, b,
                                        HIP_R_32F, ldb, b_stride, beta, c, HIP_R_32F, ldc, c_stride, count, COMPUTE_32F);
 }

@@ -1,33 +1,25 @@
-// Runs the blocks of a grid. A block stays on one thread, which takes its waves in turn, and each wave's lanes in step.
+// A block stays on one thread, which takes its waves in turn, and each wave's lanes in step.
+
+#include "blocks.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
 
 #include <algorithm>
-#include <atomic>
-#include <thread>
 
-#include "runtime.h"
-
-// The most private memory that a thread of these cards can have, and room below it for the runtime's own calls.
-constexpr size_t PRIVATE_BYTES = 256 << 10;
+// With room for the runtime's own calls.
 constexpr size_t STACK_BYTES = PRIVATE_BYTES + (64 << 10);
 // Stacks whose tops are whole pages apart would all compete for the same few lines of the cache.
 constexpr size_t STACK_STAGGER = 5 * 64;
 
-extern "C" {
 PER_THREAD Lane *sim_lane;
 PER_THREAD Block sim_block;
-}
 
 // A card ignores accesses just outside local memory. Here they fall into a margin on each side; see ir/variables.py.
 constexpr size_t LOCAL_MARGIN = 32 << 10;
-extern "C" {
-__attribute__((visibility("default"), aligned(64))) PER_THREAD u8 sim_local_memory[LOCAL_MEMORY_BYTES + 2 * LOCAL_MARGIN];
-}
+EXPORT PER_THREAD u8 sim_local_memory[];
+__attribute__((aligned(64))) PER_THREAD u8 sim_local_memory[LOCAL_MEMORY_BYTES + 2 * LOCAL_MARGIN];
 
 // These meetings compute nothing. The scheduler tells them apart by address.
 WAVE(in_step) {}
@@ -35,17 +27,8 @@ WAVE(wave_barrier) {}
 WAVE(s_barrier) {}
 WAVE(poll) {}
 
-namespace {
-
-enum class State { Ready, AtBarrier, Finished };
-
-struct ScheduledWave : Wave {
-    State state;
-    u64 chained;  // the lanes whose `next` are set to run one after another
-};
-
 // Negative where `lane` is earlier in the kernel than `other`, and zero where they are at the same meeting.
-int compare_positions(const Lane &lane, const Lane &other) {
+static int compare_positions(const Lane &lane, const Lane &other) {
     for (u32 level = 0; level <= other.depth; level++) {
         if (lane.position[level] != other.position[level]) return lane.position[level] < other.position[level] ? -1 : 1;
     }
@@ -53,7 +36,7 @@ int compare_positions(const Lane &lane, const Lane &other) {
 }
 
 // The lanes that are furthest behind go on, and the others wait for them. So lanes that have diverged meet again.
-u64 earliest_lanes(const Wave &wave) {
+static u64 earliest_lanes(const Wave &wave) {
     const Lane *earliest = wave.lanes;
     u64 lanes = 1;
     for (int lane = 1; lane < wave.count; lane++) {
@@ -67,229 +50,125 @@ u64 earliest_lanes(const Wave &wave) {
     return lanes;
 }
 
-class Runner {
-public:
-    const Launch *launch = nullptr;
-    // For the watchdog.
-    std::atomic<u64> progress{0};  // odd while a block runs
-    std::atomic<clockid_t> clock{};
-    std::atomic<bool> has_wave_at_barrier{false}, polls_global_memory{false};
-
-    void prepare(const Launch &next) {
-        launch = &next;
-        const dim3 &size = next.block, &grid = next.grid;
-        u32 wave_size = next.kernel->code->wave_size;
-        sim_block = {{}, {size.x, size.y, size.z}, {grid.x, grid.y, grid.z}, wave_size, next.arguments.data()};
-        if (!stacks) {
-            int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
-            stacks = static_cast<char *>(mmap(nullptr, MOST_THREADS * STACK_BYTES, PROT_READ | PROT_WRITE, flags, -1, 0));
-            if (stacks == MAP_FAILED) sim_lack("memory for its threads' stacks");
-        }
-        threads = size.x * size.y * size.z;
-        for (u32 thread = 0; thread < threads; thread++) {
-            Lane &lane = lanes[thread];
-            lane.index = thread % wave_size;
-            lane.thread[0] = thread % size.x;
-            lane.thread[1] = thread / size.x % size.y;
-            lane.thread[2] = thread / size.x / size.y;
-            lane.stack_limit = stack_top(thread) - PRIVATE_BYTES;
-        }
-        waves.clear();
-        for (u32 first = 0; first < threads; first += wave_size) {
-            waves.push_back({{lanes + first, int(std::min(wave_size, threads - first)), 0}, State::Ready, 0});
-        }
-        clockid_t own;
-        pthread_getcpuclockid(pthread_self(), &own);
-        clock = own;
+void Runner::prepare(const Launch &next) {
+    launch = &next;
+    const dim3 &size = next.block, &grid = next.grid;
+    u32 wave_size = next.kernel->code->wave_size;
+    sim_block = {{}, {size.x, size.y, size.z}, {grid.x, grid.y, grid.z}, wave_size, next.arguments.data()};
+    if (!stacks) {
+        int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
+        stacks = static_cast<char *>(mmap(nullptr, MOST_THREADS * STACK_BYTES, PROT_READ | PROT_WRITE, flags, -1, 0));
+        if (stacks == MAP_FAILED) sim_lack("memory for its threads' stacks");
     }
-
-    void run_block(u64 number) {
-        start_block(number);
-        // Every other block takes its waves backwards, so a missing barrier shows whichever wave it should hold up.
-        bool is_backwards = number % 2;
-        for (bool is_running = true; is_running;) {
-            for (size_t turn = 0; turn < waves.size(); turn++) {
-                ScheduledWave &wave = waves[is_backwards ? waves.size() - 1 - turn : turn];
-                if (wave.state == State::Ready) wave.state = run_wave(wave);
-            }
-            is_running = any_wave(State::Ready) || release_barrier();
-        }
-        progress.store(progress + 1, std::memory_order_relaxed);
+    threads = size.x * size.y * size.z;
+    for (u32 thread = 0; thread < threads; thread++) {
+        Lane &lane = lanes[thread];
+        lane.index = thread % wave_size;
+        lane.thread[0] = thread % size.x;
+        lane.thread[1] = thread / size.x % size.y;
+        lane.thread[2] = thread / size.x / size.y;
+        lane.stack_limit = stack_top(thread) - PRIVATE_BYTES;
     }
-
-private:
-    char *stack_top(u32 thread) const { return stacks + (thread + 1) * STACK_BYTES - thread % 64 * STACK_STAGGER; }
-
-    void start_block(u64 number) {
-        progress.store(progress + 1, std::memory_order_relaxed);
-        has_wave_at_barrier.store(false, std::memory_order_relaxed);
-        polls_global_memory.store(false, std::memory_order_relaxed);
-        sim_block.index[0] = number % launch->grid.x;
-        sim_block.index[1] = number / launch->grid.x % launch->grid.y;
-        sim_block.index[2] = number / launch->grid.x / launch->grid.y;
-        memset(sim_local_memory + LOCAL_MARGIN, POISON, launch->local_bytes);
-        void *entry = reinterpret_cast<void *>(launch->kernel->code->run);
-        for (u32 thread = 0; thread < threads; thread++) {
-            lanes[thread].stack = stack_top(thread) - sizeof(void *);  // aligned as just after a call
-            lanes[thread].resume_at = entry;
-            lanes[thread].position[0] = 0;
-        }
-        for (ScheduledWave &wave : waves) {
-            wave.state = State::Ready;
-            wave.active = ~u64{0} >> (64 - wave.count);
-        }
+    waves.clear();
+    for (u32 first = 0; first < threads; first += wave_size) {
+        waves.push_back({{lanes + first, int(std::min(wave_size, threads - first)), 0}, State::Ready, 0});
     }
-
-    // Runs until the wave has to let the block's other waves go on.
-    State run_wave(ScheduledWave &wave) {
-        while (true) {
-            run_active_lanes(wave);
-            wave.active = earliest_lanes(wave);
-            if (wave.first().position[0] == FINISHED) return State::Finished;
-            WaveOperation operation = wave.first().operation;
-            if (operation == sim_wave_s_barrier) return arrive_at_barrier(wave);
-            if (operation == sim_wave_poll) return poll(wave);
-            operation(wave);
-        }
-    }
-
-    void run_active_lanes(ScheduledWave &wave) {
-        if (wave.chained != wave.active) {
-            Fiber *next = &scheduler;
-            for (int lane = wave.count - 1; lane >= 0; lane--) {
-                if (!wave.is_active(lane)) continue;
-                wave.lanes[lane].next = next;
-                next = &wave.lanes[lane];
-            }
-            wave.chained = wave.active;
-        }
-        scheduler.next = &wave.first();
-        switch_to_next(&scheduler);
-    }
-
-    State poll(const Wave &wave) {
-        u64 offset = wave.operands<u64>(wave.first().index) - reinterpret_cast<u64>(sim_local_memory);
-        if (offset >= sizeof sim_local_memory) polls_global_memory.store(true, std::memory_order_relaxed);
-        return State::Ready;
-    }
-
-    // A card counts the waves that arrive, at whichever barrier. A divided wave arrives twice, and spoils the count.
-    State arrive_at_barrier(const Wave &wave) {
-        bool is_whole = __builtin_popcountll(wave.active) == wave.count;
-        for (int index = 0; !is_whole && waves.size() > 1 && index < wave.count; index++) {
-            const Lane &lane = wave.lanes[index];
-            if (!wave.is_active(index) && lane.position[0] != FINISHED && lane.operation == sim_wave_s_barrier) {
-                fault("hang", launch->kernel->name, "has lanes of one wave that wait at different barriers");
-            }
-        }
-        has_wave_at_barrier.store(true, std::memory_order_relaxed);
-        return State::AtBarrier;
-    }
-
-    bool any_wave(State state) const {
-        return std::any_of(waves.begin(), waves.end(), [&](const ScheduledWave &wave) { return wave.state == state; });
-    }
-
-    // As on a card, waves that have finished do not hold a barrier up. False where all have.
-    bool release_barrier() {
-        for (ScheduledWave &wave : waves) {
-            if (wave.state == State::AtBarrier) wave.state = State::Ready;
-        }
-        has_wave_at_barrier.store(false, std::memory_order_relaxed);
-        return any_wave(State::Ready);
-    }
-
-    Lane lanes[MOST_THREADS];
-    Lane scheduler;
-    std::vector<ScheduledWave> waves;
-    u32 threads = 0;
-    char *stacks = nullptr;
-};
-
-PER_THREAD Runner *running;
-
-[[noreturn]] void report_hang(const Runner &runner) {
-    const std::string &kernel = runner.launch->kernel->name;
-    // On a card, another block or device might have run meanwhile, and written what this one waits for.
-    if (runner.polls_global_memory) sim_lack(("blocks that wait for each other, in " + kernel).c_str());
-    if (runner.has_wave_at_barrier) fault("hang", kernel, "waits at a barrier that one of its waves never reaches");
-    fault("hang", kernel, format("has a block that is still running after %g s", card().patience));
+    clockid_t own;
+    pthread_getcpuclockid(pthread_self(), &own);
+    clock = own;
 }
 
-// It goes by CPU time, so that a busy machine is not taken for a hang.
-void watch(const Runner *runners) {
-    struct Sighting {
-        u64 progress;
-        double seconds;
-    };
-    std::vector<Sighting> first_seen(card().workers);
+void Runner::run_block(u64 number) {
+    start_block(number);
+    // Every other block takes its waves backwards, so a missing barrier shows whichever wave it should hold up.
+    bool is_backwards = number % 2;
+    for (bool is_running = true; is_running;) {
+        for (size_t turn = 0; turn < waves.size(); turn++) {
+            ScheduledWave &wave = waves[is_backwards ? waves.size() - 1 - turn : turn];
+            if (wave.state == State::Ready) wave.state = run_wave(wave);
+        }
+        is_running = any_wave(State::Ready) || release_barrier();
+    }
+    progress.store(progress + 1, std::memory_order_relaxed);
+}
+
+char *Runner::stack_top(u32 thread) const { return stacks + (thread + 1) * STACK_BYTES - thread % 64 * STACK_STAGGER; }
+
+void Runner::start_block(u64 number) {
+    progress.store(progress + 1, std::memory_order_relaxed);
+    has_wave_at_barrier.store(false, std::memory_order_relaxed);
+    polls_global_memory.store(false, std::memory_order_relaxed);
+    sim_block.index[0] = number % launch->grid.x;
+    sim_block.index[1] = number / launch->grid.x % launch->grid.y;
+    sim_block.index[2] = number / launch->grid.x / launch->grid.y;
+    memset(sim_local_memory + LOCAL_MARGIN, POISON, launch->local_bytes);
+    void *entry = reinterpret_cast<void *>(launch->kernel->code->run);
+    for (u32 thread = 0; thread < threads; thread++) {
+        lanes[thread].stack = stack_top(thread) - sizeof(void *);  // aligned as just after a call
+        lanes[thread].resume_at = entry;
+        lanes[thread].position[0] = 0;
+    }
+    for (ScheduledWave &wave : waves) {
+        wave.state = State::Ready;
+        wave.active = ~u64{0} >> (64 - wave.count);
+    }
+}
+
+// Runs until the wave has to let the block's other waves go on.
+Runner::State Runner::run_wave(ScheduledWave &wave) {
     while (true) {
-        std::this_thread::sleep_for(std::chrono::milliseconds(200));
-        for (int worker = 0; worker < card().workers; worker++) {
-            u64 progress = runners[worker].progress;
-            timespec used;
-            if (progress % 2 == 0 || clock_gettime(runners[worker].clock, &used)) continue;
-            double seconds = used.tv_sec + used.tv_nsec * 1e-9;
-            if (progress != first_seen[worker].progress) first_seen[worker] = {progress, seconds};
-            if (seconds - first_seen[worker].seconds > card().patience) report_hang(runners[worker]);
+        run_active_lanes(wave);
+        wave.active = earliest_lanes(wave);
+        if (wave.first().position[0] == FINISHED) return State::Finished;
+        WaveOperation operation = wave.first().operation;
+        if (operation == sim_wave_s_barrier) return arrive_at_barrier(wave);
+        if (operation == sim_wave_poll) return poll(wave);
+        operation(wave);
+    }
+}
+
+void Runner::run_active_lanes(ScheduledWave &wave) {
+    if (wave.chained != wave.active) {
+        Fiber *next = &scheduler;
+        for (int lane = wave.count - 1; lane >= 0; lane--) {
+            if (!wave.is_active(lane)) continue;
+            wave.lanes[lane].next = next;
+            next = &wave.lanes[lane];
+        }
+        wave.chained = wave.active;
+    }
+    scheduler.next = &wave.first();
+    switch_to_next(&scheduler);
+}
+
+Runner::State Runner::poll(const Wave &wave) {
+    u64 offset = wave.operands<u64>(wave.first().index) - reinterpret_cast<u64>(sim_local_memory);
+    if (offset >= sizeof sim_local_memory) polls_global_memory.store(true, std::memory_order_relaxed);
+    return State::Ready;
+}
+
+// A card counts the waves that arrive, at whichever barrier. A divided wave arrives twice, and spoils the count.
+Runner::State Runner::arrive_at_barrier(const Wave &wave) {
+    bool is_whole = __builtin_popcountll(wave.active) == wave.count;
+    for (int index = 0; !is_whole && waves.size() > 1 && index < wave.count; index++) {
+        const Lane &lane = wave.lanes[index];
+        if (!wave.is_active(index) && lane.position[0] != FINISHED && lane.operation == sim_wave_s_barrier) {
+            fault("hang", launch->kernel->name, "has lanes of one wave that wait at different barriers");
         }
     }
+    has_wave_at_barrier.store(true, std::memory_order_relaxed);
+    return State::AtBarrier;
 }
 
-struct sigaction programs_handler;
+bool Runner::any_wave(State state) const {
+    return std::any_of(waves.begin(), waves.end(), [&](const ScheduledWave &wave) { return wave.state == state; });
+}
 
-void on_bad_access(int signal, siginfo_t *details, void *) {
-    if (!running) {
-        sigaction(signal, &programs_handler, nullptr);  // a crash of the host code: it recurs, and goes its usual way
-        return;
+// As on a card, waves that have finished do not hold a barrier up. False where all have.
+bool Runner::release_barrier() {
+    for (ScheduledWave &wave : waves) {
+        if (wave.state == State::AtBarrier) wave.state = State::Ready;
     }
-    const Launch &launch = *running->launch;
-    // The CPU gives no address for the impossible ones that launch.cpp puts in place of stray pointers.
-    if (details->si_code == SI_KERNEL && !launch.stray_pointer.empty()) {
-        fault("bad access", launch.kernel->name, "uses " + launch.stray_pointer);
-    }
-    fault("bad access", launch.kernel->name, "accesses " + describe_address(details->si_addr));
-}
-
-struct Runners {
-    Runner *each = new Runner[card().workers];
-
-    Runners() {
-        struct sigaction handler = {};
-        handler.sa_sigaction = on_bad_access;
-        handler.sa_flags = SA_SIGINFO;
-        sigaction(SIGSEGV, &handler, &programs_handler);
-        std::thread(watch, each).detach();
-    }
-};
-
-}  // namespace
-
-void sim_trap() {
-    std::string said = last_printed();
-    // ggml's kernels print this and trap, where a target has no implementation.
-    const char *kind = said.find("no device code") == std::string::npos ? "trap" : "no device code";
-    fault(kind, running->launch->kernel->name, said.empty() ? "trapped" : "trapped after printing: " + said);
-}
-
-void sim_stack_overflow() {
-    fault("local memory", running->launch->kernel->name,
-          format("needs more than %zu bytes of private memory for each thread", PRIVATE_BYTES));
-}
-
-void run_grid(const Launch &launch) {
-    u64 blocks = u64{launch.grid.x} * launch.grid.y * launch.grid.z;
-    // Blocks are taken several at a time, since neighbours write to the same cache lines.
-    constexpr u64 SHARES_PER_WORKER = 16;
-    u64 share = blocks / (card().workers * SHARES_PER_WORKER) + 1;
-    std::atomic<u64> taken{0};
-    Runner *runners = the<Runners>().each;
-    on_workers(blocks, [&](int worker) {
-        running = &runners[worker];
-        running->prepare(launch);
-        for (u64 first; (first = taken.fetch_add(share)) < blocks;) {
-            for (u64 block = first; block < std::min(blocks, first + share); block++) running->run_block(block);
-        }
-        running = nullptr;
-    });
+    has_wave_at_barrier.store(false, std::memory_order_relaxed);
+    return any_wave(State::Ready);
 }

@@ -14,7 +14,8 @@ static hipError_t copy_rows(const char *call, void *to, size_t to_pitch, const v
         check_range(call, to, extent(to_pitch, width, rows));
         check_range(call, from, extent(from_pitch, width, rows));
         for (size_t row = 0; row < rows; row++) {
-            memmove(static_cast<char *>(to) + row * to_pitch, static_cast<const char *>(from) + row * from_pitch, width);
+            memmove(static_cast<char *>(to) + row * to_pitch, static_cast<const char *>(from) + row * from_pitch,
+                    width);
         }
     });
 }
@@ -61,7 +62,9 @@ hipError_t hipMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t 
     return copy_rows(__func__, to, to_pitch, from, from_pitch, width, rows, stream);
 }
 
-hipError_t hipMemset(void *to, int value, size_t size) { return fill_rows(__func__, to, size, value, size, 1, nullptr); }
+hipError_t hipMemset(void *to, int value, size_t size) {
+    return fill_rows(__func__, to, size, value, size, 1, nullptr);
+}
 
 hipError_t hipMemsetAsync(void *to, int value, size_t size, hipStream_t stream) {
     return fill_rows(__func__, to, size, value, size, 1, stream);

@@ -146,15 +146,15 @@ LANE(ockl_clz_u64)(u64 &zeros, const u64 &x) { zeros = x ? __builtin_clzll(x) : 
 
 // Mathematics, by the C library. Half precision is computed in single precision, and rounded.
 
-#define UNARY(name, function)                                                                              \
-    LANE(ocml_##name##_f64)(double &y, const double &x) { y = function(x); }                               \
-    LANE(ocml_##name##_f32)(float &y, const float &x) { y = function##f(x); }                              \
-    LANE(ocml_##name##_f16)(half &y, const half &x) { y = function##f(x); }                                \
+#define UNARY(name, function)                                                 \
+    LANE(ocml_##name##_f64)(double &y, const double &x) { y = function(x); }  \
+    LANE(ocml_##name##_f32)(float &y, const float &x) { y = function##f(x); } \
+    LANE(ocml_##name##_f16)(half &y, const half &x) { y = function##f(x); }   \
     LANE(ocml_##name##_2f16)(half2 &y, const half2 &x) { y = {half(function##f(x.x)), half(function##f(x.y))}; }
 
-#define BINARY(name)                                                                                       \
-    LANE(ocml_##name##_f64)(double &z, const double &x, const double &y) { z = __builtin_##name(x, y); }   \
-    LANE(ocml_##name##_f32)(float &z, const float &x, const float &y) { z = __builtin_##name##f(x, y); }   \
+#define BINARY(name)                                                                                     \
+    LANE(ocml_##name##_f64)(double &z, const double &x, const double &y) { z = __builtin_##name(x, y); } \
+    LANE(ocml_##name##_f32)(float &z, const float &x, const float &y) { z = __builtin_##name##f(x, y); } \
     LANE(ocml_##name##_f16)(half &z, const half &x, const half &y) { z = __builtin_##name##f(x, y); }
 
 #define LIBM(name) UNARY(name, __builtin_##name)

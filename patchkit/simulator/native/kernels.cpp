@@ -35,7 +35,8 @@ struct Symbols {
 
     Symbol &at(const void *host_address) {
         auto found = by_host_address.find(host_address);
-        if (found == by_host_address.end()) fault("no device code", "the program", "uses an unregistered device symbol");
+        if (found == by_host_address.end())
+            fault("no device code", "the program", "uses an unregistered device symbol");
         return found->second;
     }
 };
@@ -74,7 +75,8 @@ const Symbol &variable_for(const void *host_address) {
 char *part_of_variable(const char *call, const void *host_address, size_t offset, size_t size) {
     const Symbol &symbol = variable_for(host_address);
     if (offset + size > symbol.size) {
-        fault("bad access", call, format("goes beyond the %zu bytes of %s", symbol.size, readable_name(symbol.name).c_str()));
+        fault("bad access", call,
+              format("goes beyond the %zu bytes of %s", symbol.size, readable_name(symbol.name).c_str()));
     }
     return symbol.variable + offset;
 }

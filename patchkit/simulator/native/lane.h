@@ -61,17 +61,18 @@ EXPORT [[noreturn]] void sim_stack_overflow();
 __attribute__((always_inline)) inline void switch_to_next(Fiber *from) {
     Fiber *to = from->next;
     sim_lane = static_cast<Lane *>(to);
-    asm volatile("lea 1f(%%rip), %%rax\n"
-                 "mov %%rsp, 0(%0)\n"
-                 "mov %%rbp, 8(%0)\n"
-                 "mov %%rax, 16(%0)\n"
-                 "mov 0(%1), %%rsp\n"
-                 "mov 8(%1), %%rbp\n"
-                 "jmp *16(%1)\n"
-                 "1:"
-                 : "+D"(from), "+S"(to)
-                 :
-                 : "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "xmm0", "xmm1",
-                   "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13",
-                   "xmm14", "xmm15", "cc", "memory");
+    asm volatile(
+        "lea 1f(%%rip), %%rax\n"
+        "mov %%rsp, 0(%0)\n"
+        "mov %%rbp, 8(%0)\n"
+        "mov %%rax, 16(%0)\n"
+        "mov 0(%1), %%rsp\n"
+        "mov 8(%1), %%rbp\n"
+        "jmp *16(%1)\n"
+        "1:"
+        : "+D"(from), "+S"(to)
+        :
+        : "rax", "rbx", "rcx", "rdx", "r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "xmm0", "xmm1", "xmm2",
+          "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15",
+          "cc", "memory");
 }

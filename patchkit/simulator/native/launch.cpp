@@ -22,15 +22,18 @@ void check_shape(const Launch &launch) {
     // A card counts the threads along each axis in 32 bits.
     u64 longest = std::max({u64{grid.x} * block.x, u64{grid.y} * block.y, u64{grid.z} * block.z});
     if (!threads || !grid.x || !grid.y || !grid.z || longest > UINT32_MAX) {
-        fault("launch", name, format("is launched with a grid of %u x %u x %u blocks of %u x %u x %u threads", grid.x,
-                                     grid.y, grid.z, block.x, block.y, block.z));
+        fault("launch", name,
+              format("is launched with a grid of %u x %u x %u blocks of %u x %u x %u threads", grid.x, grid.y, grid.z,
+                     block.x, block.y, block.z));
     }
     if (threads > bound) {
-        fault("launch", name, format("is launched with %lu threads in a block, beyond its bound of %lu", threads, bound));
+        fault("launch", name,
+              format("is launched with %lu threads in a block, beyond its bound of %lu", threads, bound));
     }
     if (launch.local_bytes > LOCAL_MEMORY_BYTES) {
-        fault("local memory", name, format("needs %zu bytes of local memory, and %s has %zu", launch.local_bytes,
-                                           card().target.c_str(), LOCAL_MEMORY_BYTES));
+        fault("local memory", name,
+              format("needs %zu bytes of local memory, and %s has %zu", launch.local_bytes, card().target.c_str(),
+                     LOCAL_MEMORY_BYTES));
     }
 }
 

@@ -25,7 +25,9 @@ struct Rdna4 {
 template <int ROWS> struct Cdna {
     static constexpr int LANES = 64, SIZE = ROWS;
     static constexpr bool SPLITS_DEPTH = true;
-    static constexpr int row(int group, int element) { return (element / 4 * (LANES / SIZE) + group) * 4 + element % 4; }
+    static constexpr int row(int group, int element) {
+        return (element / 4 * (LANES / SIZE) + group) * 4 + element % 4;
+    }
 };
 
 template <int N> using Floats = Vector<float, N>;

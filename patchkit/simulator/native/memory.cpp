@@ -97,8 +97,10 @@ bool has_clean_margins(const Buffer &buffer) {
 
 std::string describe_address(const void *address) {
     Buffer buffer;
-    if (!find_buffer(address, buffer)) return format("address %#lx, which is in no buffer", reinterpret_cast<u64>(address));
-    return format("offset %td of a buffer of %zu bytes", static_cast<const char *>(address) - buffer.start, buffer.size);
+    if (!find_buffer(address, buffer))
+        return format("address %#lx, which is in no buffer", reinterpret_cast<u64>(address));
+    return format("offset %td of a buffer of %zu bytes", static_cast<const char *>(address) - buffer.start,
+                  buffer.size);
 }
 
 void check_range(const char *call, const void *start, size_t size) {

@@ -42,10 +42,21 @@ template <class Result, class Predicate, class Count> static void vote(const Wav
     wave.each<Operands>([&](int, Operands &own) { own.result = count(ayes); });
 }
 
-WAVE(ballot_i32) { vote<u32, bool>(wave, [](u64 ayes) { return ayes; }); }
-WAVE(ballot_i64) { vote<u64, bool>(wave, [](u64 ayes) { return ayes; }); }
-WAVE(ockl_wfany_i32) { vote<bool, int>(wave, [](u64 ayes) { return ayes != 0; }); }
-WAVE(ockl_wfall_i32) { vote<bool, int>(wave, [&](u64 ayes) { return ayes == wave.active; }); }
+WAVE(ballot_i32) {
+    vote<u32, bool>(wave, [](u64 ayes) { return ayes; });
+}
+
+WAVE(ballot_i64) {
+    vote<u64, bool>(wave, [](u64 ayes) { return ayes; });
+}
+
+WAVE(ockl_wfany_i32) {
+    vote<bool, int>(wave, [](u64 ayes) { return ayes != 0; });
+}
+
+WAVE(ockl_wfall_i32) {
+    vote<bool, int>(wave, [&](u64 ayes) { return ayes == wave.active; });
+}
 
 // Before ROCm 6.4, __ballot is a comparison of its predicate with zero.
 WAVE(icmp_i64_i32) {

@@ -1,0 +1,46 @@
+// Runs blocks, one after another, on one thread of the CPU.
+#pragma once
+
+#include <time.h>
+
+#include <atomic>
+
+#include "runtime.h"
+
+// The most private memory that a thread of these cards can have.
+constexpr size_t PRIVATE_BYTES = 256 << 10;
+
+class Runner {
+public:
+    void prepare(const Launch &next);
+    void run_block(u64 number);
+
+    // These are read by the watchdog's thread.
+    const Launch *launch = nullptr;
+    std::atomic<u64> progress{0};  // odd while a block runs
+    std::atomic<clockid_t> clock{};
+    std::atomic<bool> has_wave_at_barrier{false}, polls_global_memory{false};
+
+private:
+    enum class State { Ready, AtBarrier, Finished };
+
+    struct ScheduledWave : Wave {
+        State state;
+        u64 chained;  // the lanes whose `next` are set to run one after another
+    };
+
+    char *stack_top(u32 thread) const;
+    void start_block(u64 number);
+    State run_wave(ScheduledWave &wave);
+    void run_active_lanes(ScheduledWave &wave);
+    State poll(const Wave &wave);
+    State arrive_at_barrier(const Wave &wave);
+    bool any_wave(State state) const;
+    bool release_barrier();
+
+    Lane lanes[MOST_THREADS];
+    Lane scheduler;
+    std::vector<ScheduledWave> waves;
+    u32 threads = 0;
+    char *stacks = nullptr;
+};

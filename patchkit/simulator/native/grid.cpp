@@ -1,0 +1,98 @@
+// Spreads a grid's blocks over the cores, and reports a block that crashes or hangs.
+
+#include <signal.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "blocks.h"
+
+namespace {
+
+PER_THREAD Runner *running;
+
+[[noreturn]] void report_hang(const Runner &runner) {
+    const std::string &kernel = runner.launch->kernel->name;
+    // On a card, another block or device might have run meanwhile, and written what this one waits for.
+    if (runner.polls_global_memory) sim_lack(("blocks that wait for each other, in " + kernel).c_str());
+    if (runner.has_wave_at_barrier) fault("hang", kernel, "waits at a barrier that one of its waves never reaches");
+    fault("hang", kernel, format("has a block that is still running after %g s", card().patience));
+}
+
+// It goes by CPU time, so that a busy machine is not taken for a hang.
+void watch(const Runner *runners) {
+    struct Sighting {
+        u64 progress;
+        double seconds;
+    };
+    std::vector<Sighting> first_seen(card().workers);
+    while (true) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(200));
+        for (int worker = 0; worker < card().workers; worker++) {
+            u64 progress = runners[worker].progress;
+            timespec used;
+            if (progress % 2 == 0 || clock_gettime(runners[worker].clock, &used)) continue;
+            double seconds = used.tv_sec + used.tv_nsec * 1e-9;
+            if (progress != first_seen[worker].progress) first_seen[worker] = {progress, seconds};
+            if (seconds - first_seen[worker].seconds > card().patience) report_hang(runners[worker]);
+        }
+    }
+}
+
+struct sigaction programs_handler;
+
+void on_bad_access(int signal, siginfo_t *details, void *) {
+    if (!running) {
+        sigaction(signal, &programs_handler, nullptr);  // a crash of the host code: it recurs, and goes its usual way
+        return;
+    }
+    const Launch &launch = *running->launch;
+    // The CPU gives no address for the impossible ones that launch.cpp puts in place of stray pointers.
+    if (details->si_code == SI_KERNEL && !launch.stray_pointer.empty()) {
+        fault("bad access", launch.kernel->name, "uses " + launch.stray_pointer);
+    }
+    fault("bad access", launch.kernel->name, "accesses " + describe_address(details->si_addr));
+}
+
+struct Runners {
+    Runner *each = new Runner[card().workers];
+
+    Runners() {
+        struct sigaction handler = {};
+        handler.sa_sigaction = on_bad_access;
+        handler.sa_flags = SA_SIGINFO;
+        sigaction(SIGSEGV, &handler, &programs_handler);
+        std::thread(watch, each).detach();
+    }
+};
+
+}  // namespace
+
+void sim_trap() {
+    std::string said = last_printed();
+    // ggml's kernels print this and trap, where a target has no implementation.
+    const char *kind = said.find("no device code") == std::string::npos ? "trap" : "no device code";
+    fault(kind, running->launch->kernel->name, said.empty() ? "trapped" : "trapped after printing: " + said);
+}
+
+void sim_stack_overflow() {
+    fault("local memory", running->launch->kernel->name,
+          format("needs more than %zu bytes of private memory for each thread", PRIVATE_BYTES));
+}
+
+void run_grid(const Launch &launch) {
+    u64 blocks = u64{launch.grid.x} * launch.grid.y * launch.grid.z;
+    // Blocks are taken several at a time, since neighbours write to the same cache lines.
+    constexpr u64 SHARES_PER_WORKER = 16;
+    u64 share = blocks / (card().workers * SHARES_PER_WORKER) + 1;
+    std::atomic<u64> taken{0};
+    Runner *runners = the<Runners>().each;
+    on_workers(blocks, [&](int worker) {
+        running = &runners[worker];
+        running->prepare(launch);
+        for (u64 first; (first = taken.fetch_add(share)) < blocks;) {
+            for (u64 block = first; block < std::min(blocks, first + share); block++) running->run_block(block);
+        }
+        running = nullptr;
+    });
+}
