@@ -14,6 +14,7 @@ from patchkit.support import process
 from patchkit.toolchain.model import Toolchain
 
 _NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1"}
+_HIDDEN_FLAGS = ("LLAMA_ARG_", "LLAMA_API_KEY")  # llama.cpp reads these variables as if they were flags
 _TELLING = re.compile(r"(?i)error|fail|assert|unsupported|invalid|not found")
 _LOG_PREFIX = re.compile(r"^[\d.]+ [A-Z] ")
 _LONGEST_QUOTE = 300
@@ -40,7 +41,7 @@ class Binaries:
         """The variables are set inside the toolchain, so that those for the loader reach only the tool."""
         starter = ["env"]
         for name in os.environ:
-            if name.startswith("LLAMA_ARG_"):  # each is a hidden flag
+            if name.startswith(_HIDDEN_FLAGS):
                 starter += ["-u", name]
         starter.append("GGML_NO_BACKTRACE=1")  # a backtrace would attach a debugger to each crash
         starter += [f"{name}={value}" for name, value in self.env.items()]

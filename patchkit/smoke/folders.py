@@ -39,7 +39,8 @@ def toolchain_for(binaries: Path, recorder: Recorder) -> Toolchain:
         return Toolchain()
     for toolchain in private:
         if _starts(binaries, toolchain):
-            recorder.warning(f"these binaries do not start on this machine itself; they are tested with {toolchain}")
+            problem = "these binaries do not start on this machine itself"
+            recorder.warning(f"{problem}; they are tested in the private toolchain, {toolchain}")
             return toolchain
     return Toolchain()
 

@@ -19,6 +19,7 @@ UNTESTED = "GPU execution was not tested"
 _NVIDIA_DRIVER = Path("/dev/nvidiactl")
 _API_CALLS = "3"
 """The AMD_LOG_LEVEL at which HIP's runtime logs each call and its result."""
+_CALL_LOG = "hip-calls"
 _LAUNCHED = b"LaunchKernel: Returned hipSuccess"
 
 
@@ -46,10 +47,11 @@ class Gpu(Protocol):
     def has_launched(self) -> bool:
         """Whether the last run is known to have launched a kernel."""
 
-    def running(self, pair: Pair | None = None) -> AbstractContextManager[Binaries]:
+    def running(self, pair: Pair | None = None, *, is_probe: bool = False) -> AbstractContextManager[Binaries]:
         """Tools that are started from these binaries use this GPU.
 
         Judge their results inside the block: on the way out, the GPU may add to the verdict or overrule it.
+        A probe looks only at where a tool runs, so it does not speak for the kernels that it used.
         """
 
     def unused(self, why: str) -> Failed | Skipped:
@@ -69,13 +71,14 @@ class RealGpu:
     has_launched: bool = False
 
     @contextmanager
-    def running(self, pair: Pair | None = None) -> Iterator[Binaries]:
-        log = self.binaries.scratch / "hip-calls"
-        self.has_launched = False
-        yield self.binaries.with_env({"AMD_LOG_LEVEL": _API_CALLS, "AMD_LOG_LEVEL_FILE": str(log)})
-        for path in log.parent.glob(f"{log.name}*"):  # the runtime adds its process id
-            self.has_launched |= path.stat().st_size > 0 and holds(path, _LAUNCHED)
-            path.unlink()
+    def running(self, pair: Pair | None = None, *, is_probe: bool = False) -> Iterator[Binaries]:
+        try:
+            yield self.binaries
+        finally:
+            logs = list(self.binaries.scratch.glob(f"{_CALL_LOG}*"))  # the runtime adds its process id to the name
+            self.has_launched = any(holds(log, _LAUNCHED) for log in logs)
+            for log in logs:
+                log.unlink()
 
     def unused(self, why: str) -> Failed | Skipped:
         if not self.cards or not self.cards.used:
@@ -88,6 +91,9 @@ def real_gpu(request: SmokeRequest, binaries: Binaries, hip_targets: tuple[str, 
     """Raises Skipped where it is certain that there is none. Under WSL, a card that works is not listed."""
     if request.build and request.build.variant == "cpu":
         raise Skipped(f"{UNTESTED}: this is a CPU build")
+    if request.wanted.commands:  # they have no log that shows the GPU in use. This one is large, and slows a run
+        log = binaries.scratch / _CALL_LOG
+        binaries = binaries.with_env({"AMD_LOG_LEVEL": _API_CALLS, "AMD_LOG_LEVEL_FILE": str(log)})
     if request.launcher:
         return RealGpu(replace(binaries, launcher=request.launcher), is_present=True, cards=None)
     if not hip_targets:

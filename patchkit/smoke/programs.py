@@ -51,6 +51,8 @@ def _uses_ggml(path: Path) -> bool:
 
 
 def holds(path: Path, text: bytes) -> bool:
+    if not path.stat().st_size:  # which cannot be mapped
+        return False
     with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
         return data.find(text) >= 0
 

@@ -33,14 +33,15 @@ class SimulatedGpu:
     """The kernels of the runs that passed."""
 
     @contextmanager
-    def running(self, pair: Pair | None = None) -> Iterator[Binaries]:
+    def running(self, pair: Pair | None = None, *, is_probe: bool = False) -> Iterator[Binaries]:
         card = Card(self.simulated)
         binaries = replace(self.binaries, timeout=self.binaries.timeout * _SLOWDOWN)
         if pair:
             card = Card(self.simulated, devices=2, peer_access=pair == Pair.PEERS)
         if pair == Pair.PEERS:
             binaries = binaries.with_env({"GGML_CUDA_P2P": "1"})  # newer releases do not ask for it otherwise
-        verdict = None
+        self.has_launched = False
+        verdict = None  # it waits for the findings, which are whole only once the card is detached
         try:
             with self.simulator.attach(card) as run:
                 try:
@@ -50,10 +51,12 @@ class SimulatedGpu:
         except Lack as lack:
             raise Skipped(f"the simulator lacks {lack}") from None
         self._judge(run.findings, verdict)
+        if not is_probe:
+            self.cleared.update(run.findings.kernels)
 
     def _judge(self, findings: Findings, verdict: Failed | Skipped | None) -> None:
         """The simulator ends a program at a lack or a fault, so these explain whatever else went wrong."""
-        self.has_launched = bool(findings.kernels)
+        self.has_launched = bool(findings.kernels) and not findings.lacks
         if findings.lacks:
             raise Skipped(f"the simulator lacks {listed(findings.lacks)}")
         if findings.faults:
@@ -62,7 +65,6 @@ class SimulatedGpu:
             raise Failed(f"{verdict}. {self._suspects(findings.kernels)}")
         if verdict:
             raise verdict
-        self.cleared.update(findings.kernels)
 
     def _suspects(self, kernels: tuple[str, ...]) -> str:
         suspects = [kernel for kernel in kernels if kernel not in self.cleared]

@@ -7,7 +7,15 @@ from pathlib import Path
 from patchkit.smoke.gpus import Gpu, Pair
 from patchkit.smoke.llama import logs
 from patchkit.smoke.llama.bounds import Bounds, within
-from patchkit.smoke.llama.evaluate import STANDARD, Batching, Evaluator, LogProbabilities, Scoring, divergence
+from patchkit.smoke.llama.evaluate import (
+    STANDARD,
+    Batching,
+    CannotSplit,
+    Evaluator,
+    LogProbabilities,
+    Scoring,
+    divergence,
+)
 from patchkit.smoke.llama.quantize import Quantizer
 from patchkit.smoke.verdicts import Failed, Skipped
 
@@ -17,7 +25,8 @@ TOKENS = Batching("single tokens", context=8, batch=8, micro_batch=1)
 LONG = Batching("a long context", context=132, batch=65, micro_batch=64, last_tokens=2)
 """Goes as 64, 1, 64, 1 and 2 tokens. So a single token attends to more positions than a block has threads."""
 STANDARD_TOKENS = replace(STANDARD, name=TOKENS.name, micro_batch=1)
-_NO_ROW_SPLIT = "does not support split buffers"
+_PROBE = replace(TOKENS, context=4, batch=4)
+"""The cheapest run that scores a token."""
 
 
 @dataclass
@@ -32,8 +41,8 @@ class Comparison:
     _on_cpu: dict[Scoring, LogProbabilities] = field(default_factory=dict)
 
     def execution(self, gpu: Gpu) -> logs.Device:
-        with gpu.running() as binaries:
-            log = self.evaluator.on_gpu(binaries, Scoring(self.model, self._weight_batchings()[0])).log
+        with gpu.running(is_probe=True) as binaries:
+            log = self.evaluator.on_gpu(binaries, Scoring(self.model, _PROBE)).log
             if logs.device_in(log) is None:
                 raise gpu.unused(logs.why_no_device(log))
             return logs.require_full_offload(log)
@@ -62,9 +71,9 @@ class Comparison:
         for mode in self.evaluator.usage.split_modes():
             try:
                 detail = self._compare(gpu, [replace(whole, split_mode=mode)], self.bounds.gpu(), pair)
+            except CannotSplit:
+                continue
             except Failed as problem:
-                if _NO_ROW_SPLIT in str(problem):
-                    continue
                 raise Failed(f"split by {mode}: {problem}") from None
             details.append(f"split by {mode}: {detail}")
         if not details:
@@ -92,7 +101,15 @@ class Comparison:
         return self._files[name]
 
     def _compare(self, gpu: Gpu, scorings: list[Scoring], bound: float, pair: Pair | None = None) -> str:
-        worst = max(self._divergence(gpu, scoring, bound, pair) for scoring in scorings)
+        worst = 0.0
+        skipped = None
+        for scoring in scorings:
+            try:
+                worst = max(worst, self._divergence(gpu, scoring, bound, pair))
+            except Skipped as reason:
+                skipped = reason  # the other runs may still find a fault
+        if skipped:
+            raise skipped
         return within(worst, bound, "from the CPU")
 
     def _divergence(self, gpu: Gpu, scoring: Scoring, bound: float, pair: Pair | None) -> float:

@@ -12,12 +12,16 @@ from patchkit.smoke.llama.logs import is_whole
 from patchkit.smoke.llama.model import write_text
 from patchkit.smoke.llama.tools import TRIES, read_usage, tool
 from patchkit.smoke.programs import PERPLEXITY
-from patchkit.smoke.verdicts import Failed
+from patchkit.smoke.verdicts import Failed, Skipped
 
 LogProbabilities = NDArray[np.float64]
 """A row for each scored token, and a column for each token of the vocabulary."""
 _HEADER = struct.Struct("<8sIII")
 _TINY_MODEL_BYTES = 1 << 25
+
+
+class CannotSplit(Skipped):
+    """The back end does not have this split mode, though the help lists it."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,8 @@ class Evaluator:
             saved.unlink(missing_ok=True)
             result = binaries.run(argv)
             if not result.ok:
+                if "does not support split buffers" in result.output:
+                    raise CannotSplit(f"the back end cannot split by {scoring.split_mode}")
                 raise tool_failed(PERPLEXITY, result)
             logits = _read_logits(saved)
             if is_whole(result.output) or not needs_log:

@@ -76,7 +76,7 @@ def _add_vocabulary(writer: gguf.GGUFWriter) -> int:
     tokens |= {f"<0x{byte:02X}>": kinds.BYTE for byte in range(256)}
     writer.add_tokenizer_model("llama")
     writer.add_token_list(list(tokens))
-    writer.add_token_scores([0.0] * len(tokens))
+    writer.add_token_scores([0.0 for _ in tokens])
     writer.add_token_types(list(tokens.values()))
     writer.add_unk_token_id(0)
     writer.add_bos_token_id(1)

@@ -1,7 +1,9 @@
 """The recipe's own `smoke.commands`."""
 
+import itertools
 import re
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from patchkit.errors import suggest
@@ -28,20 +30,30 @@ class CommandSuite:
 
     def check_gpu(self, gpu: Gpu) -> None:
         execution = self.subject.execution(gpu)
-        if execution != Status.PASSED and not (execution is None and gpu.is_present):
+        if execution is None:
+            is_usable = gpu.is_present
+        else:
+            is_usable = execution == Status.PASSED
+        if not is_usable:
             return
-        launching = [command for command in self._commands_for(Device.GPU) if self._check_on(gpu, command, None)]
-        for command in self._commands_for(Device.TWO_GPUS):
-            launching += [command for pair in gpu.pairs if self._check_on(gpu, command, pair)]
+        launching = []
+        for command, pair in self._runs_on(gpu):
+            self._check_on(gpu, command, pair)
+            if gpu.has_launched:
+                launching.append(command.run[0])
         if launching and execution is None:
             with self.subject.execution_check(gpu.simulated) as outcome:
-                outcome.detail = f"{launching[0].run[0]} launched kernels"
+                outcome.detail = f"{launching[0]} launched kernels"
+
+    def _runs_on(self, gpu: Gpu) -> Iterator[tuple[SmokeCommand, Pair | None]]:
+        for command in self._commands_for(Device.GPU):
+            yield command, None
+        yield from itertools.product(self._commands_for(Device.TWO_GPUS), gpu.pairs)
 
     def _commands_for(self, device: Device) -> list[SmokeCommand]:
         return [command for command in self.subject.request.wanted.commands if device in command.devices]
 
-    def _check_on(self, gpu: Gpu, command: SmokeCommand, pair: Pair | None) -> bool:
-        """Returns whether it launched a kernel."""
+    def _check_on(self, gpu: Gpu, command: SmokeCommand, pair: Pair | None) -> None:
         name = f"GPU command {_name(command)}"
         if pair:
             name += f", two devices {pair}"
@@ -51,7 +63,6 @@ class CommandSuite:
             if not gpu.has_launched:
                 detail += "; no kernel was seen to run"
             outcome.detail = detail
-        return gpu.has_launched
 
     def _run(self, command: SmokeCommand, binaries: Binaries) -> str:
         name, *arguments = command.run

@@ -5,7 +5,6 @@ import json
 import socket
 import subprocess
 import time
-from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from typing import Any
 from patchkit.results import CheckKind, Status
 from patchkit.smoke.binaries import Binaries, tool_failed
 from patchkit.smoke.gpus import Gpu
-from patchkit.smoke.llama.logs import device_in, why_no_device
+from patchkit.smoke.llama.logs import device_in, require_full_offload, why_no_device
 from patchkit.smoke.llama.model import NARROW, write_model
 from patchkit.smoke.llama.tools import Usage, read_usage
 from patchkit.smoke.programs import SERVER
@@ -23,23 +22,17 @@ from patchkit.support import process
 
 _LOOPBACK = "127.0.0.1"
 _TOKENS = 8
+_ANSWERED = f"generated {_TOKENS} tokens for a request over loopback"
+_LONGEST_QUOTE = 200
 _POLL_SECONDS = 0.05
 _COMPLETION = {
     "prompt": "ka to ri",
     "n_predict": _TOKENS,
     "temperature": 0,
     # The model is random, and its vocabulary is bytes. Servers refuse to send text that is not UTF-8.
-    "grammar": f"root ::= {'[a-z] ' * 2 * _TOKENS}",
+    # With more letters than tokens, the model cannot stop early either.
+    "grammar": "root ::= " + " ".join("[a-z]" for _ in range(2 * _TOKENS)),
 }
-
-
-@dataclass(frozen=True)
-class Answer:
-    text: str
-    log: str
-
-    def __str__(self) -> str:
-        return f"generated {_TOKENS} tokens for a request over loopback"
 
 
 class ServerSuite:
@@ -57,7 +50,8 @@ class ServerSuite:
         with self._subject.verdicts.check(CheckKind.SERVER, "server") as outcome:
             usage = read_usage(binaries, self._tool, "--port")
             write_model(self._model, NARROW)
-            outcome.detail = str(self._ask(binaries, usage.placement(on_gpu=False)))
+            self._ask(binaries, usage.placement(on_gpu=False))
+            outcome.detail = _ANSWERED
             self._usage = usage
 
     def check_gpu(self, gpu: Gpu) -> None:
@@ -67,18 +61,21 @@ class ServerSuite:
         execution = self._subject.execution(gpu)
         if execution is None:
             with self._subject.execution_check(gpu.simulated) as outcome:
-                with gpu.running() as binaries:
-                    answer = self._ask(binaries, flags)
-                    device = device_in(answer.log)
-                    if device is None:
-                        raise gpu.unused(why_no_device(answer.log))
-                outcome.detail = f"{device}, for {SERVER}, which {answer}"
+                outcome.detail = self._ask_on(gpu, flags)
         # On a simulated card the server would only repeat, slowly, kernels that have been compared with the CPU.
         elif execution == Status.PASSED and not gpu.simulated:
-            with self._subject.verdicts.check(CheckKind.SERVER, "GPU server") as outcome, gpu.running() as binaries:
-                outcome.detail = str(self._ask(binaries, flags))
+            with self._subject.verdicts.check(CheckKind.SERVER, "GPU server") as outcome:
+                outcome.detail = self._ask_on(gpu, flags)
 
-    def _ask(self, binaries: Binaries, flags: list[str]) -> Answer:
+    def _ask_on(self, gpu: Gpu, flags: list[str]) -> str:
+        with gpu.running(is_probe=True) as binaries:
+            log = self._ask(binaries, flags)
+            if device_in(log) is None:
+                raise gpu.unused(why_no_device(log))
+            return f"{SERVER} {_ANSWERED}, with {require_full_offload(log)}"
+
+    def _ask(self, binaries: Binaries, flags: list[str]) -> str:
+        """Returns the server's log."""
         port = _free_port()
         log = binaries.scratch / "server.log"
         argv: list[str | Path] = [self._tool, "-m", self._model, "--host", _LOOPBACK, "--port", str(port), "-t", "1"]
@@ -89,7 +86,8 @@ class ServerSuite:
                 status, body = _request(port, "/completion", deadline, json.dumps(_COMPLETION))
             except (OSError, http.client.HTTPException) as error:
                 raise _no_answer(server, log, error) from None
-        return Answer(_generated_text(status, body), log.read_text(errors="replace"))
+        _require_tokens(status, body)
+        return log.read_text(errors="replace")
 
 
 def _free_port() -> int:
@@ -133,8 +131,8 @@ def _no_answer(server: "subprocess.Popen[bytes]", log: Path, error: Exception) -
     return tool_failed(SERVER, process.Completed(code, log.read_text(errors="replace")))
 
 
-def _generated_text(status: int, body: bytes) -> str:
-    quoted = body.decode(errors="replace").strip()[:200]
+def _require_tokens(status: int, body: bytes) -> None:
+    quoted = body.decode(errors="replace").strip()[:_LONGEST_QUOTE]
     try:
         reply: Any = json.loads(body)
         text, count = reply["content"], reply["tokens_predicted"]
@@ -142,4 +140,3 @@ def _generated_text(status: int, body: bytes) -> str:
         raise Failed(f"{SERVER} answered a request with HTTP {status}: {quoted}") from None
     if not text or count != _TOKENS:
         raise Failed(f"{SERVER} was asked for {_TOKENS} tokens, and gave {count}: {text!r}")
-    return str(text)
