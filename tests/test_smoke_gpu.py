@@ -6,8 +6,12 @@ import pytest
 from helpers import CHECKOUT, write
 from smoke_helpers import library_with_code_for, machine_with, script, statuses, without_library_checks, wrap
 
+from patchkit.events import Recorder
+from patchkit.recipe.smoke import Smoke, SmokeCommand
 from patchkit.smoke.llama.gguf_header import read_tensors
 from patchkit.smoke.llama.model import WIDE, write_model
+from patchkit.smoke.request import SmokeRequest
+from patchkit.smoke.run import run_smoke
 
 CARD = "echo 'using device CUDA0 (A card) - 9 MiB free'; echo 'load_tensors: CUDA0 model buffer size = 9.00 MiB'"
 FLAGS = ("--types", "Q4_0", "--json")
@@ -109,3 +113,15 @@ def test_a_back_end_that_is_loaded_at_run_time_is_found_with_its_rocblas(cli, wi
     assert statuses(cli("smoke", folder, *FLAGS), "kernel-data") == {"rocBLAS data gfx1100": "passed"}
     Path("sdk/librocblas.so.5").unlink()
     assert "libggml-hip.so needs librocblas.so.5" in cli("smoke", folder, *FLAGS, code=7).text
+
+
+@pytest.mark.parametrize(("result", "status"), [("hipSuccess", "passed"), ("hipErrorNoDevice", "skipped")])
+def test_a_command_shows_gpu_execution_only_by_a_launch_in_the_runtimes_log(monkeypatch, tmp_path, result, status):
+    log = '"${AMD_LOG_LEVEL_FILE:-cpu}_$$"'
+    script("bin/speak", f"echo ':3:hip_module.cpp :825 : 1 us:  hipLaunchKernel: Returned {result} : ' > {log}")
+    library_with_code_for("bin/libggml-hip.so", "gfx1100")
+    machine_with(monkeypatch, 110000)
+    wanted = Smoke(commands=(SmokeCommand(("speak",), tmp_path),))
+    checks = run_smoke(SmokeRequest(tmp_path / "bin", wanted=wanted), Recorder())
+    found = {check.name: check.status for check in checks}
+    assert (found["GPU command speak"], found["GPU execution"]) == ("passed", status)
