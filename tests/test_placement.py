@@ -250,6 +250,12 @@ def test_a_sibling_does_not_pass_for_a_renamed_function(cli, repo, tree):
     assert cli("patch", "tree", "p.patch", "--json", code=3).states == ["stale"]
 
 
+@pytest.mark.parametrize(("old", "new"), [("ggml_op_relu", "ggml_op_gelu"), ("my_box::grow", "my_box::shrink")])
+def test_a_shared_prefix_is_no_sign_of_a_rename(cli, repo, old, new):
+    cut(repo, function(old) + function(new), function(old, "2") + function(new), function(new))
+    assert cli("patch", "tree", "p.patch", "--json", code=3).states == ["stale"]
+
+
 def test_a_rule_does_not_follow_a_rename(cli):
     rule = "edits: [{file: a.c, within: run_batch_internal, match: scale(1), replace: scale(2)}]"
     write(".", {"r.yaml": rule, "tree/a.c": function("run_batch_impl")})

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 _WORD = re.compile(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*(?![a-z])|\d+")
+_VERSION = re.compile(r"v\d+")
 # Words that tell siblings apart: back ends, directions, operations and types. So do digits and single letters.
 _VARIANT_WORDS = frozenset(
     """cpu gpu cuda hip rocm musa metal vulkan vk sycl opencl cl cann rpc blas amd nvidia arm neon avx sse
@@ -12,6 +13,8 @@ _VARIANT_WORDS = frozenset(
     lock unlock encode decode encoder decoder forward backward back fwd bwd sync async fast slow min max
     add sub mul div row rows col cols key value float double half int long small large""".split()
 )
+# Words that say nothing of what a function does.
+_FILLERS = frozenset("impl internal inner helper private static core base main func fn ex ext old new legacy".split())
 # `batch` and `batches` are one word, and so are `eval` and `evaluate`. A shorter stem is shared by chance.
 _SHORTEST_STEM = 4
 
@@ -20,6 +23,8 @@ def is_new_name(old: str, new: str, others: Iterable[str]) -> bool:
     """Whether `new` reads as `old` renamed, and does so better than any of the file's `others`."""
     score = _likeness(old, new)
     if not score or any(map(_is_variant_word, _own_words(old, new) + _own_words(new, old))):
+        return False
+    if _differ_in_subject(old, new):
         return False
     return all(_likeness(old, other) < score for other in others if other != new)
 
@@ -39,9 +44,18 @@ def _own_words(name: str, other: str) -> list[str]:
 
 
 def _is_variant_word(word: str) -> bool:
-    if re.fullmatch(r"v\d+", word):
-        return False  # a version
+    if _VERSION.fullmatch(word):
+        return False
     return word in _VARIANT_WORDS or len(word) == 1 or not word.isalpha()
+
+
+def _differ_in_subject(old: str, new: str) -> bool:
+    """As `op_relu` and `op_gelu` do, or two methods of a class: each ends in a word of its own that means something."""
+    for name, other in ((old, new), (new, old)):
+        last = _words(name)[-1]
+        if last in _FILLERS or _VERSION.fullmatch(last) or last not in _own_words(name, other):
+            return False
+    return True
 
 
 def _likeness(old: str, new: str) -> float:
