@@ -22,7 +22,7 @@ from patchkit.build.configure import configure
 from patchkit.build.folder import BuildFolder
 from patchkit.build.frontend import HOST, front_end_flags, side_flags
 from patchkit.events import Recorder
-from patchkit.faults.scanner import find_problems
+from patchkit.faults.detection import detect
 from patchkit.ggml.hipview import HipView
 from patchkit.ggml.layout import Layout
 from patchkit.ggml.setting import Setting
@@ -129,7 +129,7 @@ class Judge:
     def try_case(self, case: Case) -> Outcome:
         mutated = Overlay(self.tree, {case.path: self.tree.read(case.path).with_text(case.text)})
         view = HipView(mutated, Layout("ggml/src"), Setting("hipblas", self.job.toolchain.rocm, (TARGET,)))
-        found = any(problem.finding.severity == "error" for problem in find_problems(view))
+        found = any(problem.is_error for _, problem in detect(view))
         return Outcome(self._is_needed(case.subject) if case.kind == "instance" else self._fails(case), found)
 
     def _fails(self, case: Case) -> bool:

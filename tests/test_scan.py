@@ -5,8 +5,6 @@ from helpers import RULES, contents, edit, recipe, write
 from releases import folder_of
 
 from patchkit.commands.demo import MAIN_FILE, SHIM
-from patchkit.faults.hip_names import COMMON_NAMES
-from patchkit.support import process
 
 CUDA, HIP_LIST, CUDA_LIST = (
     "ggml/src/ggml-cuda",
@@ -198,23 +196,6 @@ def test_a_waiver(cli, fork):
     recipe(fork, [RULES / "0001-guard-3d-peer-copy.yaml"], waiver)
     (finding,) = cli("apply", "r.yaml", "--json").json["findings"]
     assert (finding["severity"], finding["message"].endswith("waived: our headers map it")) == ("note", True)
-
-
-def test_the_names_that_need_no_headers_are_in_the_real_ones(rocm, tmp_path):
-    from patchkit.toolchain.probe import proven_compiler
-
-    headers = "".join(f"#include <{name}>\n" for name in ("hip/hip_runtime.h", "hip/hip_bf16.h", "hipblas/hipblas.h"))
-    uses = "".join(f"#ifndef {name}\nusing ::{name};\n#endif\n" for name in sorted(COMMON_NAMES))
-    write(".", {"names.hip": f"{headers}namespace probe {{\n{uses}}}\n"})
-    argv = [
-        proven_compiler(rocm, ("gfx1100",)),
-        "-fsyntax-only",
-        "--cuda-host-only",
-        "-D__HIP_PLATFORM_AMD__",
-        "names.hip",
-    ]
-    result = process.run(rocm.command(argv, tmp_path))
-    assert result.ok, result.output
 
 
 def test_the_real_tree_is_clean(cli, llama):

@@ -1,5 +1,6 @@
 """Runs the HIP compiler's front end alone, on one side at a time, with precompiled headers where they pay."""
 
+import itertools
 import json
 import threading
 from collections import Counter
@@ -8,34 +9,35 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from patchkit.build.compile_commands import CompileCommand
-from patchkit.build.failure import COMPILER_ERROR
 from patchkit.build.includes import Opening
+from patchkit.faults.messages import COMPILER_ERROR
+from patchkit.ggml.predefined import HOST
 from patchkit.support import process
 from patchkit.support.cache import digest
 from patchkit.support.files import encode
 
-HOST = "host"
+__all__ = ["HOST", "FrontEnd", "Task", "front_end_flags", "side_flags"]
+
 Runner = Callable[[Sequence[str], Path], process.Completed]
 
 _LAUNCHERS = ("ccache", "sccache")
 _DROPPED = ("-c", "-MD", "-MMD", "--save-temps", "-save-temps", "--offload-compress")
 _DROPPED_WITH_VALUE = ("-o", "-MF", "-MT", "-MQ")
-_FILES_WORTH_A_HEADER = 4
-_LARGEST_BATCH = 11
+_FILES_WORTH_A_HEADER = 4  # precompiling costs about two plain parses
+_LARGEST_BATCH = 11  # the 22 mmq instances then fill two cores
 _DESPITE_ERRORS = "-fallow-pch-with-compiler-errors"
 
 
 def front_end_flags(command: CompileCommand) -> tuple[str, ...]:
     """The build's own command, less its input, its outputs and its targets."""
     words = command.without_targets()
-    words = words[1:] if Path(words[0]).name in _LAUNCHERS else words
-    kept = [
-        word
-        for word, previous in zip(words, ["", *words], strict=False)
-        if word not in _DROPPED + _DROPPED_WITH_VALUE
-        and previous not in _DROPPED_WITH_VALUE
-        and not word.endswith(command.file.name)
-    ]
+    if Path(words[0]).name in _LAUNCHERS:
+        words = words[1:]
+    kept = []
+    for previous, word in itertools.pairwise(["", *words]):
+        is_output = word in _DROPPED_WITH_VALUE or previous in _DROPPED_WITH_VALUE
+        if not is_output and word not in _DROPPED and not word.endswith(command.file.name):
+            kept.append(word)
     return (*kept, "-Qunused-arguments", "-fsyntax-only", "-ferror-limit=50", "-fno-color-diagnostics")
 
 
@@ -72,16 +74,19 @@ class FrontEnd:
         self._confirmed: set[tuple[str, ...]] = set()
 
     def _header(self, task: Task) -> Path | None:
-        shared = (h for h in _headers(task) if self._sharers[task.flags, task.side, h] >= _FILES_WORTH_A_HEADER)
-        return next(shared, None)
+        for header in _headers(task):
+            if self._sharers[task.flags, task.side, header] >= _FILES_WORTH_A_HEADER:
+                return header
+        return None
 
     def batches(self) -> list[list[Task]]:
         """Files that only instantiate the templates of one header go together, and share much of the work."""
         batches: list[list[Task]] = []
         filling: dict[tuple[object, ...], list[Task]] = {}
         for task in self.tasks:
-            joins = task.opening.only_instantiates and self._header(task) == task.opening.header
-            key = (task.flags, task.side, task.opening.header if joins else task.command.file)
+            key: tuple[object, ...] = (task.flags, task.side, task.command.file)
+            if task.opening.only_instantiates and self._header(task) == task.opening.header:
+                key = (task.flags, task.side, task.opening.header)
             if key not in filling or len(filling[key]) >= _LARGEST_BATCH:
                 batches.append([])
                 filling[key] = batches[-1]
@@ -90,9 +95,11 @@ class FrontEnd:
 
     def check(self, batch: list[Task]) -> list[process.Completed]:
         header = self._header(batch[0])
-        quick = self._with_header(batch, header) if header else None
-        if quick and (quick.ok or (_errors(quick) and _errors(quick) <= self._confirmed)):
-            return [quick] * len(batch)
+        if header:
+            quick = self._with_header(batch, header)
+            errors = _errors(quick)
+            if quick.ok or (errors and errors <= self._confirmed):
+                return [quick] * len(batch)
         if len(batch) > 1:
             return [result for task in batch for result in self.check([task])]
         result = self._compile(batch[0], str(batch[0].command.file))
@@ -123,11 +130,9 @@ class FrontEnd:
         beside = ("-iquote", str(task.command.file.parent))
         result = self._compile(task, *beside, str(source), inner=["-include-pch", str(compiled), _DESPITE_ERRORS])
         of_header = self._header_results[key]
-        return (
-            result
-            if of_header.ok and not _errors(of_header)
-            else process.Completed(1, of_header.output + result.output)
-        )
+        if of_header.ok and not _errors(of_header):
+            return result
+        return process.Completed(1, of_header.output + result.output)
 
 
 def _headers(task: Task) -> list[Path]:

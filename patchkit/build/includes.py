@@ -1,6 +1,7 @@
 """Follows a source's includes through the build's own folders, to tell when its result can be reused."""
 
 import hashlib
+import itertools
 import os
 import re
 from functools import cache
@@ -15,6 +16,7 @@ _INCLUDE = re.compile(rb'(?m)^[ \t]*#[ \t]*include(?:_next)?[ \t]*(?:"([^"\n]+)"
 _LEADING_INCLUDE = re.compile(r'\s*(?:#\s*pragma\s+once|#\s*include\s*(<[^>\n]+>|"[^"\n]*"))')
 _ONLY_INSTANCES = re.compile(r"(?:\s*+DECL_\w+\([^()#]*\);?)+\s*")
 _SEARCH_FLAGS = ("-I", "-iquote", "-isystem")
+_DEEPEST_OPENING = 10  # ends headers that begin by including each other
 
 
 class Opening(NamedTuple):
@@ -29,11 +31,16 @@ class Opening(NamedTuple):
 
 
 def flag_values(command: CompileCommand, flags: tuple[str, ...]) -> tuple[Path, ...]:
-    pairs = zip(command.argv, [*command.argv[1:], ""], strict=True)
-    values = (
-        word.removeprefix(flag) or following for word, following in pairs for flag in flags if word.startswith(flag)
-    )
-    return tuple(command.directory / value for value in values)
+    paths = []
+    for word, following in itertools.pairwise([*command.argv, ""]):
+        for flag in flags:
+            if word.startswith(flag):
+                paths.append(command.directory / (word.removeprefix(flag) or following))
+    return tuple(paths)
+
+
+def _is_of_the_system(folder: Path) -> bool:
+    return folder.is_relative_to("/usr/include") or (folder / "hip/hip_version.h").exists()
 
 
 class Includes:
@@ -41,28 +48,31 @@ class Includes:
 
     def __init__(self, command: CompileCommand) -> None:
         # ROCm's own headers are part of the compiler's identity.
-        self.folders = tuple(
-            f
-            for f in flag_values(command, _SEARCH_FLAGS)
-            if not f.is_relative_to("/usr/include") and not (f / "hip/hip_version.h").exists()
-        )
+        self.folders = [folder for folder in flag_values(command, _SEARCH_FLAGS) if not _is_of_the_system(folder)]
         self.forced = tuple(path for path in flag_values(command, ("-include",)) if path.is_file())
         self._read = cache(self._read_file)
         self.opening = cache(self._opening)
 
-    def _find(self, name: str, beside: Path | None) -> Path | None:
-        paths = (os.path.join(folder, name) for folder in ([beside] if beside else []) + list(self.folders))
-        return next((Path(os.path.normpath(path)) for path in paths if os.path.isfile(path)), None)
+    def _find(self, name: str, *first: Path) -> Path | None:
+        for folder in [*first, *self.folders]:
+            path = os.path.join(folder, name)
+            if os.path.isfile(path):
+                return Path(os.path.normpath(path))
+        return None
 
     def _read_file(self, path: Path) -> tuple[str | None, tuple[Path, ...]]:
         """The file's hash, or None where it computes an include's name; and the files that it includes."""
-        data = path.read_bytes() if path.is_file() else b""
-        found = _INCLUDE.findall(data)
-        paths = (
-            self._find(os.fsdecode(quoted or angled), path.parent if quoted else None) for quoted, angled, _ in found
-        )
-        is_computed = any(computed for _, _, computed in found)
-        return None if is_computed else hashlib.sha256(data).hexdigest(), tuple(filter(None, paths))
+        data = _contents(path)
+        content: str | None = hashlib.sha256(data).hexdigest()
+        paths = []
+        for quoted, angled, computed in _INCLUDE.findall(data):
+            if computed:
+                content = None
+            elif quoted:
+                paths.append(self._find(os.fsdecode(quoted), path.parent))
+            else:
+                paths.append(self._find(os.fsdecode(angled)))
+        return content, tuple(filter(None, paths))
 
     def closure(self, source: Path) -> dict[Path, str | None]:
         seen: dict[Path, str | None] = {}
@@ -75,7 +85,9 @@ class Includes:
         return seen
 
     def _opening(self, source: Path, depth: int = 0) -> Opening:
-        text = decode(source.read_bytes()) if source.is_file() and depth < 10 else ""
+        if depth >= _DEEPEST_OPENING:
+            return Opening()
+        text = decode(_contents(source))
         code, position = code_only(text), 0
         while found := _LEADING_INCLUDE.match(code, position):
             position = found.end()
@@ -85,6 +97,14 @@ class Includes:
                     break
                 rest = text[: text.rfind("#", 0, found.start(1))] + text[position:]
                 inner = self.opening(header, depth + 1)
-                guarded = (header,) if re.search(rb"#\s*pragma\s+once", header.read_bytes()) else ()
-                return Opening(header, guarded + inner.guarded, rest, bool(_ONLY_INSTANCES.fullmatch(code, position)))
+                guarded = inner.guarded
+                if re.search(rb"#\s*pragma\s+once", header.read_bytes()):
+                    guarded = (header, *guarded)
+                return Opening(header, guarded, rest, bool(_ONLY_INSTANCES.fullmatch(code, position)))
         return Opening()
+
+
+def _contents(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    return path.read_bytes()

@@ -20,6 +20,9 @@ from patchkit.results import Report
     click.option(
         "--compile-commands", type=click.Path(), metavar="FILE", help="Also run the preflight for this build."
     ),
+    flags.switch("--no-compiler", "With --fix: go by the text alone, which takes seconds."),
+    click.option("--since", metavar="REF", help="For a tree: only what this git revision lacks is an error."),
+    click.option("--waivers", type=click.Path(dir_okay=False), metavar="FILE", help="For a tree: findings to accept."),
     flags.WORK_DIR,
     *flags.SOURCE,
     flags.ROCM,
@@ -28,8 +31,8 @@ from patchkit.results import Report
     flags.ONLY,
     flags.JOBS,
 )
-def scan_command(console: Console, options: Options, tree_or_recipe: str, **modes: Any) -> Report:
+def scan_command(console: Console, options: Options, tree_or_recipe: str, no_compiler: bool, **modes: Any) -> Report:
     """Find what will break under HIP, with no compiler."""
     from patchkit.commands.scan import scan_hip
 
-    return scan_hip(tree_or_recipe, options, listener=console, **modes)
+    return scan_hip(tree_or_recipe, options, use_compiler=not no_compiler, listener=console, **modes)

@@ -2,31 +2,33 @@
 
 import os
 import shlex
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from patchkit.build.compile_commands import read_gpu_commands
-from patchkit.build.resources import cores
 from patchkit.errors import ToolchainError, UsageError
 from patchkit.events import Listener, Recorder, recording
-from patchkit.project.files import Project, numbered
-from patchkit.project.jobs import settle_job
+from patchkit.ggml.setting import Setting
 from patchkit.project.options import Options, StrPath, flag_setting
-from patchkit.project.session import Session
+from patchkit.recipe.model import Waiver
 from patchkit.results import Report
-from patchkit.stages.scan import (
-    cure,
-    fail_on,
-    fail_on_uncured,
-    require_layout,
-    scan_tree,
-)
+from patchkit.stages.scan import fail_on, require_layout, scan_stage, scan_tree
 from patchkit.support import journal
 from patchkit.support.files import encode, shown
 from patchkit.support.locks import folder_lock
 from patchkit.support.trees import Entry, Folder, Tree
 from patchkit.toolchain.discover import private_toolchains
 from patchkit.toolchain.model import Toolchain, require_supported_machine
+
+
+@dataclass(frozen=True)
+class _Request:
+    options: Options
+    fix: bool
+    output: StrPath | None
+    compile_commands: StrPath | None
+    use_compiler: bool
+    since: str | None
+    waivers: StrPath | None
 
 
 def scan_hip(
@@ -36,63 +38,145 @@ def scan_hip(
     fix: bool = False,
     output: StrPath | None = None,
     compile_commands: StrPath | None = None,
+    use_compiler: bool = True,
+    since: str | None = None,
+    waivers: StrPath | None = None,
     listener: Listener | None = None,
 ) -> Report:
     """What will break under HIP. With `fix`, patches go into `output` or the recipe, and what remains is reported."""
     with recording(listener) as recorder:
-        options, is_tree = options or Options(), os.path.isdir(tree_or_recipe)
-        if (output and not fix) or (fix and is_tree and not output):
-            raise UsageError("--fix needs -o DIR for a tree, and -o needs --fix", "Write: --fix -o DIR")
-        if compile_commands and (fix or not is_tree):
-            raise UsageError(
-                "--compile-commands goes with a tree, and without --fix", "For a recipe: apply --until preflight"
-            )
-        tree: Tree
-        if is_tree:
-            session, root = None, Path(tree_or_recipe).resolve()
-            tree, setting, recorder.report.tree = Folder(root), flag_setting(options), str(root)
+        request = _Request(options or Options(), fix, output, compile_commands, use_compiler, since, waivers)
+        if not fix:
+            _refuse({"-o": output, "--no-compiler": not use_compiler}, "needs --fix", "Write: --fix -o DIR")
+        if os.path.isdir(tree_or_recipe):
+            _scan_folder(tree_or_recipe, request, recorder)
         else:
-            session = Session(tree_or_recipe, options, recorder)
-            is_job = bool(options.only)
-            setting = settle_job(session.recipe, options if is_job else replace(options, variant="hipblas")).setting
-            session.prepare()
-            with recorder.stage("patch"):
-                tree = session.plan(setting).tree
-        require_layout(tree)
-        waivers = session.recipe.waivers if session else ()
-        if fix:
-            patches, errors = cure(tree, setting, waivers, recorder)
-            if patches and output:
-                _write_folder(Path(output), patches, recorder)
-            elif patches and session:
-                project = Project(session.recipe, recorder)
-                project.add(patches)
-                project.commit()
-            fail_on_uncured(errors)
-            return recorder.report
-        errors = scan_tree(tree, setting, waivers, recorder)
-        if compile_commands:
-            _preflight(Path(compile_commands), root, options.jobs or cores(), recorder)
-        again = (
-            session.command("scan", "--fix")
-            if session
-            else f"patchkit scan {shlex.quote(str(tree_or_recipe))} --fix -o DIR"
-        )
-        fail_on(errors, f"`{again}` writes the cures that are safe.")
+            _scan_recipe(tree_or_recipe, request, recorder)
         return recorder.report
+
+
+def _refuse(flags: dict[str, object], reason: str, hint: str) -> None:
+    for flag, value in flags.items():
+        if value:
+            raise UsageError(f"{flag} {reason}", hint)
+
+
+def _check_folder_flags(request: _Request) -> None:
+    options = request.options
+    for_recipes = {"--work-dir": options.work_dir, "--source": options.source, "--only": options.only}
+    _refuse(for_recipes, "goes with a recipe, and this is a folder", "Drop the flag.")
+    if request.fix and not request.output:
+        raise UsageError("--fix needs -o DIR for a tree", "Write: --fix -o DIR")
+    if request.fix:
+        _refuse(
+            {"--since": request.since}, "does not go with --fix, which cures old errors too", "Drop one of the two."
+        )
+    if request.compile_commands:
+        others = {"--fix": request.fix, "--ref": options.ref, "--since": request.since}
+        _refuse(others, "does not go with --compile-commands", "Drop one of the two.")
+
+
+def _scan_folder(given: StrPath, request: _Request, recorder: Recorder) -> None:
+    _check_folder_flags(request)
+    root, setting = Path(given).resolve(), flag_setting(request.options)
+    recorder.report.tree = str(root)
+    tree = _revision(root, request.options.ref, "--ref") or Folder(root)
+    require_layout(tree)
+    waivers = _read_waivers(request.waivers)
+    if request.fix:
+        _fix_folder(tree, setting, waivers, request, recorder)
+        return
+    errors = scan_tree(tree, setting, waivers, recorder, since=_revision(root, request.since, "--since"))
+    if request.compile_commands:
+        _preflight(Path(request.compile_commands), root, request.options.jobs, recorder)
+    fail_on(errors, f"`patchkit scan {shlex.quote(str(given))} --fix -o DIR` writes the cures that are safe.")
+
+
+def _revision(root: Path, ref: str | None, flag: str) -> Tree | None:
+    if ref is None:
+        return None
+    from patchkit.scan.revision import Revision
+
+    return Revision(root, ref, flag)
+
+
+def _read_waivers(path: StrPath | None) -> tuple[Waiver, ...]:
+    if path is None:
+        return ()
+    from patchkit.recipe.load import read_waivers
+    from patchkit.support import yamldoc
+
+    return read_waivers(yamldoc.load(Path(path)))
+
+
+def _fix_folder(
+    tree: Tree, setting: Setting, waivers: tuple[Waiver, ...], request: _Request, recorder: Recorder
+) -> None:
+    from patchkit.stages.fix import fail_on_uncured, fix_stage
+
+    assert request.output
+    fixed = fix_stage(tree, setting, waivers, recorder, use_compiler=request.use_compiler, jobs=request.options.jobs)
+    _write_folder(Path(request.output), fixed.patches, recorder)
+    fail_on_uncured(fixed.errors)
+
+
+def _scan_recipe(recipe: StrPath, request: _Request, recorder: Recorder) -> None:
+    from patchkit.project.jobs import settle_job
+    from patchkit.project.session import Session
+    from patchkit.stages.fix import fail_on_uncured, fix_stage
+
+    _refuse(
+        {"--compile-commands": request.compile_commands}, "goes with a tree", "For a recipe: apply --until preflight"
+    )
+    _refuse({"--since": request.since}, "goes with a tree", "For a recipe, `bump` tells new findings from old.")
+    _refuse({"--waivers": request.waivers}, "goes with a tree", "A recipe has its waivers under `scan`.")
+    options = request.options
+    session = Session(recipe, options, recorder)
+    if not options.only:
+        options = replace(options, variant="hipblas")
+    job = settle_job(session.recipe, options)
+    session.prepare()
+    with recorder.stage("patch"):
+        tree = session.plan(job.setting).tree
+    require_layout(tree)
+    waivers = session.recipe.waivers
+    if not request.fix:
+        scan_stage(tree, job.setting, waivers, recorder, session.command("scan", "--fix"), job.build.rocm)
+        return
+    fixed = fix_stage(
+        tree,
+        job.setting,
+        waivers,
+        recorder,
+        wanted_rocm=job.build.rocm,
+        use_compiler=request.use_compiler,
+        jobs=options.jobs,
+    )
+    if request.output:
+        _write_folder(Path(request.output), fixed.patches, recorder)
+    elif fixed.patches:
+        project = session.project()
+        project.add(fixed.patches)
+        project.commit()
+    fail_on_uncured(fixed.errors, session.command)
 
 
 def _write_folder(folder: Path, patches: dict[str, str], recorder: Recorder) -> None:
     """A cure that an earlier run wrote there is not written twice."""
+    from patchkit.project.files import numbered
+
+    if not patches:
+        return
     folder.mkdir(parents=True, exist_ok=True)
     with folder_lock(folder, recorder):
         journal.recover(folder)
         existing = Folder(folder)
-        present = {entry.data for name in existing.paths() if (entry := existing.get(name))}
+        present = {entry.data for entry in map(existing.get, existing.paths()) if entry}
         new = {name: encode(text) for name, text in patches.items() if encode(text) not in present}
         files = dict(zip(numbered(list(new), existing.paths()), new.values(), strict=True))
         written = [folder / name for name in files]
-        if files and (series := existing.get("series")):
+        series = existing.get("series")
+        if files and series and series.data.strip():
             files["series"] = b"\n".join([*series.data.splitlines(), *map(encode, files), b""])
         journal.commit(folder, {name: Entry(data) for name, data in files.items()})
     recorder.report.written += map(str, written)
@@ -100,21 +184,25 @@ def _write_folder(folder: Path, patches: dict[str, str], recorder: Recorder) -> 
         recorder.info(f"wrote {shown(path)}")
 
 
-def _preflight(database: Path, root: Path, jobs: int, recorder: Recorder) -> None:
+def _toolchain_with(compiler: str, database: Path) -> Toolchain:
+    if Toolchain().which(compiler):
+        return Toolchain()
+    for toolchain in private_toolchains():
+        if os.path.lexists(toolchain.on_host(compiler)):
+            return toolchain
+    raise ToolchainError(f"{compiler}, the compiler in {database}, does not exist", "Scan where that build is made.")
+
+
+def _preflight(database: Path, root: Path, jobs: int | None, recorder: Recorder) -> None:
+    from patchkit.build.compile_commands import read_gpu_commands
     from patchkit.build.frontend import front_end_flags
+    from patchkit.build.resources import cores
     from patchkit.preflight.run import Preflight
 
     require_supported_machine()
     commands = [command for command in read_gpu_commands(database) if command.is_hip]
     if not commands:
         raise UsageError(f"{database} compiles nothing as HIP", "Configure that build with the HIP back end on.")
-    compiler = front_end_flags(commands[0])[0]
-    homes = [home for home in private_toolchains() if os.path.lexists(home.on_host(compiler))]
-    if Toolchain().which(compiler):
-        homes = [Toolchain()]
-    if not homes:
-        raise ToolchainError(
-            f"{compiler}, the compiler in {database}, does not exist", "Scan where that build is made."
-        )
+    toolchain = _toolchain_with(front_end_flags(commands[0])[0], database)
     with recorder.stage("preflight"):
-        Preflight(homes[0], root, recorder).run(commands, (), jobs)
+        Preflight(toolchain, root, recorder, jobs or cores()).run(commands)

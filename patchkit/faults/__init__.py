@@ -1,1 +1,1 @@
-"""The kinds of fault that break a HIP build."""
+"""The kinds of fault that break a HIP build: how each is found, worded and cured."""

@@ -1,44 +1,77 @@
-"""The GPU sources and the definitions that a tree's CMake files give to one back end."""
+"""The GPU sources and the compiler flags that a tree's CMake files give to one back end."""
 
-import posixpath
-from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from patchkit.ggml.layout import Layout
-from patchkit.ggml.options import BACKEND_OPTIONS, backend_options
-from patchkit.support.trees import Tree, is_under
-from patchkit.syntax.cmake.interpreter import Interpreter, Origin
+from patchkit.ggml.options import BACKEND_OPTIONS, backend_switches
+from patchkit.ggml.setting import Setting
+from patchkit.support.trees import Tree, is_under, parents
+from patchkit.syntax.cmake.interpreter import Interpreter
+from patchkit.syntax.cmake.targets import Flags, Origin, flags_of
+from patchkit.syntax.cmake.variables import UNKNOWN
 
 
 @dataclass(frozen=True)
 class Backend:
     sources: dict[str, Origin] = field(default_factory=dict)
-    definitions: dict[str, Origin] = field(default_factory=dict)
-    """Keyed as CMake has them: NAME or NAME=VALUE."""
+    flags: Flags = field(default_factory=dict)
     removed: frozenset[str] = frozenset()
     """Sources that a list command takes out again, which is done on purpose."""
     is_complete: bool = False
 
+    @cached_property
+    def definitions(self) -> dict[str, Origin]:
+        """Keyed as CMake has them: NAME or NAME=VALUE."""
+        return {flag.removeprefix("-D"): origin for flag, origin in self.flags.items() if flag.startswith("-D")}
 
-def read_backend(tree: Tree, layout: Layout, variant: str, options: Mapping[str, str]) -> Backend:
+    @cached_property
+    def include_folders(self) -> list[str]:
+        return [flag.removeprefix("-I") for flag in self.flags if flag.startswith("-I")]
+
+
+def _variables(tree: Tree, layout: Layout, variant: str, setting: Setting) -> dict[str, str]:
+    """What a configure run for that back end starts with."""
+    variables = {"CMAKE_BUILD_TYPE": "Release"}
+    if variant == "hipblas":
+        targets = ";".join(setting.gpu_targets) or UNKNOWN
+        variables |= dict.fromkeys(("CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "AMDGPU_TARGETS"), targets)
+        variables["CMAKE_HIP_COMPILER"] = "clang++"
+    else:
+        variables["CMAKE_CUDA_COMPILER"] = "nvcc"
+    variables |= setting.cmake
+    # In the older layout one target takes the sources of every back end that is on.
+    for options in BACKEND_OPTIONS.values():
+        for option in options:
+            variables.pop(option, None)
+    return variables | (backend_switches(tree, layout, variant) or {BACKEND_OPTIONS[variant][0]: "ON"})
+
+
+def read_backend(tree: Tree, layout: Layout, variant: str, setting: Setting) -> Backend:
     """Empty where the CMake files are missing, or do not lead to any GPU source."""
-    own_folder = layout.path("ggml-hip") if variant == "hipblas" else layout.cuda
-    ggml_root = posixpath.dirname(layout.sources)
-    switches = dict.fromkeys(backend_options(tree, layout, variant) or BACKEND_OPTIONS[variant][:1], "ON")
+    own_folder = layout.hip if variant == "hipblas" else layout.cuda
+    variables = _variables(tree, layout, variant, setting)
 
     def enters(folder: str) -> bool:
         return folder == own_folder or is_under(own_folder, folder)
 
-    for start in dict.fromkeys([posixpath.dirname(ggml_root), ggml_root, layout.sources, own_folder]):
-        interpreter = Interpreter(tree, {**options, **switches}, enters)
+    # From the top, as a project around ggml may add definitions; further down where that leads nowhere.
+    for start in ["", *parents(own_folder), own_folder]:
+        interpreter = Interpreter(tree, variables, enters)
         interpreter.run(start)
-        owners = [target for target in interpreter.targets.values() if target.sources]
-        if owners:
-            definitions = dict(interpreter.common_definitions)
-            sources: dict[str, Origin] = {}
-            for target in owners:
-                sources |= target.sources
-                definitions |= target.definitions
-            is_complete = all(target.is_complete for target in owners)
-            return Backend(sources, definitions, frozenset(interpreter.removed), is_complete)
+        backend = _collected(interpreter, layout)
+        if backend.sources:
+            return backend
     return Backend()
+
+
+def _collected(interpreter: Interpreter, layout: Layout) -> Backend:
+    sources: dict[str, Origin] = {}
+    flags: Flags = {}
+    is_complete = True
+    for target in interpreter.targets.values():
+        if any(is_under(path, layout.sources) for path in target.sources):
+            sources |= target.sources
+            flags |= flags_of(target, interpreter.targets)
+            is_complete = is_complete and target.is_complete
+    return Backend(sources, flags, frozenset(interpreter.removed), is_complete)

@@ -24,17 +24,27 @@ class Layout:
         return self.path("ggml-cuda")
 
     @property
+    def hip(self) -> str:
+        """Holds HIP's CMake file, in trees from late 2024 on."""
+        return self.path("ggml-hip")
+
+    @property
     def common_header(self) -> str:
         return self.path(_COMMON_HEADER)
 
     def shim(self, tree: Tree) -> str:
         """Early trees kept the aliases in common.cuh itself."""
         separate = self.path("ggml-cuda/vendors/hip.h")
-        return separate if tree.get(separate) else self.common_header
+        if tree.get(separate):
+            return separate
+        return self.common_header
 
     def cuda_files(self, tree: Tree) -> list[str]:
+        paths = tree.paths(self.cuda)
         beside = self.path("ggml-cuda.cu")
-        return tree.paths(self.cuda) + ([beside] if tree.get(beside) else [])
+        if tree.get(beside):
+            return [*paths, beside]
+        return paths
 
 
 def find_layout(tree: Tree) -> Layout | None:
@@ -43,14 +53,17 @@ def find_layout(tree: Tree) -> Layout | None:
         return Layout("ggml/src")
     marks = (_COMMON_HEADER, "ggml-cuda/vendors/hip.h")
     folders = [path.removesuffix(mark) for path in tree.paths() for mark in marks if f"/{path}".endswith(f"/{mark}")]
-    return Layout(min(folders, key=lambda folder: folder.count("/")).rstrip("/")) if folders else None
+    if not folders:
+        return None
+    return Layout(min(folders, key=lambda folder: folder.count("/")).rstrip("/"))
 
 
 def hip_macro(tree: Tree) -> str:
     """The macro that marks a HIP build in this tree: forks from before late 2024 use the older spelling."""
     current, older = BACKEND_MACROS["hip"]
     layout = find_layout(tree)
-    header = tree.get(layout.common_header) if layout else None
-    return (
-        older if header and older in header.text and header.text.count(older) == header.text.count(current) else current
-    )
+    header = layout and tree.get(layout.common_header)
+    # The current spelling is a prefix of the older one, so equal counts mean that only the older occurs.
+    if header and older in header.text and header.text.count(older) == header.text.count(current):
+        return older
+    return current

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from patchkit.errors import UsageError, suggest
 from patchkit.ggml.gpus import TARGET_HINT, expand_targets, processor
@@ -13,7 +13,7 @@ from patchkit.support.trees import Tree
 from patchkit.support.versions import in_range, is_range
 
 WHEN_KEYS = ("rocm", "variant", "gpu_targets")
-NEED_KEYS = ("unmapped", "unlisted", "included", "miscalled", "misspelled")
+NEED_KEYS = ("unmapped", "unlisted", "included", "miscalled", "misspelled", "fault")
 
 _TRAILER = re.compile(r"(?i)(needed-while|when):[ \t]*(.*)")
 Fail = Callable[[str, str], UsageError]
@@ -36,22 +36,33 @@ def condition_values(key: str, texts: list[str], fail: Fail) -> tuple[str, ...]:
             raise fail(f"unknown variant '{text}'", suggest(text, VARIANTS))
         if key in NEED_KEYS and not re.fullmatch(r"[\w./+-]+", text, re.ASCII):
             raise fail(f"'{text}' is not a name", "Give the bare name, such as cudaEventCreate.")
+        if key == "fault":
+            _check_kind(text.partition("/")[0], fail)
     return tuple(texts)
+
+
+def _check_kind(kind: str, fail: Fail) -> None:
+    from patchkit.faults.presence import scanned_kinds
+
+    if kind not in scanned_kinds():
+        raise fail(f"the scan reports no fault of the kind '{kind}'", suggest(kind, scanned_kinds()))
 
 
 def from_trailers(head: str, name: str, first_line: int, warn: Callable[[str], None]) -> Metadata:
     metadata = Metadata()
     for number, line in enumerate(head.split("\n"), first_line):
-        if trailer := _TRAILER.match(line):
-            is_when = trailer[1].lower() == "when"
-            keys, found = (WHEN_KEYS, metadata.when) if is_when else (NEED_KEYS, metadata.needed_while)
-            place = f"{name}:{number}: {trailer[1]}"
-            text = re.sub(r"""[{}\[\]()"']""", " ", trailer[2]).strip()
-            first_word = re.split(r"\W", text)[0]
-            if is_when and not difflib.get_close_matches(first_word.lower(), keys):
-                warn(f"{place}: not a condition that patchkit knows, so it holds")
-            else:
-                _read_trailer(text, keys, found, place)
+        trailer = _TRAILER.match(line)
+        if trailer is None:
+            continue
+        place = f"{name}:{number}: {trailer[1]}"
+        text = re.sub(r"""[{}\[\]()"']""", " ", trailer[2]).strip()
+        first_word = re.split(r"\W", text)[0]
+        if trailer[1].lower() != "when":
+            _read_trailer(text, NEED_KEYS, metadata.needed_while, place)
+        elif difflib.get_close_matches(first_word.lower(), WHEN_KEYS):
+            _read_trailer(text, WHEN_KEYS, metadata.when, place)
+        else:  # a description may well have a line of prose that starts with "When:"
+            warn(f"{place}: not a condition that patchkit knows, so it holds")
     return metadata
 
 
@@ -66,7 +77,10 @@ def _read_trailer(text: str, keys: tuple[str, ...], found: dict[str, tuple[str, 
         word = re.split(r"\W", unknown.strip())[0]
         raise fail(f"unknown condition '{word}'", suggest(word, keys))
     for key, value in zip(pairs[::2], pairs[1::2], strict=True):
-        items = [item.strip() for item in re.split(r"[,;]" if key == "rocm" else r"[,;\s]", value)]
+        separator = r"[,;\s]"
+        if key == "rocm":
+            separator = "[,;]"  # as in `>= 6.1`
+        items = [item.strip() for item in re.split(separator, value)]
         found[key] = condition_values(key, [*found.get(key, ()), *filter(None, items)], fail)
 
 
@@ -79,35 +93,41 @@ def describe(conditions: dict[str, tuple[str, ...]]) -> str:
     return "; ".join(f"{key}: {', '.join(values)}" for key, values in conditions.items())
 
 
-def _any(answers: Iterable[bool | None]) -> bool | None:
-    outcome: bool | None = False
-    for answer in answers:
-        if answer:
-            return True
-        outcome = None if answer is None else outcome
-    return outcome
+def _condition_holds(key: str, values: tuple[str, ...], setting: Setting) -> bool | None:
+    if key == "variant":
+        return setting.variant in values if setting.variant else None
+    if setting.variant in ("cpu", "cuda"):
+        return False
+    if key == "rocm" and setting.rocm:
+        return in_range(setting.rocm, values[0])
+    if key == "gpu_targets" and setting.gpu_targets:
+        return any(target in values or processor(target) in values for target in setting.gpu_targets)
+    return None
 
 
 def when_holds(metadata: Metadata, setting: Setting) -> bool | None:
     """Every condition must hold. None where that cannot be decided."""
-    when = metadata.when
-    answers: list[bool | None] = []
-    uses_no_rocm = setting.variant in ("cpu", "cuda")
-    if "variant" in when:
-        answers.append(setting.variant in when["variant"] if setting.variant else None)
-    if "rocm" in when:
-        answers.append(False if uses_no_rocm else in_range(setting.rocm, when["rocm"][0]) if setting.rocm else None)
-    if "gpu_targets" in when:
-        built = {name for target in setting.gpu_targets for name in (target, processor(target))}
-        answers.append(False if uses_no_rocm else bool(built & set(when["gpu_targets"])) if built else None)
-    return False if False in answers else None if None in answers else True
+    answers = [_condition_holds(key, values, setting) for key, values in metadata.when.items()]
+    if False in answers:
+        return False
+    if None in answers:
+        return None
+    return True
 
 
 def still_needed(metadata: Metadata, tree: Tree, setting: Setting) -> bool | None:
     """Whether any of the faults that the patch cures is in the tree. None where that cannot be decided."""
     if not metadata.needed_while:
         return True
-    from patchkit.ggml.faults import has_fault
+    # Imported here, so that a series without `needed_while` loads neither the checks nor the C parser.
+    from patchkit.faults.presence import has_fault
 
-    needs = metadata.needed_while.items()
-    return _any(has_fault(tree, kind, name, setting) for kind, names in needs for name in names)
+    outcome: bool | None = False
+    for key, names in metadata.needed_while.items():
+        for name in names:
+            answer = has_fault(tree, key, name, setting)
+            if answer:
+                return True
+            if answer is None:
+                outcome = None
+    return outcome

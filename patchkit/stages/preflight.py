@@ -9,7 +9,9 @@ from patchkit.project.session import Session
 
 
 def preflight_stage(session: Session, built: BuildFolder, plan: Plan) -> None:
+    if built.build.commands:
+        session.recorder.notice("there is no preflight for `commands`, which leave no compile commands")
+        return
     with session.recorder.stage("preflight"):
-        commands = read_gpu_commands(built.folder / "compile_commands.json")
-        preflight = Preflight(built.toolchain, built.source, session.recorder)
-        preflight.run(commands, plan.tree.changes, session.options.jobs or cores())
+        preflight = Preflight(built.toolchain, built.tree, session.recorder, session.options.jobs or cores())
+        preflight.run(read_gpu_commands(built.compile_commands), plan.tree.changes)

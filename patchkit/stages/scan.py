@@ -1,90 +1,137 @@
-"""Scans a tree for what will break under HIP, and cures what it can."""
+"""Scans a tree for what will break under HIP."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from patchkit.errors import BuildError, ToolchainError, UsageError
+from patchkit.errors import BuildError, UsageError
 from patchkit.events import Recorder
-from patchkit.faults.hip_names import COMMON_NAMES, HasName, declared_in
-from patchkit.faults.problem import ERROR, Problem
-from patchkit.faults.scanner import after_waivers, find_problems, waives
+from patchkit.faults.detection import detect
+from patchkit.faults.model import Problem
+from patchkit.faults.report import by_cause, report_problems
 from patchkit.ggml.hipview import HipView
 from patchkit.ggml.layout import Layout, find_layout
+from patchkit.ggml.rocm import Rocm
 from patchkit.ggml.setting import Setting
 from patchkit.recipe.model import Waiver
+from patchkit.results import Finding
+from patchkit.scan.baseline import is_new, naming_newer_rocm, only_builds_on_rocm_7
+from patchkit.scan.waivers import after_waivers, as_note, waives
 from patchkit.support.trees import Tree
-from patchkit.toolchain.discover import candidates, unfitness
+from patchkit.support.wording import counted
+from patchkit.toolchain.discover import expected_toolchain
+from patchkit.toolchain.model import Toolchain
 
-_WAIVE = "A recipe can waive a finding under `scan`, with a reason."
+HOW_TO_WAIVE = "A recipe can waive a finding under `scan`, with a reason."
 
 
-def report_problems(problems: list[Problem], waivers: Sequence[Waiver], recorder: Recorder) -> int:
-    """Returns the number of errors."""
-    findings = [after_waivers(problem.finding, waivers) for problem in problems]
-    for finding in findings:
-        recorder.add(finding)
+def require_layout(tree: Tree) -> Layout:
+    layout = find_layout(tree)
+    if layout is None:
+        raise UsageError("this is no ggml tree: it has no ggml-cuda/common.cuh", "Give the folder that holds the fork.")
+    return layout
+
+
+def toolchain_for(setting: Setting, wanted_rocm: str) -> Toolchain | None:
+    """The one that `apply` would use, if it is installed."""
+    return expected_toolchain(setting.rocm or wanted_rocm, setting.gpu_targets)
+
+
+def view_for(tree: Tree, layout: Layout, setting: Setting, toolchain: Toolchain | None) -> HipView:
+    if toolchain is None:
+        return HipView(tree, layout, setting)
+    rocm = Rocm(toolchain.rocm, toolchain.rocm_file("include"))
+    return HipView(tree, layout, replace(setting, rocm=toolchain.rocm), rocm)
+
+
+def announce(setting: Setting, toolchain: Toolchain | None, recorder: Recorder) -> None:
+    if toolchain:
+        recorder.info(f"judged for {toolchain}")
+    elif setting.rocm:
+        recorder.info(f"judged for ROCm {setting.rocm}, which is not installed")
+    else:
+        recorder.info("no ROCm is installed, so what depends on its version is a warning; --rocm settles it")
+
+
+def report(problems: list[Problem], waivers: Sequence[Waiver], recorder: Recorder) -> list[Problem]:
+    """Returns the errors."""
+    waived = [after_waivers(problem, waivers) for problem in problems]
+    report_problems(waived, recorder)
     for waiver in waivers:
         if not any(waives(waiver, problem.finding) for problem in problems):
             recorder.notice(f"the waiver '{waiver.reason}' matches no finding")
-    errors = sum(finding.severity == ERROR for finding in findings)
-    if not errors:
-        recorder.info("nothing found that breaks the HIP build")
+    errors = [problem for problem in waived if problem.is_error]
+    if len(by_cause(errors)) < len(errors):
+        recorder.info(f"{counted(len(errors), 'error')} of {counted(len(by_cause(errors)), 'cause')}")
     return errors
+
+
+def findings_of(tree: Tree, setting: Setting, waivers: Sequence[Waiver], wanted_rocm: str = "") -> list[Finding]:
+    """Nothing is recorded. Empty for a tree without ggml-cuda."""
+    layout = find_layout(tree)
+    if layout is None:
+        return []
+    view = view_for(tree, layout, setting, toolchain_for(setting, wanted_rocm))
+    return [after_waivers(problem, waivers).finding for problem in naming_newer_rocm(view, detect(view))]
+
+
+def scan_tree(
+    tree: Tree,
+    setting: Setting,
+    waivers: Sequence[Waiver],
+    recorder: Recorder,
+    *,
+    wanted_rocm: str = "",
+    since: Tree | None = None,
+) -> int:
+    """Returns the number of errors. What the tree `since` had already is only noted."""
+    with recorder.stage("scan"):
+        layout = find_layout(tree)
+        if layout is None:
+            recorder.notice("this tree has no ggml-cuda folder, so there is nothing to scan")
+            return 0
+        toolchain = toolchain_for(setting, wanted_rocm)
+        announce(setting, toolchain, recorder)
+        view = view_for(tree, layout, setting, toolchain)
+        problems = naming_newer_rocm(view, detect(view))
+        if since and problems:
+            earlier = findings_of(since, setting, (), wanted_rocm)
+            problems = [_against(problem, earlier) for problem in problems]
+        errors = report(problems, waivers, recorder)
+        if not errors:
+            recorder.info("the scan found no error; it reads text, and the compiler may find more")
+        return len(errors)
+
+
+def _against(problem: Problem, earlier: list[Finding]) -> Problem:
+    problem = replace(problem, finding=replace(problem.finding, is_new=is_new(problem.finding, earlier)))
+    if problem.finding.is_new:
+        return problem
+    return as_note(problem, "not new")
 
 
 def fail_on(errors: int, hint: str) -> None:
     if errors:
-        raise BuildError(f"the scan found {errors} error{'s' * (errors > 1)} that will break the HIP build", hint)
+        raise BuildError(f"the scan found {counted(errors, 'error')} that will break the HIP build", hint)
 
 
-def scan_tree(tree: Tree, setting: Setting, waivers: Sequence[Waiver], recorder: Recorder) -> int:
-    """Returns the number of errors."""
-    with recorder.stage("scan"):
-        if layout := find_layout(tree):
-            return report_problems(find_problems(HipView(tree, layout, setting)), waivers, recorder)
-        recorder.notice("this tree has no ggml-cuda folder, so there is nothing to scan")
-        return 0
+def scan_stage(
+    tree: Tree, setting: Setting, waivers: Sequence[Waiver], recorder: Recorder, fix_command: str, wanted_rocm: str = ""
+) -> None:
+    errors = scan_tree(tree, setting, waivers, recorder, wanted_rocm=wanted_rocm)
+    fail_on(errors, f"`{fix_command}` writes the cures that are safe. {HOW_TO_WAIVE}")
 
 
-def scan_stage(tree: Tree, setting: Setting, waivers: Sequence[Waiver], recorder: Recorder, fix_command: str) -> None:
-    fail_on(scan_tree(tree, setting, waivers, recorder), f"`{fix_command}` writes the cures that are safe. {_WAIVE}")
-
-
-def _installed_names(rocm: str | None, recorder: Recorder) -> HasName:
-    try:
-        fit = [found for found in candidates() if not unfitness(found, rocm or "")]
-    except ToolchainError:
-        fit = []
-    if fit:
-        return declared_in(fit[0].on_host(f"{fit[0].prefix}/include"))
-    recorder.notice("with no ROCm headers to ask, only HIP's most common names are aliased")
-    return COMMON_NAMES.__contains__
+def needs_rocm_7(tree: Tree, setting: Setting) -> bool:
+    layout = find_layout(tree)
+    return layout is not None and only_builds_on_rocm_7(HipView(tree, layout, setting))
 
 
 def cure(tree: Tree, setting: Setting, waivers: Sequence[Waiver], recorder: Recorder) -> tuple[dict[str, str], int]:
-    """The patches that cure what can be cured, and the number of errors that remain."""
-    from patchkit.faults.fix import Fixer
+    from patchkit.stages.fix import fix_stage
 
-    with recorder.stage("scan"):
-        fixer = Fixer(HipView(tree, require_layout(tree), setting), _installed_names(setting.rocm, recorder), waivers)
-        remaining = [_without_cure(problem) for problem in fixer.fix()]
-        if fixer.patches:
-            recorder.info(f"cured: {', '.join(Path(name).stem for name in fixer.patches)}. With those patches:")
-        return fixer.patches, report_problems(remaining, waivers, recorder)
-
-
-def _without_cure(problem: Problem) -> Problem:
-    finding = problem.finding
-    said = f"No cure is safe to write unaided. {finding.cure}" if finding.severity == ERROR else finding.cure
-    return replace(problem, finding=replace(finding, cure=said))
+    fixed = fix_stage(tree, setting, waivers, recorder)
+    return fixed.patches, fixed.errors
 
 
 def fail_on_uncured(errors: int) -> None:
-    fail_on(errors, f"Edit the work tree and save the edit with `patchkit refresh`, or write a patch. {_WAIVE}")
-
-
-def require_layout(tree: Tree) -> Layout:
-    if layout := find_layout(tree):
-        return layout
-    raise UsageError("this is no ggml tree: it has no ggml-cuda/common.cuh", "Give the folder that holds the fork.")
+    fail_on(errors, f"Edit the work tree and save the edit with `patchkit refresh`, or write a patch. {HOW_TO_WAIVE}")

@@ -16,10 +16,15 @@ def call_arguments(code: str, after_name: int) -> tuple[list[str], int] | None:
     for mark in _MARK.finditer(code, start):
         if mark[0][0] == "\n":
             return None
-        depth += (mark[0] == "(") - (mark[0] == ")")
-        if depth == 0 or (depth == 1 and mark[0] == ","):
+        if mark[0] == "(":
+            depth += 1
+        elif depth == 1:
             arguments.append(code[start : mark.start()].strip(" \t\r\n\\"))
             start = mark.end()
+        if mark[0] == ")":
+            depth -= 1
         if depth == 0:
-            return [] if arguments == [""] else arguments, mark.start()
+            if arguments == [""]:
+                arguments.clear()
+            return arguments, mark.start()
     return None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from patchkit.syntax.c.expressions import Macro, Macros, evaluate
@@ -15,9 +16,25 @@ CONTINUES = ("elif", "elifdef", "elifndef", "else")
 
 
 class Liveness(IntEnum):
+    """Whether text is compiled. It is a logic of three values: `min` is "and", and `max` is "or"."""
+
     DEAD = 0
     MAYBE = 1
     LIVE = 2
+
+    @staticmethod
+    def of(answer: int | None) -> "Liveness":
+        """None stands for "cannot tell"."""
+        if answer is None:
+            return Liveness.MAYBE
+        return Liveness.LIVE if answer else Liveness.DEAD
+
+    @property
+    def opposite(self) -> "Liveness":
+        return _OPPOSITES[self]
+
+
+_OPPOSITES = (Liveness.LIVE, Liveness.MAYBE, Liveness.DEAD)
 
 
 class Stretch(NamedTuple):
@@ -31,31 +48,46 @@ class Stretch(NamedTuple):
 
 @dataclass
 class _Chain:
+    """An open `#if`, with the branches seen so far."""
+
     outside: Liveness
     taken: Liveness = Liveness.DEAD
     defined: list[set[str]] = field(default_factory=list)
     """The names that each branch which may be taken defines."""
 
 
+@lru_cache(maxsize=8192)  # each header is walked once for each GPU family
 def parse_define(argument: str) -> tuple[str, Macro] | None:
     match = _DEFINE.match(argument)
     if not match:
         return None
-    parameters = None if match[2] is None else tuple(name.strip() for name in match[2].split(",") if name.strip())
-    return match[1], Macro(match[3].strip(), parameters)
+    name, parameters, body = match.groups()
+    if parameters is None:
+        return name, Macro(body.strip())
+    return name, Macro(body.strip(), tuple(word.strip() for word in parameters.split(",") if word.strip()))
 
 
 def _truth(directive: Directive, macros: Macros) -> Liveness:
-    value: int | None
     if directive.name == "else":
-        value = 1
-    elif directive.name.endswith("def"):
-        value = macros.defined(directive.argument.split()[0] if directive.argument else "")
-        if value is not None and directive.name.endswith("ndef"):
-            value = not value
-    else:
-        value = evaluate(directive.argument, macros)
-    return Liveness.MAYBE if value is None else Liveness.LIVE if value else Liveness.DEAD
+        return Liveness.LIVE
+    if not directive.name.endswith("def"):
+        return Liveness.of(evaluate(directive.argument, macros))
+    name = "".join(directive.argument.split()[:1])
+    is_defined = Liveness.of(macros.defined(name))
+    if directive.name.endswith("ndef"):
+        return is_defined.opposite
+    return is_defined
+
+
+def _enter_branch(chain: _Chain, directive: Directive, macros: Macros) -> Liveness:
+    reached = min(chain.outside, chain.taken.opposite)
+    if not reached:
+        return Liveness.DEAD
+    truth = _truth(directive, macros)
+    chain.taken = max(chain.taken, truth)
+    if truth:
+        chain.defined.append(set())
+    return min(reached, truth)
 
 
 def _close(chains: list[_Chain], macros: Macros) -> Liveness:
@@ -70,13 +102,32 @@ def _close(chains: list[_Chain], macros: Macros) -> Liveness:
     return chain.outside
 
 
-def _record(defines: bool, name: str, macro: Macro, liveness: Liveness, macros: Macros) -> None:
+def _define(name: str, macro: Macro, liveness: Liveness, macros: Macros) -> None:
     if liveness == Liveness.LIVE:
-        macros.known[name] = macro if defines else None
-    elif defines:
+        macros.known[name] = macro
+    else:
         macros.known[name] = Macro(certain=macros.defined(name) is True)
+
+
+def _undefine(name: str, liveness: Liveness, macros: Macros) -> None:
+    if liveness == Liveness.LIVE:
+        macros.known[name] = None
     elif macros.defined(name) is not False:
         macros.known[name] = Macro(certain=False)
+
+
+def _record(directive: Directive, liveness: Liveness, macros: Macros, chains: list[_Chain]) -> None:
+    parsed = parse_define(directive.argument)
+    if parsed is None:
+        return
+    name, macro = parsed
+    in_branch = chains[-1].defined[-1] if chains else set()
+    if directive.name == "define":
+        _define(name, macro, liveness, macros)
+        in_branch.add(name)
+    else:
+        _undefine(name, liveness, macros)
+        in_branch.discard(name)
 
 
 def walk(
@@ -91,19 +142,11 @@ def walk(
         if directive.name in OPENS:
             chains.append(_Chain(liveness))
         if chains and directive.name in OPENS + CONTINUES:
-            chain = chains[-1]
-            reached = min(chain.outside, Liveness(Liveness.LIVE - chain.taken))
-            truth = _truth(directive, macros) if reached else Liveness.DEAD
-            liveness, chain.taken = min(reached, truth), max(chain.taken, truth)
-            chain.defined += [set()] if liveness else []
+            liveness = _enter_branch(chains[-1], directive, macros)
         elif chains and directive.name == "endif":
             liveness = _close(chains, macros)
-        elif liveness and directive.name in ("define", "undef") and (parsed := parse_define(directive.argument)):
-            _record(directive.name == "define", *parsed, liveness, macros)
-            if chains:
-                (chains[-1].defined[-1].add if directive.name == "define" else chains[-1].defined[-1].discard)(
-                    parsed[0]
-                )
+        elif liveness and directive.name in ("define", "undef"):
+            _record(directive, liveness, macros, chains)
     yield Stretch(position, length, liveness, None)
 
 
@@ -112,3 +155,35 @@ def life_at(text: str, offset: int, macros: Macros) -> Liveness:
         if stretch.directive is None or offset < stretch.directive.end:
             return stretch.liveness
     raise AssertionError("the last stretch has no directive")
+
+
+class Branch(NamedTuple):
+    """One branch of an `#if`."""
+
+    chain: tuple[Directive, ...]
+    """From the `#if` to the `#endif`."""
+    number: int
+
+    @property
+    def opening(self) -> Directive:
+        return self.chain[self.number]
+
+    @property
+    def closing(self) -> Directive:
+        return self.chain[self.number + 1]
+
+
+def branches_around(found: Iterable[Directive], offset: int) -> list[Branch]:
+    """Innermost first."""
+    around = []
+    chains: list[list[Directive]] = []
+    for directive in found:
+        if directive.name in OPENS:
+            chains.append([directive])
+        elif chains and directive.name in CONTINUES:
+            chains[-1].append(directive)
+        elif chains and directive.name == "endif":
+            chain = (*chains.pop(), directive)
+            branches = [Branch(chain, number) for number in range(len(chain) - 1)]
+            around += [branch for branch in branches if branch.opening.end <= offset < branch.closing.start]
+    return around

@@ -18,7 +18,9 @@ _NOT_NAMES = frozenset(
     "__launch_bounds__ __attribute__ __declspec __align__ __builtin_align__ alignas decltype noexcept requires "
     "throw sizeof defined if for while switch catch return _Pragma __cluster_dims__ __maxnreg__ layout func".split()
 )
+# Both bound the text that is searched for a name, so that a huge table costs no more than a function.
 _LONGEST_HEADER = 20_000
+_LONGEST_NAME = 300
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,9 @@ def name_in(header: str) -> tuple[str, str, int] | None:
     if table and table[1] != "operator" and (not calls or table.start() < calls[0][1]):
         return table[1], "table", table.start()
     # An upper-case name before another call is a macro that decorates the function.
-    for name, offset in [call for call in calls if not call[0].isupper()] or calls[-1:]:
+    candidates = [call for call in calls if not call[0].isupper()] or calls[-1:]
+    if candidates:
+        name, offset = candidates[0]
         return name, "function", offset
     if found := _TYPE.search(header.rstrip()):
         name = found[1].split()[-1]
@@ -62,7 +66,7 @@ def _without_template_parameters(header: str) -> str:
     while found := _TEMPLATE.search(header):
         depth, end = 1, found.end()
         while depth and end < len(header):
-            depth += (header[end] == "<") - (header[end] == ">")
+            depth += {"<": 1, ">": -1}.get(header[end], 0)
             end += 1
         header = header[: found.start()] + " " * (end - found.start()) + header[end:]
     return header
@@ -73,10 +77,10 @@ def _outer_calls(header: str) -> list[tuple[str, int]]:
     depth = 0
     for bracket in re.finditer(r"[()]", header):
         if bracket[0] == "(" and depth == 0:
-            call = _CALL.search(header, max(0, bracket.start() - 300), bracket.end())
+            call = _CALL.search(header, max(0, bracket.start() - _LONGEST_NAME), bracket.end())
             if call and call[1] not in _NOT_NAMES:
                 calls.append((re.sub(r"\s+", "", call[1]), call.start(1)))
-        depth = max(0, depth + (1 if bracket[0] == "(" else -1))
+        depth = max(0, depth + {"(": 1, ")": -1}[bracket[0]])
     return calls
 
 
@@ -92,10 +96,10 @@ def _open_scope(code: str, start: int, brace: int) -> _Scope:
 @lru_cache(maxsize=16384)
 def _scope_after(header: str) -> _Scope:
     """With offsets into `header`."""
-    if _TRANSPARENT.search(header[-200:]):
+    if _TRANSPARENT.search(header[-_LONGEST_NAME:]):
         return _Scope(kind="namespace")
     # Braces inside a parameter list, or those of `: member{value}`, do not start the body.
-    if header.count("(") > header.count(")") or re.search(r"\)\s*:[^:][\s\S]*\w$", header[-300:].rstrip()):
+    if header.count("(") > header.count(")") or re.search(r"\)\s*:[^:][\s\S]*\w$", header[-_LONGEST_NAME:].rstrip()):
         return _Scope(kind="initializer")
     found = name_in(header)
     if found is None:
@@ -103,14 +107,60 @@ def _scope_after(header: str) -> _Scope:
     name, kind, offset = found
     # A blank line, or `public:`, parts the header from macros above it that end in no semicolon.
     breaks = [gap.end() for gap in re.finditer(r"\n\r?\n|\b(?:public|private|protected)\s*:", header[:offset])]
-    first = breaks[-1] if breaks else 0
+    first = max(breaks, default=0)
     first += len(header[first:]) - len(header[first:].lstrip())
     return _Scope(name, kind, first, offset)
 
 
-@lru_cache(maxsize=8)
+class _Nesting:
+    """Follows the braces of a file. Each branch of an `#if` starts from the same scopes."""
+
+    def __init__(self, code: str) -> None:
+        self.code = code
+        self.ends: dict[_Scope, int] = {}
+        self.open: list[_Scope] = []
+        self.statement_start = 0
+        self.conditionals: list[tuple[list[_Scope], list[list[_Scope]]]] = []
+        """For each open `#if`: the scopes before it, and those that each finished branch left open."""
+        self.twins: list[tuple[_Scope, _Scope]] = []
+        """Scopes that two branches open, and that one brace closes."""
+
+    def punctuation(self, offset: int, mark: str) -> None:
+        start, self.statement_start = self.statement_start, offset + 1
+        if mark == "{":
+            if not self.open or self.open[-1].kind in ("namespace", "type"):
+                self.open.append(_open_scope(self.code, start, offset))
+            else:
+                self.open.append(_Scope())
+        elif mark == "}" and self.open:
+            closed = self.open.pop()
+            self.ends[closed] = offset + 1
+            if closed.kind == "initializer":
+                self.statement_start = closed.start
+
+    def directive(self, name: str) -> None:
+        if name in ("if", "ifdef", "ifndef"):
+            self.conditionals.append((list(self.open), []))
+        elif name.startswith("el") and self.conditionals:
+            before, finished = self.conditionals[-1]
+            finished.append(self.open)
+            self.open = list(before)
+        elif name == "endif" and self.conditionals:
+            _, finished = self.conditionals.pop()
+            for scopes in finished:
+                self.twins += [(one, other) for one, other in zip(scopes, self.open, strict=False) if one != other]
+
+    def definitions(self) -> list[Definition]:
+        for one, other in reversed(self.twins):
+            if other in self.ends:
+                self.ends.setdefault(one, self.ends[other])
+        named_scopes = [(scope, end) for scope, end in self.ends.items() if scope.name]
+        return [Definition(scope.name, scope.kind, scope.start, scope.name_at, end) for scope, end in named_scopes]
+
+
+@lru_cache(maxsize=16)
 def definitions(text: str) -> tuple[Definition, ...]:
-    """Outer definitions come before those inside them. Each branch of an `#if` starts from the same scope."""
+    """Outer definitions come before those inside them."""
     code = code_only(text)
     events: list[tuple[int, str]] = []
     pieces, position = [], 0
@@ -121,40 +171,25 @@ def definitions(text: str) -> tuple[Definition, ...]:
     code = "".join([*pieces, code[position:]])
     events += [(mark.start(), mark[0]) for mark in _PUNCTUATION.finditer(code)]
 
-    ends: dict[_Scope, int] = {}
-    scopes: list[_Scope] = []
-    branches: list[tuple[list[_Scope], list[list[_Scope]]]] = []
-    twins: list[tuple[_Scope, _Scope]] = []
-    statement = 0
+    nesting = _Nesting(code)
     for offset, mark in sorted(events):
-        if mark == "{":
-            declares = not scopes or scopes[-1].kind in ("namespace", "type")
-            scopes.append(_open_scope(code, statement, offset) if declares else _Scope())
-            statement = offset + 1
-        elif mark == "}":
-            closed = scopes.pop() if scopes else _Scope()
-            ends[closed] = offset + 1
-            statement = closed.start if closed.kind == "initializer" else offset + 1
-        elif mark == ";":
-            statement = offset + 1
-        elif mark in ("if", "ifdef", "ifndef"):
-            branches.append((list(scopes), []))
-        elif mark.startswith("el") and branches:
-            branches[-1][1].append(scopes)
-            scopes = list(branches[-1][0])
-        elif mark == "endif" and branches:
-            for earlier in branches.pop()[1]:
-                twins += [(one, other) for one, other in zip(earlier, scopes, strict=False) if one != other]
-    for one, other in reversed(twins):
-        if other in ends:
-            ends.setdefault(one, ends[other])
-    found = [Definition(s.name, s.kind, s.start, s.name_at, end) for s, end in ends.items() if s.name]
-    return tuple(sorted(found, key=lambda definition: (definition.start, -definition.end)))
+        if mark in ("{", "}", ";"):
+            nesting.punctuation(offset, mark)
+        else:
+            nesting.directive(mark)
+    return tuple(sorted(nesting.definitions(), key=lambda definition: (definition.start, -definition.end)))
 
 
 def enclosing(text: str, offset: int) -> list[Definition]:
     """The definitions around `offset`, outermost first."""
     return [found for found in definitions(text) if found.start <= offset < found.end]
+
+
+def enclosing_function(text: str, offset: int) -> Definition | None:
+    functions = [found for found in enclosing(text, offset) if found.kind == "function"]
+    if not functions:
+        return None
+    return functions[-1]
 
 
 def named(text: str, name: str) -> list[Definition]:

@@ -27,7 +27,8 @@ _OPERATIONS: dict[str, Callable[[int, int], int]] = {
     "/": lambda left, right: int(left / right),
     "%": lambda left, right: left - right * int(left / right),
 }
-_DEEPEST_EXPANSION = 8
+_UNARY: dict[str, Callable[[int], int]] = {"!": operator.not_, "-": operator.neg, "+": operator.pos, "~": operator.inv}
+_DEEPEST_EXPANSION = 8  # ends a macro that refers to itself
 
 
 @dataclass(frozen=True)
@@ -46,12 +47,15 @@ class Macros:
     known: dict[str, Macro | None] = field(default_factory=dict)
     is_undefined: Callable[[str], bool] = lambda name: False
     """Whether a name that `known` lacks is surely undefined."""
+    has_include: Callable[[str], bool | None] = lambda header: None
 
     def defined(self, name: str) -> bool | None:
         if name not in self.known:
             return False if self.is_undefined(name) else None
         macro = self.known[name]
-        return False if macro is None else macro.certain or None
+        if macro is None:
+            return False
+        return macro.certain or None
 
 
 def evaluate(expression: str, macros: Macros, depth: int = 0) -> int | None:
@@ -60,17 +64,50 @@ def evaluate(expression: str, macros: Macros, depth: int = 0) -> int | None:
         value = parser.conditional()
     except (IndexError, ValueError, ArithmeticError, RecursionError):
         return None
-    return None if parser.rest else value
+    if parser.rest:
+        return None
+    return value
+
+
+def _combined(symbol: str, left: int | None, right: int | None) -> int | None:
+    """One known side can settle `&&` and `||`."""
+    if symbol == "&&" and 0 in (left, right):
+        return 0
+    if symbol == "||" and (left or right):
+        return 1
+    if left is None or right is None:
+        return None
+    if symbol in ("&&", "||"):
+        return int(symbol == "&&")
+    return int(_OPERATIONS[symbol](left, right))
+
+
+def _integer(digits: str) -> int:
+    if digits.lower().startswith("0x"):
+        return int(digits, 16)
+    if digits.startswith("0"):
+        return int(digits, 8)
+    return int(digits)
+
+
+def _number(answer: bool | None) -> int | None:
+    if answer is None:
+        return None
+    return int(answer)
 
 
 @dataclass
 class _Parser:
     rest: list[str]
+    """The tokens still to read, last first."""
     macros: Macros
     depth: int
 
     def take(self, token: str) -> bool:
-        return bool(self.rest and self.rest[-1] == token and self.rest.pop())
+        if self.rest[-1:] != [token]:
+            return False
+        self.rest.pop()
+        return True
 
     def expect(self, token: str) -> None:
         if not self.take(token):
@@ -83,28 +120,25 @@ class _Parser:
         then = self.conditional()
         self.expect(":")
         otherwise = self.conditional()
-        return None if condition is None else then if condition else otherwise
+        if condition is None:
+            return None
+        return then if condition else otherwise
 
     def binary(self, lowest: int) -> int | None:
         left = self.unary()
         while self.rest and _PRECEDENCE.get(self.rest[-1], -1) >= lowest:
             symbol = self.rest.pop()
             right = self.binary(_PRECEDENCE[symbol] + 1)
-            if symbol == "&&" and 0 in (left, right):
-                left = 0
-            elif symbol == "||" and (left or right):
-                left = 1
-            elif left is None or right is None:
-                left = None
-            else:
-                left = int(symbol == "&&" if symbol in ("&&", "||") else _OPERATIONS[symbol](left, right))
+            left = _combined(symbol, left, right)
         return left
 
     def unary(self) -> int | None:
         token = self.rest.pop()
-        if token in ("!", "-", "+", "~"):
+        if token in _UNARY:
             value = self.unary()
-            return None if value is None else {"!": int(not value), "-": -value, "+": value, "~": ~value}[token]
+            if value is None:
+                return None
+            return int(_UNARY[token](value))
         if token == "(":
             value = self.conditional()
             self.expect(")")
@@ -114,19 +148,27 @@ class _Parser:
             answer = self.macros.defined(self.rest.pop())
             if bracketed:
                 self.expect(")")
-            return None if answer is None else int(answer)
+            return _number(answer)
         if number := _INTEGER.fullmatch(token):
-            digits = number[1].lower()
-            return int(digits, 16 if "x" in digits else 8 if digits[0] == "0" else 10)
+            return _integer(number[1])
         return self.name(token)
+
+    def arguments(self) -> str:
+        """The text up to the parenthesis that closes the one just taken."""
+        tokens = []
+        depth = 1
+        while depth:
+            tokens.append(self.rest.pop())
+            depth += {"(": 1, ")": -1}.get(tokens[-1], 0)
+        return "".join(tokens[:-1])
 
     def name(self, token: str) -> int | None:
         if not token.isidentifier():
             raise ValueError(token)
         if self.take("("):
-            depth = 1
-            while depth:
-                depth += {"(": 1, ")": -1}.get(self.rest.pop(), 0)
+            arguments = self.arguments()
+            if token == "__has_include":
+                return _number(self.macros.has_include(arguments.strip('<>"')))
             return None
         if token in ("true", "false"):
             return int(token == "true")

@@ -23,16 +23,18 @@ class Directive(NamedTuple):
 
 
 def blank(text: str) -> str:
-    return _VISIBLE.sub(" ", text) if "\n" in text else " " * len(text)
+    if "\n" in text:
+        return _VISIBLE.sub(" ", text)
+    return " " * len(text)
 
 
 def _mask(match: re.Match[str]) -> str:
     found = match[0]
     if found == "'":
         return found
-    if found[0] in "/\ufeff":
+    if found[0] in "/\ufeff" or len(found) == 1:
         return " " * len(found)
-    return '"' + " " * (len(found) - 2) + '"' if len(found) > 1 else " "
+    return '"' + " " * (len(found) - 2) + '"'
 
 
 @lru_cache(maxsize=8)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from patchkit.syntax.c.tokens import CLOSERS, OPENERS, Token
 
 _HEADED = ("if", "for", "while", "switch", "catch")
+_NESTING = dict.fromkeys(OPENERS, 1) | dict.fromkeys(CLOSERS, -1)
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class _Reader:
     def closer(self, index: int) -> int:
         depth = 0
         while True:
-            depth += (self.words[index] in OPENERS) - (self.words[index] in CLOSERS)
+            depth += _NESTING.get(self.words[index], 0)
             if depth <= 0:
                 return index
             index += 1
@@ -45,14 +46,14 @@ class _Reader:
         if word == "{":
             last = self.block(first)
         elif word in _HEADED:
-            last = self.statement(self.closer(words.index("(", first)) + 1, True)
+            last = self.statement(self.closer(words.index("(", first)) + 1, is_sole_body=True)
             if word == "if" and words[last + 1] == "else":
                 else_at = last + 1
-                last = self.statement(else_at + 1, True)
+                last = self.statement(else_at + 1, is_sole_body=True)
         elif word == "try":
-            last = self.statement(first + 1, True)
+            last = self.statement(first + 1, is_sole_body=True)
         elif word == "do":
-            last = words.index(";", self.statement(first + 1, True) + 1)
+            last = words.index(";", self.statement(first + 1, is_sole_body=True) + 1)
         else:
             last = self.simple(first)
         self.found.append(Statement(first, last, is_sole_body, else_at))
@@ -65,7 +66,7 @@ class _Reader:
             if words[index] == "{" and words[index - 1] in (")", "]", "mutable"):
                 index = self.block(index)  # a lambda's body
             else:
-                depth += (words[index] in OPENERS) - (words[index] in CLOSERS)
+                depth += _NESTING.get(words[index], 0)
             # A macro that brings its own semicolon ends where the block does, or the next statement begins.
             if depth == 0 and words[index + 1] in ("}", "return", *_HEADED):
                 return index

@@ -1,45 +1,60 @@
 """The CMake commands that compute values. Each returns the variable that it sets, and the value."""
 
 import re
+from collections.abc import Callable
 
 from patchkit.syntax.cmake.variables import UNKNOWN, Scope
+
+_LIST_QUERIES = ("LENGTH", "GET", "FIND", "JOIN", "SUBLIST")
+_TEXT_CHANGES: dict[str, Callable[[str], str]] = {"TOLOWER": str.lower, "TOUPPER": str.upper, "STRIP": str.strip}
 
 
 def list_command(scope: Scope, words: list[str]) -> tuple[str, str]:
     action, name, *given = words
-    items = scope.items(name)
-    if action == "APPEND":
-        items += given
-    elif action == "PREPEND":
-        items = given + items
-    elif action == "REMOVE_ITEM":
-        items = [item for item in items if item not in given]
-    elif action == "REMOVE_DUPLICATES":
-        items = list(dict.fromkeys(items))
-    elif action == "FILTER":
-        pattern = re.compile(given[-1].replace("\\\\", "\\"))
-        items = [item for item in items if bool(pattern.search(item)) == (given[0] == "INCLUDE")]
-    elif action == "TRANSFORM" and len(given) == 2 and given[0] in ("PREPEND", "APPEND"):
-        items = [given[1] + item if given[0] == "PREPEND" else item + given[1] for item in items]
-    elif action in ("LENGTH", "GET", "FIND", "JOIN", "SUBLIST"):
+    if action in _LIST_QUERIES:
         return given[-1], UNKNOWN
-    elif action not in ("SORT", "REVERSE"):
-        items = [UNKNOWN]
-    return name, ";".join(items)
+    return name, ";".join(_changed_list(scope.items(name), action, given))
+
+
+def _changed_list(items: list[str], action: str, given: list[str]) -> list[str]:
+    match [action, *given]:
+        case ["APPEND", *new]:
+            return items + new
+        case ["PREPEND", *new]:
+            return new + items
+        case ["REMOVE_ITEM", *unwanted]:
+            return [item for item in items if item not in unwanted]
+        case ["REMOVE_DUPLICATES"]:
+            return list(dict.fromkeys(items))
+        case ["FILTER", mode, "REGEX", pattern]:
+            return _filtered(items, pattern, keeps_matches=mode == "INCLUDE")
+        case ["TRANSFORM", "PREPEND", prefix]:
+            return [prefix + item for item in items]
+        case ["TRANSFORM", "APPEND", suffix]:
+            return [item + suffix for item in items]
+        case ["SORT" | "REVERSE", *_]:
+            return items
+    return [UNKNOWN]
+
+
+def _filtered(items: list[str], pattern: str, keeps_matches: bool) -> list[str]:
+    compiled = re.compile(pattern.replace("\\\\", "\\"))
+    return [item for item in items if UNKNOWN in item or bool(compiled.search(item)) == keeps_matches]
 
 
 def string_command(scope: Scope, words: list[str]) -> tuple[str, str]:
-    action, *given = words
-    if action in ("TOLOWER", "TOUPPER", "STRIP"):
-        text = "".join(given[:-1])
-        return given[-1], {"TOLOWER": text.lower(), "TOUPPER": text.upper(), "STRIP": text.strip()}[action]
-    if action == "REPLACE":
-        return given[2], "".join(given[3:]).replace(given[0], given[1])
-    if action == "APPEND":
-        return given[0], (scope.get(given[0]) or "") + "".join(given[1:])
-    if action == "REGEX":
-        return given[3 if given[0] == "REPLACE" else 2], UNKNOWN
-    return given[0] if action in ("CONCAT", "PREPEND", "TIMESTAMP") else given[-1], UNKNOWN
+    match words:
+        case [action, *texts, variable] if action in _TEXT_CHANGES:
+            return variable, _TEXT_CHANGES[action]("".join(texts))
+        case ["REPLACE", old, new, variable, *texts]:
+            return variable, "".join(texts).replace(old, new)
+        case ["APPEND", variable, *texts]:
+            return variable, (scope.get(variable) or "") + "".join(texts)
+        case ["REGEX", "REPLACE", _, _, variable, *_] | ["REGEX", _, _, variable, *_]:
+            return variable, UNKNOWN
+        case ["CONCAT" | "PREPEND" | "TIMESTAMP", variable, *_]:
+            return variable, UNKNOWN
+    return words[-1], UNKNOWN
 
 
 def loop_items(scope: Scope, words: list[str]) -> list[str]:
@@ -53,6 +68,8 @@ def loop_items(scope: Scope, words: list[str]) -> list[str]:
     for word in words[1:]:
         if word in ("LISTS", "ITEMS"):
             mode = word
+        elif mode == "LISTS":
+            items += scope.items(word)
         else:
-            items += scope.items(word) if mode == "LISTS" else [word]
+            items.append(word)
     return items

@@ -8,6 +8,7 @@ _PIECE = re.compile(
     r'#\[(?P<a>=*)\[[\s\S]*?\](?P=a)\]|#[^\n]*|"(?P<quoted>(?:[^"\\]|\\[\s\S])*+)"'
     r'|\[(?P<b>=*)\[(?P<bracketed>[\s\S]*?)\](?P=b)\]|[()]|(?:[^\s()#"\\]|\\.)(?:[^\s()#"\\]|\\.|"[^"\n]*")*+'
 )
+_NESTING = {"(": 1, ")": -1}
 
 
 class Argument(NamedTuple):
@@ -37,13 +38,19 @@ def parse(text: str) -> tuple[Call, ...]:
             else:
                 name, start = word.lstrip("\ufeff").lower(), piece.start()
             continue
-        depth += (word == "(") - (word == ")")
-        literal = piece["quoted"] if piece["quoted"] is not None else piece["bracketed"]
+        depth += _NESTING.get(word, 0)
         if depth == 0:
             calls.append(Call(name, tuple(arguments), start, piece.end()))
         else:
-            arguments.append(Argument(word) if literal is None else Argument(literal, quoted=True))
+            arguments.append(_argument(piece))
     return tuple(calls)
+
+
+def _argument(piece: re.Match[str]) -> Argument:
+    for form in ("quoted", "bracketed"):
+        if piece[form] is not None:
+            return Argument(piece[form], quoted=True)
+    return Argument(piece[0])
 
 
 def block_parts(calls: tuple[Call, ...], opening: int) -> list[int]:
@@ -56,5 +63,8 @@ def block_parts(calls: tuple[Call, ...], opening: int) -> list[int]:
             return [*parts, index]
         if depth == 0 and kind == "if" and name in ("elseif", "else"):
             parts.append(index)
-        depth += (name == kind) - (name == f"end{kind}")
+        if name == kind:
+            depth += 1
+        elif name == f"end{kind}":
+            depth -= 1
     return [*parts, len(calls)]

@@ -1,0 +1,67 @@
+"""Turns a compiler's error into a problem of one of the registry's kinds."""
+
+from dataclasses import replace
+
+from patchkit.faults.detection import Found
+from patchkit.faults.diagnosis import diagnose
+from patchkit.faults.messages import CompileError
+from patchkit.faults.model import Fault, Problem
+from patchkit.faults.registry import all_faults
+from patchkit.ggml.hipview import HipView
+from patchkit.ggml.seen import Place
+from patchkit.results import Finding, Severity
+from patchkit.support.files import decode, encode
+
+UNKNOWN_FAULT = Fault("compile-error", "Any other error")
+
+
+def _place(view: HipView, error: CompileError) -> Place | None:
+    file = view.files.get(error.file)
+    if file is None:
+        return None
+    lines = file.text.split("\n")
+    if not 0 < error.line <= len(lines):
+        return None
+    start = sum(len(line) + 1 for line in lines[: error.line - 1])
+    before = decode(encode(lines[error.line - 1])[: error.column - 1])  # a compiler counts bytes
+    return view.place(file, start + len(before))
+
+
+def _by_wording(error: CompileError, places: tuple[Place, ...]) -> Found:
+    output = error.output
+    if error.target:
+        output += f"\ngenerated when compiling for {error.target}"
+    finding = Finding(UNKNOWN_FAULT.kind, Severity.ERROR, error.file, error.line, "", "")
+    diagnosis = diagnose(output)
+    if diagnosis is None:
+        return Found(UNKNOWN_FAULT, Problem(finding, places, cause=error.text))
+    finding = replace(
+        finding, kind=diagnosis.kind, symbol=diagnosis.symbol, message=diagnosis.cause, cure=diagnosis.cure
+    )
+    return Found(diagnosis.fault, Problem(finding, places))
+
+
+def _by_place(view: HipView, error: CompileError, place: Place, worded: Found) -> Found:
+    """A kind that stands before the one which the wording shows may know better."""
+    for fault in all_faults():
+        problem = fault.explain and fault.explain(view, error, place)
+        if problem:
+            finding = replace(problem.finding, severity=Severity.ERROR, line=error.line)
+            return Found(fault, replace(problem, finding=finding))
+        if fault is worded.fault:
+            break
+    return worded
+
+
+def classify(error: CompileError, view: HipView | None = None) -> Found:
+    """Without a view, only the compiler's wording tells the kind."""
+    place = view and _place(view, error)
+    if view and place:
+        fault, problem = _by_place(view, error, place, _by_wording(error, (place,)))
+    else:
+        fault, problem = _by_wording(error, ())
+    said = error.text
+    if error.target:
+        said += f" (compiling for {error.target})"
+    message = "\n".join(filter(None, [problem.finding.message, said, *error.snippet]))
+    return Found(fault, replace(problem, finding=replace(problem.finding, message=message), error=error))

@@ -1,0 +1,179 @@
+"""Cures that keep code away from HIP, where something else can take its place."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from patchkit.faults.model import Anchored, Cure, Rewrite, Round
+from patchkit.ggml.hipview import HipView
+from patchkit.ggml.seen import Place
+from patchkit.syntax.c.calls import call_arguments
+from patchkit.syntax.c.conditions import Branch
+from patchkit.syntax.c.definitions import enclosing_function
+from patchkit.syntax.c.statements import Statement, statements_around
+from patchkit.syntax.c.tokens import Token, line_end, line_start, tokenize
+from patchkit.syntax.splice import Splice, ends_line, indentation, starts_line
+
+# A branch may be taken out only if it is a faster way to do what the code after it does anyway.
+_CAPABILITY = re.compile(
+    r"(?i)peer|p2p|support|avail|capab|can_?[a-z]|has_?[a-z]|use_?[a-z]|enabled|fast|direct|native"
+)
+_NEGATED = re.compile(r"(?i)!(?!=)|\|\||==\s*(0|false)\b|\bnot\b|(?<![a-z])no_|disable|unsupport|unavail")
+_GIVING_UP = ("GGML_ABORT", "GGML_ASSERT", "abort", "assert", "throw", "exit", "}")
+_TESTS_NVIDIA = re.compile(r"\b(__CUDA_ARCH__|CUDART_VERSION|CUDA_VERSION|__CUDACC_VER_\w+)\b")
+_NO_FALLBACK = re.compile(r"\b(NO_DEVICE_CODE|GGML_ABORT|__trap|error)\b")
+
+
+def edits_by_function(places: list[Place], match: str, action: str, text: str = "") -> tuple[Anchored, ...]:
+    counts: Counter[tuple[str, str | None]] = Counter()
+    for place in places:
+        function = enclosing_function(place.file.text, place.offset)
+        counts[place.file.path, function.name if function else None] += 1
+    return tuple(Anchored(file, match, action, text, within, count) for (file, within), count in counts.items())
+
+
+def _statements(place: Place) -> tuple[list[Token], list[Statement]]:
+    """The tokens of the function around `place`, and the statements around it, innermost first."""
+    function = enclosing_function(place.file.text, place.offset)
+    if function is None:
+        return [], []
+    code = [token for token in tokenize(place.file.text, function.start, function.end) if not token.directive]
+    return code, statements_around(code, place.offset, place.offset)
+
+
+def has_fallback(place: Place) -> bool:
+    """The use is in `if (capability) { ... }`, and an `else` or, after its `return`, more work follows."""
+    code, statements = _statements(place)
+    branches = [statement for statement in statements if code[statement.first].text == "if"]
+    if not branches:
+        return False
+    branch = branches[0]
+    call = call_arguments(place.file.code, code[branch.first].end)
+    if call is None or place.offset < call[1]:
+        return False
+    condition = ",".join(call[0])
+    if not _CAPABILITY.search(condition) or _NEGATED.search(condition):
+        return False
+    if branch.else_at is not None:
+        otherwise = [token.text for token in code[branch.else_at + 1 : branch.last + 1] if token.text != "{"]
+        return otherwise[0] not in (*_GIVING_UP, "return")
+    body = " ".join(token.text for token in code[branch.first : branch.last + 1])
+    rest = [token.text for token in code[branch.last + 1 :]]
+    does_work = rest[0] not in _GIVING_UP and "(" in rest
+    return does_work and bool(re.search(r"[;{}] return [^;]*; }$", body))
+
+
+def fast_path_guard(name: str, places: list[Place], needed_while: Mapping[str, tuple[str, ...]]) -> Iterator[Cure]:
+    if places and all(map(has_fallback, places)):
+        why = f"Keep the branch that uses {name} out of HIP and MUSA builds.\n\n"
+        why += "HIP has no such name. The code after the branch takes over."
+        edits = edits_by_function(places, name, "guard")
+        yield Cure(
+            f"guard-{name}",
+            why,
+            needed_while,
+            edits,
+            review="HIP takes the slower path after the branch",
+            round=Round.BRANCHES,
+        )
+
+
+def nvidia_branch(place: Place) -> Branch | None:
+    """The innermost branch around `place` that a test of NVIDIA's versions chose, if it has an alternative."""
+    for branch in place.branches:
+        tests = [directive for directive in branch.chain if directive.name in ("if", "elif")]
+        has_else = branch.chain[-2].name == "else"
+        if has_else and tests and _TESTS_NVIDIA.search(tests[0].argument):
+            return branch
+    return None
+
+
+def _switched(view: HipView, place: Place, branch: Branch) -> tuple[Rewrite, str]:
+    """The edit that sends HIP to the neighbouring branch, and that branch's code."""
+    is_hip = f"defined({view.hip_macro})"
+    if branch.opening.name == "else":
+        other = branch._replace(number=0)  # the newest, by custom
+        test, addition = other.opening, f"{is_hip} || "
+    else:
+        other = branch._replace(number=branch.number + 1)
+        test, addition = branch.opening, f"!{is_hip} && "
+    code = place.file.code
+    start = code.index(test.name, test.start) + len(test.name)
+    end = test.start + len(code[test.start : test.end].rstrip())
+    splice = Splice(start, end, f" {addition}({place.file.text[start:end].strip()})")
+    return Rewrite(place.file.path, splice), place.file.text[other.opening.end : other.closing.start]
+
+
+def other_branch(
+    view: HipView, name: str, places: list[Place], needed_while: Mapping[str, tuple[str, ...]]
+) -> Iterator[Cure]:
+    """To the preprocessor, HIP is the oldest CUDA on the newest GPU. The other branch may suit it better."""
+    switches = {}
+    for place in places:
+        branch = nvidia_branch(place)
+        if branch is None or (branch.opening.name not in ("if", "elif", "else")):
+            return
+        rewrite, exposed = _switched(view, place, branch)
+        if _NO_FALLBACK.search(exposed):
+            return
+        switches[rewrite] = exposed
+    if switches:
+        why = f"Send HIP past the branch with {name}.\n\nA test of CUDA's version or architecture says nothing of HIP."
+        yield Cure(
+            f"other-branch-for-{name.strip('_')}",
+            why,
+            needed_while,
+            rewrites=tuple(switches),
+            review="HIP compiles the other branch of an #if",
+            exposes="\n".join(switches.values()),
+            round=Round.BRANCHES,
+        )
+
+
+def dispatch_guard(
+    view: HipView, name: str, places: list[Place], needed_while: Mapping[str, tuple[str, ...]]
+) -> Iterator[Cure]:
+    """For calls of what HIP lacks: one case among several stops with a message, and the others work."""
+    rewrites = [_without_case(view, name, place) for place in places]
+    if rewrites and all(rewrites):
+        why = f"Do not dispatch to {name} on HIP.\n\nThe HIP build does not have it, and would fail to link."
+        review = "that case aborts at run time on HIP, so make sure that it is never chosen"
+        yield Cure(
+            f"guard-dispatch-of-{name}",
+            why,
+            needed_while,
+            rewrites=tuple(filter(None, rewrites)),
+            review=review,
+            round=Round.BRANCHES,
+        )
+
+
+def _without_case(view: HipView, name: str, place: Place) -> Rewrite | None:
+    text, code = place.file.text, place.file.code
+    start, end = line_start(code, place.offset), line_end(code, place.offset)
+    if place.directive:
+        return None
+    if re.fullmatch(r"\s*[A-Z_0-9]*CASE[A-Z_0-9]*\(.*\)\s*", code[start:end]):
+        # Such a macro is a whole `if` that returns, so what follows it handles the rest.
+        return Rewrite(
+            place.file.path, Splice(start, end, f"#if !defined({view.hip_macro})\n{text[start:end]}#endif\n")
+        )
+    tokens, statements = _statements(place)
+    openings = [tokens[statement.first].text for statement in statements]
+    if not {"if", "switch"} & set(openings[1:]) or openings[0] in ("if", "switch", "for", "while"):
+        return None
+    start, end = tokens[statements[0].first].start, tokens[statements[0].last].end
+    if re.match(r"[\w:<>*&\s]+[\s*&]\w+\s*=", code[start:end]):
+        return None  # later statements need what it declares
+    abort = "abort();"
+    if view.defined("GGML_ABORT"):
+        abort = f'GGML_ABORT("{name} is not built for HIP");'
+    indent = indentation(text, start)
+    guarded = f"#if defined({view.hip_macro})\n{indent}{abort}\n#else\n{indent}{text[start:end]}\n#endif"
+    if starts_line(text, start):
+        start = line_start(text, start)
+    else:
+        guarded = f"\n{guarded}"
+    if not ends_line(text, end):
+        guarded += f"\n{indent}"
+    return Rewrite(place.file.path, Splice(start, end, guarded))

@@ -1,0 +1,65 @@
+"""NVIDIA's assembly language on a path that HIP compiles."""
+
+import re
+from collections.abc import Iterator
+
+from patchkit.faults.guards import other_branch
+from patchkit.faults.model import Cure, Fault, Problem, Sign, places_of, problems_at, while_reported
+from patchkit.ggml.hipview import HipView
+from patchkit.ggml.usage import effective_liveness, is_emitted
+from patchkit.syntax.c.calls import call_arguments
+from patchkit.syntax.c.conditions import Liveness
+from patchkit.syntax.c.definitions import enclosing_function
+
+KIND = "inline-ptx"
+_ADVICE = "Guard it, and give HIP the same in C++."
+_KEYWORDS = ("asm", "__asm", "__asm__")
+_STATEMENT = re.compile(r"\b(asm|__asm|__asm__)\b(?:\s+(?:volatile|__volatile__))?(?=\s*\()")
+# PTX joins an instruction's parts with dots, and AMD's and x86's languages do not.
+_PTX = re.compile(r'"[\s{]*(?:@!?%?\w+\s+)?(?:[a-z][a-z0-9]*(?:\.[\w:]+)+|\.reg\b|(?:exit|trap|ret);)')
+_NVIDIA_REGISTER = re.compile(r'"[=+]?[flhd]"\s*\(')
+
+
+def find(view: HipView) -> Iterator[Problem]:
+    places = []
+    for found, place in view.search(_STATEMENT, *_KEYWORDS):
+        call = call_arguments(place.file.code, found.end())
+        statement = place.file.text[found.end() : call[1]] if call else ""
+        if not _PTX.search(statement):
+            continue
+        liveness = effective_liveness(view, place, found[1])
+        # The front end refuses NVIDIA's kinds of register anywhere. The rest fails only where code is generated.
+        if not _NVIDIA_REGISTER.search(statement):
+            liveness = min(liveness, max(is_emitted(view, place), _if_exported(place.file.text, place.offset)))
+        if liveness:
+            places.append(place._replace(liveness=liveness))
+    yield from problems_at(places, KIND, "asm", "this is PTX, which only NVIDIA's GPUs run", _ADVICE)
+
+
+def _if_exported(text: str, offset: int) -> Liveness:
+    """A device function that is neither static nor inline is meant to be called, though no caller is seen."""
+    function = enclosing_function(text, offset)
+    if function and not re.search(r"static|inline|template", text[function.start : function.name_at]):
+        return Liveness.MAYBE
+    return Liveness.DEAD
+
+
+def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
+    return other_branch(view, "PTX", places_of(problems), while_reported(KIND))
+
+
+FAULT = Fault(
+    KIND,
+    "Inline PTX",
+    "The other branch of its `#if`, where it has one",
+    find=find,
+    signs=(
+        Sign(
+            r"invalid (?:input|output) constraint '[=+]?[flhd]' in (asm)"
+            r"|invalid instruction\n(?:.*\n){0,4}.*<inline (asm)>",
+            "the inline assembly is not AMD's; most likely it is PTX",
+            _ADVICE,
+        ),
+    ),
+    cure=cure,
+)

@@ -1,0 +1,79 @@
+"""A function that HIP calls, and that is defined only in a branch which HIP does not compile."""
+
+import re
+from collections.abc import Iterator
+
+from patchkit.faults.guards import dispatch_guard, fast_path_guard
+from patchkit.faults.model import Cure, Fault, Problem, Sign, places_of, problems_at, while_reported
+from patchkit.ggml.hipview import HipView
+from patchkit.ggml.instances import is_defined_at
+from patchkit.ggml.seen import Place
+from patchkit.ggml.usage import is_emitted, usage
+from patchkit.syntax.c.conditions import Liveness
+from patchkit.syntax.c.masking import code_only
+from patchkit.syntax.languages import is_c_file, is_gpu_source
+
+KIND = "missing-function"
+_DEFINITION = re.compile(r"(?m)^\w[\w \t*&:<>,]*[ *&](\w+)\s*\([^;{}#]*\)\s*\{")
+
+
+def _defined_in_dead_branches(view: HipView) -> dict[str, Place]:
+    found = {}
+    for file in view.files.values():
+        for (start, end), liveness in zip(file.stretches(), file.lives, strict=True):
+            if liveness == Liveness.DEAD:
+                for definition in _DEFINITION.finditer(file.code, start, end):
+                    found[definition[1]] = Place(file, definition.start(1), liveness)
+    return found
+
+
+def _is_defined_for_hip(view: HipView, name: str) -> bool:
+    if view.defined(name) or any(is_defined_at(place, name) or place.directive for place in view.mentions(name)):
+        return True
+    # A source in plain C++ may hold HIP's version.
+    for path in view.tree.paths(view.layout.sources):
+        entry = is_c_file(path) and not is_gpu_source(path) and path not in view.files and view.tree.get(path)
+        if (
+            entry
+            and name.encode() in entry.data
+            and re.search(rf"\b{name}\s*\([^;{{}}]*\)\s*\{{", code_only(entry.text))
+        ):
+            return True
+    return False
+
+
+def find(view: HipView) -> Iterator[Problem]:
+    for name, definition in sorted(_defined_in_dead_branches(view).items()):
+        if any(is_defined_at(place, name) for place in view.mentions(name)):
+            continue
+        calls, declared = usage(view, name)
+        # Without a declaration, it may be a stand-in for what the system or ROCm has.
+        if not calls or not (declared or name.startswith("ggml_")) or _is_defined_for_hip(view, name):
+            continue
+        if declared:  # then only the linker minds, and only if the caller is compiled
+            calls = [call._replace(liveness=min(call.liveness, is_emitted(view, call))) for call in calls]
+        cause = f"{name} is called, but HIP does not compile its definition ({definition.file.path}:{definition.line})"
+        advice = "Guard the call as the definition is guarded, or give HIP a definition."
+        yield from problems_at([call for call in calls if call.liveness], KIND, name, cause, advice)
+
+
+def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
+    name, places = problems[0].finding.symbol, places_of(problems)
+    yield from fast_path_guard(name, places, while_reported(KIND, name))
+    yield from dispatch_guard(view, name, places, while_reported(KIND, name))
+
+
+FAULT = Fault(
+    KIND,
+    "A function that is called, and defined only in a branch for CUDA",
+    "A guard, where the call is a fast path or one case among several",
+    find=find,
+    signs=(
+        Sign(
+            r"undefined (?:reference to|(?:hidden )?symbol:) .?([\w:]+)",
+            "{} is used, but nothing that was linked defines it",
+            "Look for a source that is missing from the list, or a definition under an #if that this build skips.",
+        ),
+    ),
+    cure=cure,
+)

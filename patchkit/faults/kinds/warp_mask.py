@@ -1,0 +1,50 @@
+"""A mask of 32 bits given to ROCm's own warp builtins."""
+
+from collections.abc import Iterator
+
+from patchkit.faults import warp
+from patchkit.faults.messages import CompileError
+from patchkit.faults.model import Cure, Fault, Problem, Sign, problems_at
+from patchkit.ggml.hipview import HipView
+from patchkit.ggml.seen import Place
+from patchkit.ggml.usage import calls_of, usage
+from patchkit.syntax.c.conditions import Liveness
+
+KIND = "warp-sync-builtins"
+_WORDING = "The mask must be a 64-bit integer"
+_ADVICE = "Give vendors/hip.h macros that drop the mask. Declining ROCm's builtins without them breaks the build again."
+
+
+def _problems(name: str, places: list[Place]) -> list[Problem]:
+    return problems_at(places, KIND, name, f"{name} gets a 32-bit mask, and ROCm's own wants 64 bits", _ADVICE)
+
+
+def find(view: HipView) -> Iterator[Problem]:
+    for name in warp.BUILTINS:
+        if name in view.words and warp.rocm_provides(view, name) == Liveness.LIVE and not usage(view, name).provided:
+            yield from _problems(
+                name, [call.place for call in calls_of(view, name) if warp.has_narrow_mask(view, call)]
+            )
+
+
+def explain(view: HipView, error: CompileError, place: Place) -> Problem | None:
+    """The compiler names the builtin in a note, whatever the form of the mask."""
+    for name in warp.BUILTINS:
+        if _WORDING in error.text and f"specialization '{name}<" in error.output:
+            return _problems(name, [place])[0]
+    return None
+
+
+def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
+    return warp.stand_in(view, problems[0].finding.symbol)
+
+
+FAULT = Fault(
+    KIND,
+    "A 32-bit mask given to ROCm's own warp builtins",
+    "The same stand-ins",
+    find=find,
+    signs=(Sign(_WORDING, "ROCm's own warp builtins were picked, and they want a 64-bit mask", _ADVICE),),
+    explain=explain,
+    cure=cure,
+)

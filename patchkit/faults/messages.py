@@ -1,0 +1,53 @@
+"""Reads the errors in a compiler's output."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+COMPILER_ERROR = re.compile(
+    r"(?m)^(?P<file>[^\s:][^:\n]*?)[:(](?P<line>\d+)(?::(?P<column>\d+):|:|\):) (?:fatal )?error: (?P<text>.*)"
+)
+_WIDEST = 200
+_NOTE = re.compile(r"(?m)^(?P<file>[^\s:][^:\n]*?):(?P<line>\d+):\d+: note: ")
+UNKNOWN_NAME = r"(?:undeclared identifier|unknown type name|no template named) '"
+"""The start of a pattern for clang's three ways to say that a name is not declared."""
+
+
+class Location(NamedTuple):
+    file: str
+    """A path in the tree, where it is in the tree."""
+    line: int
+
+
+@dataclass(frozen=True)
+class CompileError:
+    file: str
+    line: int
+    column: int
+    text: str
+    output: str
+    """All that the compiler printed about it."""
+    notes: tuple[Location, ...] = ()
+    source: str = ""
+    """The file that was being compiled."""
+    target: str = ""
+    """The GPU that it was being compiled for; empty on the host side."""
+
+    @property
+    def snippet(self) -> list[str]:
+        """The line of source and the caret under it."""
+        return [line[:_WIDEST] for line in self.output.splitlines()[1:3] if re.match(r"\s*\d* \|", line)]
+
+
+def errors_in(output: str, in_tree: Callable[[str], str]) -> list[CompileError]:
+    """`in_tree` turns a path that the compiler printed into one in the tree."""
+    found = list(COMPILER_ERROR.finditer(output))
+    ends = [*(error.start() for error in found[1:]), len(output)]
+    errors = []
+    for error, end in zip(found, ends, strict=False):
+        block = output[error.start() : end]
+        notes = tuple(Location(in_tree(note["file"]), int(note["line"])) for note in _NOTE.finditer(block))
+        line, column = int(error["line"]), int(error["column"] or 1)
+        errors.append(CompileError(in_tree(error["file"]), line, column, error["text"], block, notes))
+    return errors
