@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from patchkit.errors import raise_if_disk_full
-from patchkit.faults.diagnosis import diagnose
+from patchkit.faults.diagnosis import diagnose_run
 from patchkit.smoke.request import DEFAULT_TIMEOUT
 from patchkit.smoke.verdicts import Failed
 from patchkit.support import process
@@ -57,7 +57,7 @@ class Binaries:
 
 def tool_failed(name: str, result: process.Completed) -> Failed:
     reason = f"{name} {result.ending}: {_telling_line(result.output)}"
-    diagnosis = diagnose(result.output)
+    diagnosis = diagnose_run(result.output)
     if diagnosis:
         reason += f" ({diagnosis.cause}. {diagnosis.cure})"
     return Failed(reason)
