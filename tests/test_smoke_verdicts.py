@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 from smoke_helpers import compile_c, script, statuses, without_library_checks, wrap
 
+from patchkit.smoke.ggml_types import VALUES, Conversion, GgmlType, check_type
 from patchkit.smoke.llama.logs import require_kv_cache
 from patchkit.smoke.llama.tools import Usage
-from patchkit.smoke.verdicts import Failed
+from patchkit.smoke.verdicts import Failed, Skipped
 
 # A library of before late 2024, with one type. It aborts into a debugger on ids from 400, and on every quantizer.
 OLD_LIBRARY = """
@@ -92,3 +93,10 @@ def test_an_old_library_may_refuse_a_type_but_not_crash(cli, monkeypatch, tmp_pa
     assert statuses(cli("smoke", "bin", "--json", code=code), "library-type") == {"type q8_1": status}
     assert Path("asked").read_text() == "\n"
     assert not Path("debugged").exists()
+
+
+@pytest.mark.parametrize(("is_public", "verdict"), [(True, Failed), (False, Skipped)])
+def test_a_forks_decoder_must_be_right_only_where_it_is_public(is_public, verdict):
+    kind = GgmlType(135, "iq2_bn", 64, 16, 260, is_quantized=True, has_reference_converters=is_public)
+    with pytest.raises(verdict, match="error of 1"):
+        check_type(kind, Conversion("", packed=bytes(8000), unpacked=bytes(VALUES.nbytes)))

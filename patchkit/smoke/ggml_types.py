@@ -30,6 +30,8 @@ class GgmlType:
     type_size: int
     row_size: int
     is_quantized: bool
+    has_reference_converters: bool
+    """They are public since late 2024. Before, and in ik_llama.cpp, they are internals of the CPU's back end."""
 
     @property
     def bits(self) -> float:
@@ -93,8 +95,12 @@ def _check_error(kind: GgmlType, decoded: Floats) -> str:
     bound = min(max(_ERROR_AT_NO_BITS * 2.0**-kind.bits, _LEAST_BOUND), _GREATEST_BOUND)
     if error <= bound:
         return f"{kind.bits:.2f} bits, error {error:.2g}"
-    if kind.upstream is None and _relative_error(_products(decoded), _products(VALUES)) <= bound:
-        raise Skipped("it decodes into a rotated basis; inner products are kept")
+    if kind.upstream is None:
+        if _relative_error(_products(decoded), _products(VALUES)) <= bound:
+            raise Skipped("it decodes into a rotated basis; inner products are kept")
+        # Some of ik_llama.cpp's ignore the row's scale, or fit one kind of CPU. Its matrix products do not use them.
+        if not kind.has_reference_converters:
+            raise Skipped(f"its internal decoder has an error of {error:.3g}, but may be unused; test it with --types")
     raise Failed(f"quantizing and back has an error of {error:.3g}, above the bound of {bound:.3g}")
 
 

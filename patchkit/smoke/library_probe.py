@@ -73,6 +73,10 @@ def _load(path: str) -> ctypes.CDLL:
     return library
 
 
+def _has_reference_converters(library: ctypes.CDLL) -> bool:
+    return hasattr(library, "ggml_get_type_traits")
+
+
 def _describe(library: ctypes.CDLL, type_id: int) -> None:
     """No function gives the number of types, and most read past their table; the GGUF reader checks the id."""
     if not library.ggml_blck_size(type_id):  # a gap between ids, on which some readers abort too
@@ -87,6 +91,7 @@ def _describe(library: ctypes.CDLL, type_id: int) -> None:
             "type_size": library.ggml_type_size(type_id),
             "row_size": library.ggml_row_size(type_id, c_int64(ROW)),
             "is_quantized": library.ggml_is_quantized(type_id),
+            "has_reference_converters": _has_reference_converters(library),
         }
         Path(f"type-{type_id}.json").write_text(json.dumps(facts))
 
@@ -99,7 +104,7 @@ def _list(library: ctypes.CDLL) -> None:
 
 def _converters(library: ctypes.CDLL, type_id: int) -> _Traits | None:
     """None where the library does not say, or says it in a layout that is not known."""
-    if hasattr(library, "ggml_get_type_traits"):
+    if _has_reference_converters(library):
         library.ggml_get_type_traits.restype = ctypes.POINTER(_Traits)
         traits: _Traits = library.ggml_get_type_traits(type_id).contents
     elif hasattr(library, "ggml_internal_get_type_traits"):
@@ -161,7 +166,7 @@ def _convert(library: ctypes.CDLL, type_ids: list[int]) -> None:
 
 def _convert_all(library: ctypes.CDLL, pending: list[int]) -> None:
     # ggml_quantize_chunk aborts on a type that no file holds. Only newer libraries tell those apart beforehand.
-    may_refuse = not hasattr(library, "ggml_get_type_traits")
+    may_refuse = not _has_reference_converters(library)
     while pending:
         has_aborted = _aborts(partial(_convert, library, pending))
         begun = [type_id for type_id in pending if _step(type_id).exists()] or pending[:1]
