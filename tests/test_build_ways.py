@@ -140,6 +140,8 @@ def test_commands_build_again_after_any_change_and_go_on_after_a_failure(cli, re
     assert ctypes.CDLL(os.path.abspath(CPU / "bin/libv.so")).v() == 2
     edit("r.yaml", "out/*.so", "libv.so")
     assert "did not make libv.so" in cli(*build, code=6).text
+    edit("r.yaml", "[make]", "[no-such-make]")
+    assert "no-such-make is not in the toolchain" in cli(*build, code=5).text
 
 
 def test_the_matrix_sweeps_commands(cli, repo):

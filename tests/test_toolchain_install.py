@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from helpers import need, recipe, serving, write
-from rocm_stand_ins import amd_release, debian_lists, installed_rocms, machine, rocm_folder, wheel
+from rocm_stand_ins import COMPILER, amd_release, debian_lists, installed_rocms, machine, rocm_folder, wheel
 
 from patchkit.toolchain.model import Toolchain
 from patchkit.toolchain.providers.debian import apt, provider, readiness
@@ -78,6 +78,8 @@ def test_one_that_fits_is_kept_unless_another_has_the_kernel_data(cli, fork, deb
     assert "so none is installed" in cli(*APPLY, "--gpu-targets", "gfx1151", "--rocm", "6.4").text
     with pytest.raises(Started, match="experimental"):
         cli(*APPLY, "--gpu-targets", "gfx1151")
+    write("rocm", {"lib/llvm/bin/clang++": COMPILER + 'case "$*" in *gfx1999*) echo invalid target ID; exit 1; esac\n'})
+    assert "does not know one of the GPU targets" in cli(*APPLY, "--gpu-targets", "gfx1999", code=5).text
 
 
 def test_what_could_not_help_is_not_installed(cli, fork, debian, amd, monkeypatch):
@@ -85,6 +87,7 @@ def test_what_could_not_help_is_not_installed(cli, fork, debian, amd, monkeypatc
     said = cli(*APPLY, "--gpu-targets", "gfx1100", "--rocm", "9", code=5).text
     assert "no ROCm from debian fits 9; it has 7.2.4, 6.4.3" in said
     assert "no ROCm from amd fits 9; it has 10.0.0, 7.14.1" in said
+    assert "HSA_OVERRIDE_GFX_VERSION=11.0.0" in cli(*APPLY, "--gpu-targets", "gfx1103", code=5).text
     debian.clear()
     assert (
         "without --offline" in cli(*APPLY, "--gpu-targets", "gfx1100", "--offline", "--source", fork.path, code=5).text

@@ -12,12 +12,16 @@ from patchkit.build.outputs import gather, remove_binaries
 from patchkit.build.stamp import Stamp, read_stamp, remove_stamp, stamp_key, write_stamp
 from patchkit.build.tree_copy import PlannedTree, discard_copy, update_copy
 from patchkit.build.variables import compiler_variables, launcher_variables
-from patchkit.errors import BuildError
+from patchkit.errors import BuildError, ToolchainError
 from patchkit.events import Recorder
 from patchkit.support import process
 from patchkit.support.files import shown
 from patchkit.syntax.cmake.defines import layered
+from patchkit.toolchain.hints import install_hint
 from patchkit.toolchain.model import DISTRIBUTION_PREFIX
+
+_NOT_FOUND = 127
+"""The exit status for a program that could not be started."""
 
 
 def prepare_commands(built: BuildFolder, recorder: Recorder) -> None:
@@ -76,6 +80,11 @@ def _run(built: BuildFolder, argv: tuple[str, ...], env: dict[str, str], recorde
             recorder.output(line)
 
         result = process.run(built.command(argv, env, cwd=built.top), on_line=follow)
+    if result.code == _NOT_FOUND and "/" not in argv[0] and not built.toolchain.which(argv[0]):
+        hint = install_hint([argv[0]])
+        if built.toolchain.root:
+            hint = "A private root sees none of this machine's programs. Use an installed ROCm, or AMD's wheels."
+        raise ToolchainError(f"{argv[0]} is not in the toolchain, {built.toolchain}", hint, result.tail())
     if not result.ok:
         raise tool_failure(f"`{text}` {result.ending}", result.output, built.log, built.tree, recorder)
 

@@ -11,11 +11,10 @@ from patchkit.results import Report
 from patchkit.support.files import folder_size
 from patchkit.toolchain.cards import present_targets
 from patchkit.toolchain.discover import candidates, ranked, unfitness, unserved
-from patchkit.toolchain.doctor import TRIAL_TARGET
 from patchkit.toolchain.install import install
 from patchkit.toolchain.kernel_data import toolchain_targets
 from patchkit.toolchain.model import DISTRIBUTION_PREFIX, Toolchain, require_supported_machine
-from patchkit.toolchain.probe import proven_compiler
+from patchkit.toolchain.probe import TRIAL_TARGET, proven_compiler
 from patchkit.toolchain.providers import Request
 from patchkit.toolchain.providers.debian.bootstrap import PACKAGES
 from patchkit.toolchain.store import Vendor, folder_of, installed_packages, stored_toolchains
@@ -63,8 +62,14 @@ def _request(mirror: str | None, keyring: StrPath | None, vendor: str | None, op
     chosen = None
     if vendor or mirror or keyring:
         chosen = Vendor(vendor or Vendor.DEBIAN)
-    keys = Path(keyring) if keyring else None
-    return Request(flags.rocm or "", flags.gpu_targets or present_targets(), chosen, mirror, keys)
+    return Request(
+        rocm=flags.rocm or "",
+        gpu_targets=flags.gpu_targets or present_targets(),
+        vendor=chosen,
+        mirror=mirror,
+        keyring=Path(keyring) if keyring else None,
+        needs_kernel_data=bool(flags.gpu_targets),
+    )
 
 
 def list_toolchains(*, listener: Listener | None = None) -> Report:

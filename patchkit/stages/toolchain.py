@@ -9,12 +9,16 @@ from patchkit.project.builds import toolchain_in_use
 from patchkit.project.session import Session
 from patchkit.recipe.build import Build
 from patchkit.recipe.model import Job
-from patchkit.toolchain.build_tools import can_complete, fetch_build_tools
+from patchkit.toolchain.build_tools import can_complete, fetch_build_tools, missing_tools
 from patchkit.toolchain.cards import access_problems, choose_cards, present_targets
 from patchkit.toolchain.discover import expected_toolchain, unserved
+from patchkit.toolchain.install import install
 from patchkit.toolchain.kernel_data import missing_data_cure, toolchain_targets
 from patchkit.toolchain.model import Toolchain, require_supported_machine
+from patchkit.toolchain.probe import TRIAL_TARGET
+from patchkit.toolchain.providers import Request
 from patchkit.toolchain.select import select
+from patchkit.toolchain.store import Vendor, stored_toolchains
 
 
 def expected_for(session: Session, job: Job) -> Toolchain | None:
@@ -65,35 +69,34 @@ def _select(session: Session, job: Job) -> Toolchain:
 
 
 def _select_or_install(session: Session, job: Job) -> Toolchain:
-    from patchkit.toolchain.install import install
-    from patchkit.toolchain.providers import Request
-    from patchkit.toolchain.store import Vendor
-
-    build = job.build
-    recorder = session.recorder
     if session.options.offline:
         try:
             return _select(session, job)
         except ToolchainError as error:
             raise ToolchainError(error.message, "Run it once without --offline.", error.detail) from None
     if _builds_on_host(job, session):
-        fetch_build_tools(recorder)
-    # No other toolchain would be used where ROCM_PATH names one, and none has nvcc.
-    if build.variant == "cuda" or (build.variant == "hipblas" and os.environ.get("ROCM_PATH")):
-        return _select(session, job)
-    request = Request(build.rocm, build.gpu_targets)
-    if build.variant == "cpu":
-        request = Request(vendor=Vendor.DEBIAN)  # only a Debian root brings a C++ compiler
-    try:
-        at_hand = _select(session, job)
-    except ToolchainError as error:
-        recorder.info(error.message)
-        install(request, recorder)
-    else:
-        if build.variant == "cpu" or not unserved(at_hand, build.gpu_targets):
-            return at_hand
-        install(request, recorder, at_hand)
+        fetch_build_tools(session.recorder)
+    # Beside ROCM_PATH no other ROCm would be used. For cuda, no toolchain has nvcc.
+    if job.build.variant == "hipblas" and not os.environ.get("ROCM_PATH"):
+        _install_rocm(session, job)
+    elif job.build.variant == "cpu" and missing_tools(Toolchain()) and not stored_toolchains(Vendor.DEBIAN):
+        install(Request(vendor=Vendor.DEBIAN), session.recorder)  # only a Debian root brings a C++ compiler
     return _select(session, job)
+
+
+def _install_rocm(session: Session, job: Job) -> None:
+    """A ROCm that works for some target is only replaced by one with more kernel data."""
+    build = job.build
+    at_hand = None
+    for targets in (build.gpu_targets, (TRIAL_TARGET,)):
+        try:
+            at_hand = select(build.variant, build.rocm, targets, session.recorder, toolchain_in_use(session, job))
+            break
+        except ToolchainError as error:
+            refusal = error
+    if at_hand is None:
+        session.recorder.info(refusal.message)
+    install(Request(build.rocm, build.gpu_targets), session.recorder, at_hand)
 
 
 def _builds_on_host(job: Job, session: Session) -> bool:

@@ -50,6 +50,8 @@ def unserved(toolchain: Toolchain, gpu_targets: Sequence[str]) -> list[str]:
 
 def ranked(toolchains: list[Toolchain], gpu_targets: Sequence[str], in_use: Toolchain | None = None) -> list[Toolchain]:
     """Kernel data counts most. Next comes the one in use, since a change of compiler builds everything again."""
+    if len(toolchains) == 1:
+        return toolchains  # spares a scan the reading of rocBLAS
     return sorted(toolchains, key=lambda found: (len(unserved(found, gpu_targets)), found != in_use))
 
 

@@ -11,12 +11,10 @@ from patchkit.toolchain.discover import candidates, private_toolchains, ranked, 
 from patchkit.toolchain.hints import distribution_has_rocm, install_hint
 from patchkit.toolchain.kernel_data import missing_data_cure, toolchain_targets
 from patchkit.toolchain.model import OLDEST_ROCM, Toolchain, require_supported_machine
+from patchkit.toolchain.probe import TRIAL_TARGET
 from patchkit.toolchain.providers.debian import readiness
 from patchkit.toolchain.providers.installed import second_install
 from patchkit.toolchain.select import find_nvcc, prove, with_hint
-
-TRIAL_TARGET = "gfx1100"
-"""For a machine with no card. Every ROCm that ggml accepts knows it."""
 
 
 def examine(wanted_rocm: str, recorder: Recorder) -> Iterator[Check]:

@@ -2,9 +2,10 @@
 
 from patchkit.errors import ToolchainError
 from patchkit.events import Recorder
+from patchkit.ggml.gpus import processor
 from patchkit.support.wording import listed
 from patchkit.toolchain.discover import unserved, version_fault
-from patchkit.toolchain.kernel_data import lacking_data
+from patchkit.toolchain.kernel_data import lacking_data, override_cure
 from patchkit.toolchain.model import Toolchain
 from patchkit.toolchain.providers import Offer, Provider, Request, amd
 from patchkit.toolchain.providers.debian import provider as debian
@@ -19,6 +20,7 @@ def install(request: Request, recorder: Recorder, at_hand: Toolchain | None = No
     """`at_hand` fits the request's range. It is kept unless another has kernel data for more of the targets."""
     if at_hand is None:
         offer = _best_offer(request, recorder, None)
+        _require_some_data(offer, request)
         return PROVIDERS[offer.vendor].install(offer, request, recorder)
     lacking = unserved(at_hand, request.gpu_targets)
     if not lacking:
@@ -33,6 +35,18 @@ def install(request: Request, recorder: Recorder, at_hand: Toolchain | None = No
         recorder.notice(f"no toolchain on offer has more kernel data than ROCm {at_hand.rocm}, so none is installed")
         return at_hand
     return PROVIDERS[offer.vendor].install(offer, request, recorder)
+
+
+def _require_some_data(offer: Offer, request: Request) -> None:
+    lacking = lacking_data(request.gpu_targets, offer.served)
+    if request.needs_kernel_data and lacking and set(lacking) == set(map(processor, request.gpu_targets)):
+        ways = [
+            override_cure(lacking[0], offer.served),
+            "To build all the same, first run `patchkit toolchain install`.",
+        ]
+        raise ToolchainError(
+            f"no toolchain on offer has kernel data for {listed(lacking)}, so none is installed", " ".join(ways).strip()
+        )
 
 
 def _best_offer(request: Request, recorder: Recorder, at_hand: Toolchain | None) -> Offer:

@@ -90,10 +90,15 @@ def data_files(library: Path, gpu_targets: Iterable[str]) -> dict[str, Path]:
     return needed
 
 
-def missing_data_cure(target: str, served: set[str]) -> str:
-    install = f"`patchkit toolchain install --gpu-targets {target}` looks for a ROCm that has it."
+def override_cure(target: str, served: Iterable[str]) -> str:
+    """The chips of a family run each other's code. Empty where none of them is served."""
     siblings = sorted(other for other in served if family(other) == family(target))
     if not siblings:
-        return install
-    override = f"HSA_OVERRIDE_GFX_VERSION={override_version(siblings[0])}"
-    return f"{install} Or set {override} to build and run it as {siblings[0]}."
+        return ""
+    sibling = siblings[0]
+    return f"To run it as {sibling}, build for that and set HSA_OVERRIDE_GFX_VERSION={override_version(sibling)}."
+
+
+def missing_data_cure(target: str, served: Iterable[str]) -> str:
+    install = f"`patchkit toolchain install --gpu-targets {target}` looks for a ROCm that has it."
+    return f"{install} {override_cure(target, served)}".strip()

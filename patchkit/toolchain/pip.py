@@ -42,3 +42,11 @@ def pip_install(
     # pip's cache would keep a second copy of several gigabytes.
     flags = ["--no-input", "--no-user", "--no-cache-dir", "--disable-pip-version-check", "--progress-bar=off"]
     run_in(folder, ["pip", "install", *flags, *requirements], recorder, env)
+
+
+def installed_wheels(folder: Path) -> dict[str, str]:
+    """Their versions, by name."""
+    from importlib.metadata import distributions
+
+    places = [str(path) for path in folder.glob("lib/*/site-packages")]
+    return {wheel.name: wheel.version for wheel in distributions(path=places)}

@@ -15,6 +15,8 @@ from patchkit.toolchain.hints import install_hint
 from patchkit.toolchain.model import DISTRIBUTION_PREFIX, Toolchain
 from patchkit.toolchain.versions import HIP_VERSION_HEADER
 
+TRIAL_TARGET = "gfx1100"
+"""To try a toolchain with where no target is named. Every ROCm that ggml accepts knows it."""
 _KERNEL = """\
 #include <cmath>
 #include <hip/hip_runtime.h>

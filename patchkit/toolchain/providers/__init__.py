@@ -19,6 +19,8 @@ class Request:
     vendor: Vendor | None = None
     mirror: str | None = None
     keyring: Path | None = None
+    needs_kernel_data: bool = True
+    """Whether a toolchain with data for none of the targets is of no use."""
 
 
 @dataclass(frozen=True)

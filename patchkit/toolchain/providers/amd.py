@@ -1,6 +1,5 @@
 """AMD's own wheels. They run on the host, so they need neither root nor namespaces."""
 
-import importlib.metadata
 import os
 import platform
 import shutil
@@ -15,7 +14,7 @@ from patchkit.toolchain.build_tools import can_complete, fetch_build_tools
 from patchkit.toolchain.hints import install_hint
 from patchkit.toolchain.kernel_data import lacking_data
 from patchkit.toolchain.model import Toolchain
-from patchkit.toolchain.pip import pip_install, run_in
+from patchkit.toolchain.pip import installed_wheels, pip_install, run_in
 from patchkit.toolchain.providers import Offer, Request
 from patchkit.toolchain.store import RECORD, Record, Vendor, as_toolchain, toolchains_folder
 from patchkit.toolchain.versions import hip_version, numbers
@@ -128,6 +127,4 @@ def _fill(folder: Path, offer: Offer, recorder: Recorder) -> Record:
     prefix = Path(answer.strip().rpartition("\n")[2]).resolve()
     if not prefix.is_relative_to(folder.resolve()) or not hip_version(prefix):
         raise ToolchainError(f"rocm-sdk names {prefix}, which is not the ROCm of these wheels", "Try --from debian.")
-    wheels = importlib.metadata.distributions(path=[str(path) for path in folder.glob("lib/*/site-packages")])
-    packages = {wheel.name: wheel.version for wheel in wheels}
-    return Record(offer.rocm, packages, Vendor.AMD, prefix=str(prefix.relative_to(folder.resolve())))
+    return Record(offer.rocm, installed_wheels(folder), Vendor.AMD, prefix=str(prefix.relative_to(folder.resolve())))
