@@ -15,9 +15,10 @@ from helpers import PATCHKIT, RULES, Repo, contents, edit, need, recipe, write
 from releases import folder_of
 
 from patchkit.build.compile_commands import read_gpu_commands
-from patchkit.build.frontend import HOST, front_end_flags, side_flags
+from patchkit.build.frontend import front_end_flags, side_flags
 from patchkit.build.resources import gpu_compile_slots
 from patchkit.commands.demo import MAIN_FILE, SHIM, TOY
+from patchkit.ggml.predefined import HOST
 from patchkit.smoke.code_objects import bundle_targets, fat_binary
 from patchkit.support import process
 

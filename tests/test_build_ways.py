@@ -65,7 +65,7 @@ def test_a_wrapping_project_is_built_and_never_written_to(cli, fork, warm_rocm):
     write("wrapper", {"CMakeLists.txt": WRAPPER, "own.cpp": OWN, "sources/fork/hello.cpp": "an old checkout"})
     before = contents("wrapper")
     recipe(fork, [RULES], "build: {gpu_targets: gfx1100, project: wrapper, tree_at: sources/fork}\n")
-    build = ["apply", "r.yaml", "--until", "build", "--skip", "preflight"]
+    build = ["apply", "r.yaml", "--until", "build"]
     cli(*build)
     assert (HIP / "bin/libggml-hip.so").exists()
     assert output_of("own") == "wrapped\n"

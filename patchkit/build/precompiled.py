@@ -17,8 +17,9 @@ from pathlib import Path
 
 from patchkit.build.compile_commands import CompileCommand, read_gpu_commands
 from patchkit.build.folder import BuildFolder
-from patchkit.build.frontend import HOST, front_end_flags, side_flags
+from patchkit.build.frontend import front_end_flags, side_flags
 from patchkit.build.includes import Includes
+from patchkit.ggml.predefined import HOST
 from patchkit.support import process
 
 _FOLDER = "patchkit-pch"

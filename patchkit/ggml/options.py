@@ -126,7 +126,3 @@ def backend_switches(tree: Tree, layout: Layout | None, variant: str) -> dict[st
         name for name in declared if re.fullmatch(_USUAL_SWITCH[variant], name) and name not in BACKEND_OPTIONS[variant]
     ]
     return dict.fromkeys(own[:1] + usual, "ON") | _own_switches(assignments, variant)
-
-
-def backend_options(tree: Tree, layout: Layout | None, variant: str) -> list[str]:
-    return [name for name, value in backend_switches(tree, layout, variant).items() if value == "ON"]

@@ -1,7 +1,6 @@
 """Proves a toolchain by compiling a tiny kernel for the wanted targets."""
 
 import os
-import re
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -24,22 +23,6 @@ _KERNEL = """\
 __global__ void root(float * values) { values[threadIdx.x] = sqrtf(values[threadIdx.x]); }
 """
 _REPAIR = "Repair that ROCm, or set ROCM_PATH."
-TOOLCHAIN_FAULTS = {
-    r"'(cmath|cstdlib|type_traits)' file not found|Could not find standard C\+\+ header": (
-        "clang finds no C++ library headers",
-        "Install the libstdc++ headers of the newest GCC on this machine (libstdc++-N-dev, or gcc-c++).",
-    ),
-    r"cannot find ROCm device library": (
-        "clang finds no ROCm device library",
-        "Install the device libraries of that same ROCm, or set HIP_DEVICE_LIB_PATH to the folder that holds ocml.bc.",
-    ),
-    r"(invalid target ID|unsupported HIP gpu architecture)": (
-        "this ROCm does not know one of the GPU targets",
-        "Check --gpu-targets, or use a newer ROCm.",
-    ),
-    r"^bwrap: ": ("bubblewrap cannot start", "Run `patchkit doctor`."),
-}
-"""The cause and the cure, by a pattern in the compiler's output."""
 
 
 @dataclass(frozen=True)
@@ -93,9 +76,10 @@ def _compile_kernel(toolchain: Toolchain, compiler: str, gpu_targets: tuple[str,
             return
     raise_if_disk_full(result.output)
     first_lines = "\n".join(result.output.splitlines()[:8])
-    for sign, (cause, cure) in TOOLCHAIN_FAULTS.items():
-        if re.search(sign, result.output, re.MULTILINE):
-            raise ToolchainError(cause, cure, first_lines)
+    from patchkit.faults.diagnosis import diagnose
+
+    if diagnosis := diagnose(result.output):
+        raise ToolchainError(diagnosis.cause, diagnosis.cure, first_lines)
     raise ToolchainError("it cannot compile a small kernel", _REPAIR, first_lines)
 
 
