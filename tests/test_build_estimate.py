@@ -1,8 +1,8 @@
 """The time left, on builds that are played out without a compiler."""
 
 import pytest
+from replay_time_left import errors
 
-from patchkit.build.estimate import Estimate
 from patchkit.build.ninja import LogEntry, read_log
 
 # In Ninja's order, the cheap GPU files come first. The seconds are deliberately not the estimate's own.
@@ -22,13 +22,7 @@ def worst_error(seconds, jobs, earlier=None):
         start = min(free_at)
         free_at[free_at.index(start)] = start + cost
         entries[output] = LogEntry(start, start + cost, "this run")
-    whole = max(free_at)
-    estimate = Estimate(list(seconds), earlier or {}, 1, jobs, jobs)
-    errors = []
-    for now in (entry.end for entry in entries.values() if 0.1 <= entry.end / whole <= 0.9):
-        log = (earlier or {}) | {output: entry for output, entry in entries.items() if entry.end <= now}
-        errors.append(abs(estimate.seconds_left(log, now) / (whole - now) - 1))
-    return max(errors)
+    return max(abs(error) for share, error in errors(entries, jobs, earlier=earlier) if 0.1 <= share <= 0.9)
 
 
 @pytest.mark.parametrize("jobs", [1, 2, 8])

@@ -46,6 +46,7 @@ class Estimate:
     ) -> None:
         """`earlier` is Ninja's log from before this build."""
         self._earlier = earlier
+        self._jobs = jobs
         usual = {output: _usual_cost(output, gpu_targets) for output in pending}
         compiled = {
             output: earlier[output].seconds
@@ -87,5 +88,6 @@ class Estimate:
             to_come = [self._costs[output] * pace for output in outputs if output not in took]
             whole += (spent + sum(to_come)) / jobs
             longest = max([longest, *to_come])
-        # Near the end some cores are idle, and the longest file, about half done by then, sets the time.
-        return max(whole - elapsed, longest / 2)
+        # At the end, all cores but one wait for a long file, which is about half done by then.
+        tail = longest / 2
+        return max(whole - elapsed + tail * (1 - 1 / self._jobs), tail)
