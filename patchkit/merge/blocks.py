@@ -4,16 +4,18 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from patchkit.merge import text
+from patchkit.merge.cascade import Versions
+from patchkit.merge.displaced import displacing_hunks
 from patchkit.merge.document import Document
 from patchkit.merge.hunk import Hunk, Placed, Placement
 
 
-def unsound_hunks(placed: Placed, ours: Document) -> set[Hunk]:
-    unsound = set(_colliding(placed))
+def unsound_hunks(placed: Placed, versions: Versions) -> set[Hunk]:
+    unsound = {*_colliding(placed), *_undoing(placed), *_trapping(placed, versions.ours)}
     for group in _groups(placed):
         if not _is_intact(group, placed):
             unsound.update(group)
-    return unsound | set(_trapping(placed, ours))
+    return unsound.union(displacing_hunks(placed, versions))
 
 
 def _in_order(placed: Placed) -> list[tuple[Hunk, Placement]]:
@@ -25,6 +27,16 @@ def _colliding(placed: Placed) -> Iterator[Hunk]:
     for (hunk, one), (next_hunk, following) in pairwise(_in_order(placed)):
         if one.file.path == following.file.path and following.start < one.end:
             yield from (hunk, next_hunk)
+
+
+def _undoing(placed: Placed) -> Iterator[Hunk]:
+    """Hunks that change the very lines by which another counts as absorbed, as where the patch moves a line."""
+    absorbed = [(hunk, one) for hunk, placements in placed.items() for one in placements if one.is_absorbed]
+    for hunk, one in _in_order(placed):
+        for other_hunk, other in absorbed:
+            shown_by = range(other.start, other.start + len(other.hunk.added))
+            if one.file.path == other.file.path and one.start < shown_by.stop and shown_by.start < one.end and shown_by:
+                yield from (hunk, other_hunk)
 
 
 def _groups(placed: Placed) -> Iterator[list[Hunk]]:

@@ -10,6 +10,10 @@ from patchkit.merge.hunk import Placement
 from patchkit.merge.moves import Moves
 from patchkit.syntax.languages import is_c_file
 
+# Two sides write one long line alike by chance, as both follow the code around them; but hardly most of several.
+_DISTINCTIVE_LENGTH = 20
+_FEWEST_LINES = 2
+_MOST_OF_THEM = 2 / 3
 _NOT_A_TYPE = r"(?!(?:return|else|delete|goto|throw|new|case|using|typedef|extern|struct|class|enum|union)\b)"
 _TYPE = r"(?:[A-Za-z_][\w:]*(?:<[^;=()]*>)?[\s*&]+)+"
 _VARIABLE = re.compile(rf"\s*{_NOT_A_TYPE}{_TYPE}(?P<name>[A-Za-z_]\w*)\s*(?:\[[^\]]*\]\s*)*(?:=[^=]|;)")
@@ -36,7 +40,7 @@ class Clashes:
     def reason(self, placement: Placement) -> str | None:
         if placement.is_absorbed:
             return None
-        checks = [self._loses_an_edit]
+        checks = [self._loses_an_edit, self._is_another_version]
         if is_c_file(placement.file.path):
             checks += [self._declares_twice, self._defines_twice, self._uses_removed_name, self._removes_used_name]
         for check in checks:
@@ -60,6 +64,22 @@ class Clashes:
                 return "upstream edited lines that the patch moves"
         return None
 
+    def _is_another_version(self, placement: Placement) -> str | None:
+        """Upstream has gained most of the hunk's new lines, but not as they stand in the patch."""
+        hunk, theirs = placement.hunk, placement.file
+        added = {text.squeeze(line) for line in placement.lines if len(line.strip()) >= _DISTINCTIVE_LENGTH}
+        if len(added) < _FEWEST_LINES:
+            return None
+        span = theirs.span_around(placement.start, placement.end)
+        new = {line for line in added if line not in hunk.base.counts} - set(
+            theirs.squeezed[placement.start : placement.end]
+        )
+        shared = new.intersection(theirs.squeezed[span.start : span.stop])
+        if len(shared) < max(_FEWEST_LINES, _MOST_OF_THEM * len(new)) or theirs.find_code(hunk.added, span):
+            return None
+        line = min(theirs.squeezed.index(line, span.start) for line in shared)
+        return f"upstream has added much the same lines, near line {line + 1}"
+
     def _declares_twice(self, placement: Placement) -> str | None:
         """Both sides add the same `case`, macro, variable, enumerator or enumerator's value to one block."""
         theirs, base = placement.file, placement.hunk.base
@@ -70,7 +90,7 @@ class Clashes:
                 other = pattern.match(text.code_of([theirs.lines[line]], theirs.path))
                 if not other or other["name"] != name or placement.start <= line < placement.end:
                     continue
-                is_new = theirs.lines.count(theirs.lines[line]) > base.lines.count(theirs.lines[line])
+                is_new = theirs.counts[theirs.squeezed[line]] > base.counts[theirs.squeezed[line]]
                 if is_new and _is_same_block(placement, line):
                     return f"upstream has added {name} too, at line {line + 1}"
         return None

@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Sequence
 from enum import Enum
 from functools import cached_property, lru_cache
@@ -56,6 +57,11 @@ class Document(Target):
         """Lines without their spacing, for aligning code that was indented anew."""
         return [" ".join(line.split()) for line in self.lines]
 
+    @cached_property
+    def counts(self) -> Counter[str]:
+        """Of the squeezed lines."""
+        return Counter(self.squeezed)
+
     def line_at(self, index: int) -> str:
         """Empty beyond the ends."""
         if index in self.span:
@@ -63,7 +69,14 @@ class Document(Target):
         return ""
 
     def lines_with(self, word: str, span: range) -> list[int]:
-        return [index for index, line in enumerate(self.lines[span.start : span.stop], span.start) if word in line]
+        found = []
+        end = self.offsets[min(span.stop, len(self.lines))]
+        position = self.text.find(word, self.offsets[min(span.start, len(self.lines))], end)
+        while 0 <= position < end:
+            line = bisect_right(self.offsets, position) - 1
+            found.append(line)
+            position = self.text.find(word, self.offsets[line + 1], end)
+        return found
 
     def region_of(self, start: int, end: int) -> Region | None:
         """The innermost definition around those lines. An insertion at its edge is outside it."""
@@ -83,9 +96,14 @@ class Document(Target):
         region = self.region_of(start, end)
         return region.span if region else self.span
 
+    def regions_starting_in(self, start: int, end: int) -> list[Region]:
+        if start >= end:
+            return []
+        first_lines = [start, *(line for line in self._section_starts if start < line < end)]
+        return [region for line in first_lines for region in self._regions_near(line) if start <= region.start < end]
+
     def regions_within(self, start: int, end: int) -> list[Region]:
-        found = {region for line in range(start, end) for region in self._regions_near(line)}
-        return sorted(region for region in found if start <= region.start and region.end <= end)
+        return [region for region in self.regions_starting_in(start, end) if region.end <= end]
 
     def regions_named(self, name: str) -> list[Region]:
         """More than one where a function has overloads, or a version for each branch of an `#if`."""

@@ -51,17 +51,15 @@ class FileMerge:
         placed = {hunk: cascade.run() for hunk, cascade in cascades.items()}
         if theirs is None and may_drop and self._is_gone(placed):
             return [self._dropped(hunk) for hunk in self.hunks]
-        placed.update({hunk: [] for hunk in unsound_hunks(placed, ours)})
-        if all(placed.values()):
-            placed = self._carried_if_git_agrees(placed)
-        else:
+        placed = _unless_duplicates(self._carried_if_git_agrees(placed))
+        placed.update({hunk: [] for hunk in unsound_hunks(placed, self.versions)})
+        if not all(placed.values()):
             placed = self._as_git_places_them() or placed
 
         clashes = Clashes(ours, self.moves, patch_lines)
         reasons = {}
         for hunk, placements in placed.items():
-            placed[hunk] = [unless_duplicate(one) for one in placements]
-            for reason in filter(None, map(clashes.reason, placed[hunk])):
+            for reason in filter(None, map(clashes.reason, placements)):
                 reasons[hunk] = reason
         return with_conflicts(placed, reasons, lambda hunk: cascades[hunk].alignment_for_markers())
 
@@ -78,7 +76,7 @@ class FileMerge:
         placements = [one for found in placed.values() for one in found]
         if not any(one.state == State.MERGED for one in placements) or self.git_result is None:
             return placed
-        if len({one.file.path for one in placements}) > 1:
+        if not all(placed.values()) or len({one.file.path for one in placements}) > 1:
             return placed
         if markers.write(markers.in_order(placements))[0] != Entry(self.git_result).text:
             return placed
@@ -101,7 +99,10 @@ class FileMerge:
                 if placement is None:
                     return None
                 placements.append(placement)
-        return None if unsound_hunks(placed, self.versions.ours) else placed
+        placed = _unless_duplicates(placed)
+        if unsound_hunks(placed, self.versions):
+            return None
+        return placed
 
     def _traced(self, change: Hunk, placed: Placed) -> Placement | None:
         """A change that git made to theirs, as the placement of the hunk that it most likely comes from."""
@@ -129,6 +130,10 @@ class FileMerge:
         if hunk.is_deletion and deleted_lines_survive(placement, self.moves):
             return None
         return placement
+
+
+def _unless_duplicates(placed: Placed) -> Placed:
+    return {hunk: [unless_duplicate(one) for one in placements] for hunk, placements in placed.items()}
 
 
 def _as_carried(placement: Placement) -> Placement:

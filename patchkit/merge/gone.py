@@ -1,5 +1,7 @@
 """Tells code that upstream removed from code that it only moved."""
 
+from collections import Counter
+
 from patchkit.merge import text
 from patchkit.merge.document import Document
 from patchkit.merge.hunk import Hunk, Placement
@@ -24,8 +26,9 @@ def deleted_lines_survive(placement: Placement, moves: Moves) -> bool:
     if (was == base.span) == (now == theirs.span) and _count(deleted, theirs, now) >= _count(deleted, base, was):
         return True
     # Further away, only a line that stood nowhere else is surely the same one.
-    own = [line for line in deleted if len(line) >= TELLING_LENGTH and base.squeezed.count(line) == deleted.count(line)]
-    if any(line in theirs.squeezed for line in own):
+    telling = Counter(line for line in deleted if len(line) >= TELLING_LENGTH)
+    own = {line for line, count in telling.items() if base.counts[line] == count}
+    if not own.isdisjoint(theirs.counts):
         return True
     clues = [line.strip() for line in hunk.removed if text.squeeze(line) in own]
     clues = [clue for clue in clues if len(clue) >= _DISTINCTIVE_LENGTH][:_MOST_CLUES]

@@ -149,7 +149,7 @@ class Moves:
         wanted = {hunk.base.squeezed[line]: line for line in probes}
         was = self.base_of(file)
         if was and file.path != hunk.base.path:
-            wanted = {words: line for words, line in wanted.items() if words not in was.squeezed}
+            wanted = {words: line for words, line in wanted.items() if words not in was.counts}
         hits = [
             (line - wanted[words] + hunk.start, wanted[words])
             for line, words in enumerate(file.squeezed)
@@ -204,8 +204,7 @@ def longest_lines(source: Document) -> list[str]:
 
 def unique_lines_near(hunk: Hunk) -> list[int]:
     """Nearest first."""
-    lines = hunk.base.squeezed
-    counts = Counter(lines)
+    lines, counts = hunk.base.squeezed, hunk.base.counts
     near = range(max(hunk.start - _REACH, 0), min(hunk.end + _REACH, len(lines)))
     unique = [line for line in near if len(lines[line]) >= TELLING_LENGTH and counts[lines[line]] == 1]
     return sorted(unique, key=lambda line: abs(line - hunk.start))[:_PROBES]

@@ -68,7 +68,13 @@ def merge_edited_lines(hunk: Hunk, alignment: Alignment) -> Placement | None:
 
 
 def merge_rewrapped_lines(hunk: Hunk, alignment: Alignment) -> Placement | None:
-    return _merge_tokens(hunk, alignment, alignment.between_kept(hunk.start, hunk.end))
+    """Only where upstream has the same statements: one that it added must be placed as a line, with its scope."""
+    stretch = alignment.between_kept(hunk.start, hunk.end)
+    was = "".join(hunk.base.lines[stretch.old_start : stretch.old_end])
+    now = "".join(alignment.theirs.lines[stretch.new_start : stretch.new_end])
+    if any(was.count(mark) != now.count(mark) for mark in ";{}"):
+        return None
+    return _merge_tokens(hunk, alignment, stretch)
 
 
 def replace_reformatted_lines(hunk: Hunk, alignment: Alignment) -> Placement | None:

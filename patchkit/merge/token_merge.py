@@ -24,12 +24,12 @@ def merge_tokens(base_text: str, our_text: str, their_text: str) -> str | None:
     base, ours, theirs = _Tokens(base_text), _Tokens(our_text), _Tokens(their_text)
     if not all(0 < len(side.words) <= _MOST_TOKENS for side in (base, ours, theirs)) or base.words == ours.words:
         return None
-    their_changes = _changes(base, theirs)
-    if len(their_changes) > 1 and likeness(base.words, theirs.words) < ALIKE:
+    our_changes, their_changes = _changes(base, ours), _changes(base, theirs)
+    if _is_rewrite(base, ours, our_changes) or _is_rewrite(base, theirs, their_changes):
         return None
     merged = their_text
     # From the end, so that the offsets of the earlier tokens stay true.
-    for change in reversed(_changes(base, ours)):
+    for change in reversed(our_changes):
         met = [other for other in their_changes if _collide(change, other)]
         if [_edit(other, theirs) for other in met] == [_edit(change, ours)]:
             continue
@@ -47,6 +47,11 @@ def merge_tokens(base_text: str, our_text: str, their_text: str) -> str | None:
 def _changes(old: _Tokens, new: _Tokens) -> list[Change]:
     steps = SequenceMatcher(None, old.words, new.words, autojunk=False).get_opcodes()
     return [Change(*step[1:]) for step in steps if step[0] != "equal"]
+
+
+def _is_rewrite(base: _Tokens, side: _Tokens, changes: list[Change]) -> bool:
+    """The few tokens that a rewrite has in common with the base are no place for the other side's edits."""
+    return len(changes) > 1 and likeness(base.words, side.words) < ALIKE
 
 
 def _edit(change: Change, side: _Tokens) -> tuple[int, int, list[str]]:
