@@ -15,7 +15,7 @@ from patchkit.merge.git_merge import git_merge
 from patchkit.merge.gone import deleted_lines_survive, is_gone_with_its_file
 from patchkit.merge.hunk import Hunk, Placed, Placement, absorbed_at, hunks_between
 from patchkit.merge.moves import Moves
-from patchkit.merge.scopes import is_in_own_definition, was_split_off
+from patchkit.merge.scopes import is_in_own_definition, overlaps_its_definition, was_split_off
 from patchkit.results import State
 from patchkit.support.trees import Entry
 
@@ -108,15 +108,16 @@ class FileMerge:
         """A change that git made to theirs, as the placement of the hunk that it most likely comes from."""
 
         def distance(hunk: Hunk) -> tuple[bool, bool, int]:
-            is_same = (hunk.added, hunk.removed) == (change.added, change.removed)
             shared = set(hunk.added) & set(change.added) | set(hunk.removed) & set(change.removed)
-            return not is_same, bool(placed[hunk]), -len(shared)
+            return not _is_same_change(hunk, change), bool(placed[hunk]), -len(shared)
 
         for hunk in sorted(self.hunks, key=distance):
             placement = Placement(hunk, change.base, change.start, change.end, change.added, State.CARRIED)
             if is_in_own_definition(placement, self.moves) or was_split_off(placement, self.moves):
                 return placement
-            if (hunk.added, hunk.removed) != (change.added, change.removed):
+            if overlaps_its_definition(placement) and not _is_same_change(hunk, change):
+                return placement
+            if not _is_same_change(hunk, change):
                 break
         return None
 
@@ -130,6 +131,10 @@ class FileMerge:
         if hunk.is_deletion and deleted_lines_survive(placement, self.moves):
             return None
         return placement
+
+
+def _is_same_change(one: Hunk, other: Hunk) -> bool:
+    return (one.added, one.removed) == (other.added, other.removed)
 
 
 def _unless_duplicates(placed: Placed) -> Placed:

@@ -40,7 +40,7 @@ def delete_edited_lines(hunk: Hunk, alignment: Alignment) -> Placement | None:
 
 def follow_renames(hunk: Hunk, alignment: Alignment) -> Placement | None:
     """All that upstream did to the lines is to rename things, and the old names are gone from its file."""
-    place = _descendants(hunk, alignment)
+    place = _descendants(hunk, alignment) or _successors(hunk, alignment)
     if place is None:
         return None
     was, now = text.tokens(hunk.removed), text.tokens(alignment.theirs.lines[place.start : place.stop])
@@ -79,14 +79,12 @@ def merge_rewrapped_lines(hunk: Hunk, alignment: Alignment) -> Placement | None:
 
 def replace_reformatted_lines(hunk: Hunk, alignment: Alignment) -> Placement | None:
     """Upstream's lines hold the very same tokens, so nothing of theirs is lost with them."""
-    stretch = alignment.between_known(hunk.start, hunk.end)
-    if (stretch.old_start, stretch.old_end) != (hunk.start, hunk.end) or text.indent_matters(hunk.base.path):
+    place = _successors(hunk, alignment)
+    if place is None or text.indent_matters(hunk.base.path):
         return None
-    if text.tokens(hunk.removed) != text.tokens(alignment.theirs.lines[stretch.new_start : stretch.new_end]):
+    if text.tokens(hunk.removed) != text.tokens(alignment.theirs.lines[place.start : place.stop]):
         return None
-    if _competes_with_neighbours(hunk, alignment, range(stretch.new_start, stretch.new_end)):
-        return None
-    return put(hunk, alignment, stretch.new_start, stretch.new_end, LAYOUT_CHANGED)
+    return put(hunk, alignment, place.start, place.stop, LAYOUT_CHANGED)
 
 
 def _descendants(hunk: Hunk, alignment: Alignment) -> range | None:
@@ -98,6 +96,14 @@ def _descendants(hunk: Hunk, alignment: Alignment) -> range | None:
     if any(alignment.became(line) != now for line, now in enumerate(place, hunk.start)):
         return None
     return place
+
+
+def _successors(hunk: Hunk, alignment: Alignment) -> range | None:
+    """Whatever upstream has between the hunk's two neighbours, if both are still there."""
+    stretch = alignment.between_known(hunk.start, hunk.end)
+    if (stretch.old_start, stretch.old_end) != (hunk.start, hunk.end):
+        return None
+    return range(stretch.new_start, stretch.new_end)
 
 
 def _competes_with_neighbours(hunk: Hunk, alignment: Alignment, place: range) -> bool:

@@ -1,8 +1,13 @@
 """Checks a place by the definition around it. A line diff alone can pair look-alike functions wrongly."""
 
+from patchkit.merge import text
 from patchkit.merge.document import Region, Scope
 from patchkit.merge.hunk import Placement
 from patchkit.merge.moves import Moves
+from patchkit.results import State
+
+# Lower than for a file, as the diff has put the two in one place already.
+_RENAMED_SHARE = 0.3
 
 
 def is_in_own_definition(placement: Placement, moves: Moves) -> bool:
@@ -14,7 +19,7 @@ def is_in_own_definition(placement: Placement, moves: Moves) -> bool:
     if now is None or was.scope is not now.scope:
         return False
     if was.name != now.name:
-        return not base.regions_named(now.name) and not moves.namesakes(base, was).exist
+        return _is_renamed(placement, was, now) and not moves.namesakes(base, was).exist
     signature = theirs.lines[now.start].split()
     if signature == base.lines[was.start].split():
         return True
@@ -43,6 +48,27 @@ def was_split_off(placement: Placement, moves: Moves) -> bool:
         return False
     rest = moves.namesakes(hunk.base, was).alignment
     return rest is not None and rest.kept(hunk.start - 1) is None and rest.kept(hunk.end) is None
+
+
+def overlaps_its_definition(placement: Placement) -> bool:
+    """For a hunk that reaches across definitions, of which `placement` is only a part."""
+    hunk, now = placement.hunk, _region_at(placement)
+    if hunk.region is not None:
+        return False
+    if now is None:
+        return True
+    return any(was.start < hunk.end and hunk.start < was.end for was in hunk.base.regions_named(now.name))
+
+
+def _is_renamed(placement: Placement, was: Region, now: Region) -> bool:
+    """As opposed to removed, with a new definition in its place."""
+    base = placement.hunk.base
+    if base.regions_named(now.name):
+        return False
+    if placement.state == State.CARRIED:
+        return True
+    body = {line for line in base.squeezed[was.start + 1 : was.end] if text.names([line])}
+    return len(body.intersection(placement.file.squeezed[now.start : now.end])) >= _RENAMED_SHARE * len(body)
 
 
 def _region_at(placement: Placement) -> Region | None:
