@@ -5,18 +5,17 @@ from pathlib import Path
 
 import pytest
 from archives import source, tar
+from bumps import ONE, SRC, TWO, project, with_a_conflict
 from helpers import RULES, contents, edit, function, killed_at, recipe, serving, write
 from test_sources import index_with
 
 from patchkit.commands.demo import MAIN_FILE, OWN_CURES
 from patchkit.recipe.load import load_recipe
 
-SRC = Path(".patchkit/r/src")
-ONE, TWO = function("one"), function("two")
 
-
-def project():
-    return {path: entry for path, entry in contents(".").items() if path.startswith(("p/", "r.yaml"))}
+@pytest.fixture
+def conflict(repo):
+    return with_a_conflict(repo)
 
 
 def own_cures(fork):
@@ -50,13 +49,15 @@ def test_the_turboquant_story_with_both_cures_in_one_plain_diff(cli, fork):
     assert "cudaEventCreateWithFlags(&event" in (SRC / MAIN_FILE).read_text()
 
 
-def test_patches_that_are_not_the_projects_own_are_only_reported(cli, fork):
+def test_retired_patches_that_are_not_the_projects_own_only_leave_its_series(cli, fork):
     recipe(fork, [RULES, copied_rules() / "0002-event-create-with-flags.yaml"])
     recipe(fork, ["p"], name="sibling.yaml")
     own_cures(fork)
     warnings = cli("bump", "r.yaml", "--json").json["warnings"]
     assert ["outside the recipe's project" in warnings[0], "also used by sibling.yaml" in warnings[2]] == [True, True]
     assert len(list(Path("p").iterdir())) == len(list(RULES.iterdir())) == 2
+    assert load_recipe("r.yaml").patches == ()
+    assert cli("check", "sibling.yaml", "--json").states == ["applies", "applies"]
 
 
 def test_a_shared_diff_that_needs_rewriting_is_refused(cli, repo):
@@ -89,20 +90,6 @@ def test_a_retired_patch_takes_its_entry_along(cli, repo, listed, left):
         listed.replace("\n", "\r\n"), left.replace("\n", "\r\n")
     ).encode("utf-16")
     assert contents("p") == {"b.patch": untouched}
-
-
-@pytest.fixture
-def conflict(repo):
-    """The second of three patches conflicts."""
-    repo.commit({"a.c": ONE + TWO, "b.c": ONE})
-    steps = [
-        {"a.c": ONE + function("two", "2")},
-        {"a.c": function("one", "2") + function("two", "2")},
-        {"b.c": function("one", "2")},
-    ]
-    recipe(repo, [repo.series("p", *steps)])
-    repo.commit({"a.c": function("one", "3") + TWO}, "Scale by <b>three</b> @someone #12")
-    return project()
 
 
 def test_resolve_and_continue(cli, repo, conflict):

@@ -1,5 +1,6 @@
 # Moves the pin each night, and opens a pull request. A conflict fails the run, with its report in the summary.
 # Set RECIPE, and replace OWNER/patchkit@main with where patchkit is hosted.
+# In the repository's Settings > Actions > General, turn on "Allow GitHub Actions to create and approve pull requests".
 name: bump
 on:
   schedule:
@@ -22,6 +23,7 @@ jobs:
           arguments: |
             bump
             ${{ env.RECIPE }}
+            --fix
             --summary=${{ runner.temp }}/summary.md
       - name: Open or update the pull request
         env:

@@ -93,6 +93,8 @@ class BumpState:
     upstream_commits: list[str] = field(default_factory=list)
     shown: list[str] = field(default_factory=list)
     """Digests of the results that earlier runs printed."""
+    compiler_errors: list[str] = field(default_factory=list)
+    """Digests of those that it has stopped at already."""
     final_files: Ids = field(default_factory=dict)
     """Set just before the recipe and patches are written: the ids that they will then have."""
 

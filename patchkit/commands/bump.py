@@ -171,8 +171,7 @@ def _act(run: BumpRun, action: Action) -> None:
         if stop is None:
             raise UsageError("the bump has not stopped at a patch", "Use --continue or --abort.")
         state.skipped.append(stop.key)
-        state.stop = None
-        tree.folder.save(state)
+        tree.forget_stop()
     elif stop:
         tree.take_resolution(run.pins.new, stop)
     _run_or_stay(run)

@@ -2,62 +2,86 @@
 
 from dataclasses import replace
 
-from patchkit.events import Recorder
+from patchkit.events import Listener, Recorder
 from patchkit.ggml.layout import find_layout
 from patchkit.patching.plan import make_plan
 from patchkit.results import Finding, Severity
+from patchkit.scan.baseline import is_new
 from patchkit.stages.bump.pins import Pins
 from patchkit.stages.bump.report import Reporter
-from patchkit.stages.scan import cure, scan_tree
+from patchkit.stages.scan import findings_of
 from patchkit.support.trees import Tree
 from patchkit.support.wording import counted
 
 
 def scan_new_tree(pins: Pins, tree: Tree, reporter: Reporter, has_conflicts: bool) -> dict[str, str]:
     """Findings never fail a bump. Returns the cures to add, by file name."""
-    session, recorder = pins.session, pins.session.recorder
-    build = session.recipe.build
-    if (build and build.variant != "hipblas") or not find_layout(tree):
+    recipe, recorder = pins.session.recipe, pins.session.recorder
+    if (recipe.build and recipe.build.variant != "hipblas") or not find_layout(tree):
         return {}
     cures: dict[str, str] = {}
     with recorder.stage("scan"):
-        if pins.state.fix and not has_conflicts:
-            quiet = Recorder()
-            cures, _ = cure(tree, pins.setting, session.recipe.waivers, quiet)
-            findings = quiet.report.findings
-        else:
-            findings = _findings(pins, tree)
+        findings = findings_of(tree, pins.setting, recipe.waivers, _wanted_rocm(pins))
+        if pins.state.fix and not has_conflicts and _errors(findings):
+            cures, findings = _cure(pins, tree)
         findings = _told_apart(pins, findings)
         for finding in findings:
             reporter.finding(finding)
-        errors = [finding for finding in findings if finding.severity == Severity.ERROR]
+        errors = _errors(findings)
         if not errors:
-            recorder.info("nothing found that breaks the HIP build")
+            recorder.info("the scan found no error")
     if errors:
         new = sum(bool(finding.is_new) for finding in errors)
-        problem = f"{counted(len(errors), 'fault')} will break the HIP build, {new} of them new"
+        problem = f"{counted(len(errors), 'error')} will break the HIP build ({new} new)"
         recorder.warning(f"{problem}. {_next_step(pins, has_conflicts)}")
     return cures
 
 
-def _findings(pins: Pins, tree: Tree) -> list[Finding]:
-    quiet = Recorder()
-    scan_tree(tree, pins.setting, pins.session.recipe.waivers, quiet)
-    return quiet.report.findings
+class _Progress(Listener):
+    """Passes on only the progress of another stage."""
+
+    def __init__(self, outer: Listener) -> None:
+        self.outer = outer
+
+    def progress(self, done: int, total: int, text: str) -> None:
+        self.outer.progress(done, total, text)
+
+
+def _cure(pins: Pins, tree: Tree) -> tuple[dict[str, str], list[Finding]]:
+    """The cures, and the findings that remain, which are not reported until they are told apart."""
+    from patchkit.stages.fix import fix_stage
+
+    session = pins.session
+    inner = Recorder(_Progress(session.recorder.listener))
+    fixed = fix_stage(tree, pins.setting, session.recipe.waivers, inner, wanted_rocm=_wanted_rocm(pins))
+    for notice in inner.report.notices:
+        session.recorder.notice(notice)
+    for warning in inner.report.warnings:
+        session.recorder.warning(warning)
+    return fixed.patches, inner.report.findings
 
 
 def _told_apart(pins: Pins, findings: list[Finding]) -> list[Finding]:
     """The old pin is scanned only if there is something to compare."""
-    if not findings or pins.old.manifest == pins.new.manifest:
-        return [replace(finding, is_new=False) for finding in findings]
-    old = _findings(pins, make_plan(pins.session.patches, pins.old, pins.setting).tree)
-    known = {(finding.kind, finding.symbol, finding.file) for finding in old}
-    return [replace(finding, is_new=(finding.kind, finding.symbol, finding.file) not in known) for finding in findings]
+    earlier = findings
+    if findings and pins.old.manifest != pins.new.manifest:
+        old_tree = make_plan(pins.session.patches, pins.old, pins.setting).tree
+        earlier = findings_of(old_tree, pins.setting, pins.session.recipe.waivers, _wanted_rocm(pins))
+    return [replace(finding, is_new=is_new(finding, earlier)) for finding in findings]
+
+
+def _errors(findings: list[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.severity == Severity.ERROR]
+
+
+def _wanted_rocm(pins: Pins) -> str:
+    build = pins.session.recipe.build
+    return build.rocm if build else ""
 
 
 def _next_step(pins: Pins, has_conflicts: bool) -> str:
     if has_conflicts:
         return "Some may be the conflicting patches' to cure."
     if pins.state.fix:
-        return "No cure for them is safe to write unaided."
+        return "No cure is safe to write unaided."
     return f"Try `{pins.session.command('scan', '--fix')}`."

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from patchkit.bump.carried import summarise
+from patchkit.bump.carried import Carried, summarise
 from patchkit.bump.carry import CarriedSeries
 from patchkit.bump.commits import with_commits
 from patchkit.events import Recorder
@@ -35,6 +35,14 @@ class Reporter:
                 self.recorder.add(result)
         if unchanged:
             self.recorder.info(f"{counted(unchanged, 'other patch', 'other patches')} as before")
+
+    def revise(self, series: CarriedSeries, step: Carried) -> None:
+        """One step has another outcome after all."""
+        steps = [step if one.key == step.key else one for one in series.of(step.patch)]
+        result = summarise(step.patch, steps)
+        order = list(dict.fromkeys(one.patch.path for one in series.steps))
+        self.recorder.report.patches[order.index(step.patch.path)] = result
+        self.recorder.listener.result(result)
 
     def finding(self, finding: Finding) -> None:
         if self._is_new(replace(finding, line=0)):

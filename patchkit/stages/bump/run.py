@@ -16,11 +16,13 @@ from patchkit.project.verdict import report_plan
 from patchkit.project.workdir import WorkDir
 from patchkit.results import State
 from patchkit.source.history import compare_url
+from patchkit.stages.bump.compiler import MergeCheck
 from patchkit.stages.bump.faults import scan_new_tree
 from patchkit.stages.bump.pins import Pins
 from patchkit.stages.bump.report import Reporter
 from patchkit.stages.bump.tree import BumpTree
 from patchkit.stages.bump.write import add_cures, bumped_project, preview
+from patchkit.support.cache import digest
 from patchkit.support.files import shown
 from patchkit.support.trees import Overlay
 from patchkit.support.wording import counted, listed
@@ -69,9 +71,11 @@ class BumpRun:
         if series.conflicts:
             if self._is_first:
                 scan_new_tree(self.pins, series.tree, self._reporter, has_conflicts=True)
-            raise self._stop(series)
-        self.session.add_copies(Overlay(series.tree.base, series.tree.changes))  # fails if their folder is gone
+            raise self._stop(series.conflicts)
+        whole = Overlay(series.tree.base, series.tree.changes)
+        self.session.add_copies(whole)
         project = bumped_project(self.session, self.state, series)
+        self._compile(series, whole)
         add_cures(project, scan_new_tree(self.pins, series.tree, self._reporter, has_conflicts=False))
         self._write(project)
 
@@ -124,10 +128,32 @@ class BumpRun:
                 self.recorder.info(f"upstream has {count} {report.compare_url or ''}".rstrip())
         report.upstream_commits = state.upstream_commits
 
-    def _stop(self, series: CarriedSeries) -> PatchError:
-        first = series.conflicts[0]
+    def _compile(self, series: CarriedSeries, whole: Overlay) -> None:
+        """A merge that the compiler rejects stops the bump, once: the error may also be upstream's own."""
+        check = MergeCheck(self.session, series)
+        if self.tree is None:
+            check.skip("a dry run leaves the work tree alone")
+            return
+        built = check.find_build()
+        if built is None:
+            return
+        self.tree.forget_stop()
+        self.tree.become(self.pins.new, whole.changes)
+        errors = check.run(built)
+        names = {digest(error.file, error.message.partition("\n")[0]) for error in errors}
+        cause = check.likeliest_cause(errors)
+        if cause and not names.issubset(self.state.compiler_errors):
+            self.state.compiler_errors += sorted(names)
+            held = cause.held("the compiler rejects the merge")
+            self._reporter.revise(series, held)
+            raise self._stop([held])
+        if errors:
+            self.recorder.warning(f"the compiler finds {counted(len(errors), 'error')} in the files that were merged")
+
+    def _stop(self, conflicts: list[Carried]) -> PatchError:
+        first = conflicts[0]
         message = f"{first.patch.name} conflicts"
-        others = {one.patch.path for one in series.conflicts} - {first.patch.path}
+        others = {one.patch.path for one in conflicts} - {first.patch.path}
         if others:
             message += f", and {len(others)} more after it"
         message += "; the recipe and patches are unchanged"

@@ -49,9 +49,7 @@ class BumpTree:
         """The tree as this run took its resolution from it."""
 
     def stop_at(self, source: Snapshot, stopped: Carried) -> None:
-        # A state that names a stop promises that its markers are in the tree, and no others.
-        self.state.stop = None
-        self.folder.save(self.state)
+        self.forget_stop()
         self.become(source, stopped.after.changes)
         self.record_stop(stopped, stopped.merged.changes)
         self.folder.save(self.state)
@@ -62,6 +60,11 @@ class BumpTree:
             self._repository.show(source, stopped)
         except GitFailure as failure:
             self.recorder.warning(f"`git diff` and `git mergetool` will not work in the tree: {failure}")
+
+    def forget_stop(self) -> None:
+        """Before the tree changes: a state that names a stop promises that the tree holds that conflict."""
+        self.state.stop = None
+        self.folder.save(self.state)
 
     def record_stop(self, stopped: Carried, files: Collection[str]) -> None:
         blobs = self.folder.blobs
@@ -80,6 +83,7 @@ class BumpTree:
         self.remove_repository()
         if self._taken:
             self.work.sync(*self._taken, discard_edits=True)
+            self._taken = None
         self.work.sync(source, changes, discard_edits=True)
 
     def remove_repository(self) -> None:
