@@ -68,9 +68,19 @@ def test_a_bad_command_is_refused(cli, repo, command, said):
     assert said in cli("check", recipe(repo, extra=f"smoke: {{commands: [{command}]}}\n", pin="main"), code=2).text
 
 
-def test_a_program_that_crashes_at_its_start_fails(cli):
-    compile_c("bin/whisper-cli", "int main(void) { return *(volatile int *) 0; }")
-    assert "whisper-cli was killed by SIGSEGV" in cli("smoke", "bin", code=7).text
+@pytest.mark.parametrize(
+    ("body", "code", "said"),
+    [
+        ('warnx("failed to initialize ROCm: no ROCm-capable device"); raise(SIGSEGV)', 7, "killed by SIGSEGV"),
+        ('warnx("error: no ROCm-capable device"); raise(SIGABRT)', 0, "started whisper-cli"),
+        ("pause()", 7, "hung"),
+        ('warnx("listening"); pause()', 0, "started whisper-cli"),
+    ],
+)
+def test_a_program_must_start_though_it_may_need_a_gpu_or_not_end(cli, body, code, said):
+    includes = "#include <err.h>\n#include <signal.h>\n#include <unistd.h>\n"
+    compile_c("bin/whisper-cli", f"{includes}int main(void) {{ {body}; }}")
+    assert said in cli("smoke", "bin", "--timeout", "2", code=code).text
 
 
 def test_strangers_in_the_folder_are_not_started(cli, tmp_path):

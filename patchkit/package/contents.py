@@ -7,8 +7,9 @@ from pathlib import Path
 
 from patchkit.errors import BuildError
 from patchkit.package.needs import is_of_glibc
+from patchkit.smoke.binaries import Binaries
+from patchkit.smoke.loader import linkage
 from patchkit.smoke.programs import elf_files
-from patchkit.support import process
 from patchkit.toolchain.kernel_data import data_files
 from patchkit.toolchain.model import Toolchain
 
@@ -56,11 +57,10 @@ def _place_of_data(library: str, relative: str) -> str:
 
 def _linked(programs: Iterable[Path], folder: Path, toolchain: Toolchain) -> dict[str, Path]:
     """By name, at the paths that the tools see."""
-    listing = process.run(toolchain.command(["ldd", *programs], folder)).output
-    missing = re.findall(r"\t(\S+) => not found", listing)
-    if missing:
-        raise BuildError(f"{missing[0]} is needed but cannot be found", "Run `patchkit doctor`.")
-    return {name: Path(path) for name, path in re.findall(r"\t(\S+) => (/.*) \(0x", listing)}
+    libraries = linkage(Binaries(folder, folder, toolchain), list(programs))
+    if libraries.missing:
+        raise BuildError(str(libraries.missing[0]), "Run `patchkit doctor`.")
+    return {path.name: path for path in libraries.found}
 
 
 def _loaded_later(linked: dict[str, Path], toolchain: Toolchain) -> dict[str, Path]:

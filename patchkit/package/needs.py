@@ -48,4 +48,4 @@ def _linked_names(path: Path) -> list[str]:
         section = ELFFile(stream).get_section_by_name(".dynamic")
         if not isinstance(section, DynamicSection):
             return []
-        return [tag.needed for tag in section.iter_tags("DT_NEEDED")]
+        return [tag.needed for tag in section.iter_tags("DT_NEEDED")]  # type: ignore[attr-defined]

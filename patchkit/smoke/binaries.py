@@ -34,6 +34,11 @@ class Binaries:
     def with_env(self, env: Mapping[str, str]) -> "Binaries":
         return replace(self, env={**self.env, **env})
 
+    def finding(self, libraries: Sequence[Path]) -> "Binaries":
+        """With the folders of these libraries on the loader's search path."""
+        folders = dict.fromkeys(str(library.parent) for library in libraries)
+        return self.with_env({"LD_LIBRARY_PATH": ":".join(folders)})
+
     def on_cpu(self) -> "Binaries":
         return self.with_env(_NO_GPU)
 

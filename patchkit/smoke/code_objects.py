@@ -1,10 +1,11 @@
-"""Reads which GPU targets a HIP binary holds code for."""
+"""Reads which GPU targets a HIP binary holds code for, from clang's offload bundles."""
 
 import io
 import re
 import struct
 import zlib
 from pathlib import Path
+from typing import NamedTuple
 
 import zstandard
 from elftools.common.exceptions import ELFError
@@ -12,11 +13,30 @@ from elftools.elf.elffile import ELFFile
 
 from patchkit.smoke.verdicts import Failed
 
-_PLAIN, _COMPRESSED = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
+_PLAIN = b"__CLANG_OFFLOAD_BUNDLE__"
+_COMPRESSED = b"CCOB"
 _BUNDLE = re.compile(re.escape(_PLAIN) + b"|" + _COMPRESSED + b"[\x01-\x03]\0[\0\x01]\0")
 # After magic, version and method: the bundle's size (from version 2), the unpacked size, and a hash.
 _COMPRESSED_HEADERS = {1: "<8xI8x", 2: "<8xII8x", 3: "<8xQQ8x"}
-_TABLE_BYTES = 1 << 16
+_ZLIB = 0
+_ENTRY = struct.Struct("<QQQ")
+_MOST_ENTRIES = 1000  # there are fewer targets than that, so a greater count is damage
+_TABLE_BYTES = 1 << 16  # room for that many entries
+_ENOUGH_TO_UNPACK = 1 << 20  # a block of either method is smaller
+
+
+class _Entry(NamedTuple):
+    id: str
+    offset: int
+    size: int
+
+    @property
+    def target(self) -> str:
+        """`hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-` has it after the kind and a triple. Empty for the host's entry."""
+        found = re.fullmatch(r"hip.*?-(gfx.*|amdgcnspirv)", self.id)
+        if found is None:
+            return ""
+        return found[1]
 
 
 def fat_binary(path: Path) -> bytes | None:
@@ -24,57 +44,66 @@ def fat_binary(path: Path) -> bytes | None:
     try:
         with path.open("rb") as stream:
             section = ELFFile(stream).get_section_by_name(".hip_fatbin")
-            return None if section is None else bytes(section.data())
+            if section is None:
+                return None
+            return bytes(section.data())
     except (ELFError, OSError):
         return None
 
 
-def _entries(table: memoryview | bytes) -> list[tuple[str, int, int]]:
-    """Each entry's id, offset and size."""
-    (count,) = struct.unpack_from("<Q", table, len(_PLAIN))
-    position, entries = len(_PLAIN) + 8, []
-    for _ in range(min(count, 1000)):
-        offset, size, length = struct.unpack_from("<QQQ", table, position)
-        position += 24 + length
-        entries.append((bytes(table[position - length : position]).decode(), offset, size))
-    return entries
+def bundle_targets(section: bytes) -> list[set[str]]:
+    """One set for each source file that was linked in."""
+    bundles = []
+    position = 0
+    while found := _BUNDLE.search(section, position):
+        data = memoryview(section)[found.start() :]
+        try:
+            if found[0] == _PLAIN:
+                entries, length = _read_plain(data)
+            else:
+                entries, length = _read_compressed(data)
+        except (struct.error, ValueError, OverflowError, zlib.error, zstandard.ZstdError):
+            raise Failed(f"the code object bundle at offset {found.start()} is damaged") from None
+        bundles.append({entry.target for entry in entries if entry.size} - {""})
+        position = max(found.start() + length, found.end())
+    return bundles
 
 
-def _target(entry_id: str) -> str:
-    """`hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-` has it after the kind and four parts of a triple."""
-    found = re.search(r"-(gfx.*|amdgcnspirv)$", entry_id)
-    return found[1] if found and entry_id.startswith("hip") else ""
+def _read_plain(data: memoryview) -> tuple[list[_Entry], int]:
+    """The entries of the bundle at the start of `data`, and its length."""
+    entries = _read_table(data)
+    whole = []
+    for entry in entries:
+        code = data[entry.offset : entry.offset + entry.size]
+        if len(code) == entry.size and any(code[:4]):  # neither cut off nor blanked
+            whole.append(entry)
+    return whole, max(entry.offset + entry.size for entry in entries)
 
 
-def _read_bundle(data: memoryview) -> tuple[set[str], int]:
-    """The targets of the bundle at the start of `data`, and its length."""
-    if data[:4] != _COMPRESSED:
-        entries = _entries(data)
-        whole = (
-            name
-            for name, offset, size in entries
-            if size and offset + size <= len(data) and any(data[offset : offset + 4])
-        )
-        return set(map(_target, whole)), max(offset + size for _, offset, size in entries)
-    version, method = struct.unpack_from("<HH", data, 4)
+def _read_compressed(data: memoryview) -> tuple[list[_Entry], int]:
+    """Only the table is unpacked."""
+    version, method = struct.unpack_from("<HH", data, len(_COMPRESSED))
     header = struct.Struct(_COMPRESSED_HEADERS[version])
-    length = header.unpack_from(data)[0] if version > 1 else header.size
-    packed = data[header.size : length if version > 1 else header.size + (1 << 20)]
-    if method == 0:
+    if version == 1:  # which does not give its length
+        length = header.size
+        packed = data[header.size : header.size + _ENOUGH_TO_UNPACK]
+    else:
+        length = header.unpack_from(data)[0]
+        packed = data[header.size : length]
+    if method == _ZLIB:
         table = zlib.decompressobj().decompress(packed, _TABLE_BYTES)
     else:
         table = zstandard.ZstdDecompressor().stream_reader(io.BytesIO(packed)).read(_TABLE_BYTES)
-    return {_target(name) for name, _, size in _entries(table) if size}, length
+    return _read_table(table), length
 
 
-def bundle_targets(section: bytes) -> list[set[str]]:
-    """One set for each source file that was linked in."""
-    bundles, position = [], 0
-    while found := _BUNDLE.search(section, position):
-        try:
-            targets, length = _read_bundle(memoryview(section)[found.start() :])
-        except (struct.error, ValueError, OverflowError, zlib.error, zstandard.ZstdError):
-            raise Failed(f"the code object bundle at offset {found.start()} is damaged") from None
-        bundles.append(targets - {""})
-        position = max(found.start() + length, found.end())
-    return bundles
+def _read_table(table: memoryview | bytes) -> list[_Entry]:
+    (count,) = struct.unpack_from("<Q", table, len(_PLAIN))
+    position = len(_PLAIN) + struct.calcsize("<Q")
+    entries = []
+    for _ in range(min(count, _MOST_ENTRIES)):
+        offset, size, id_length = _ENTRY.unpack_from(table, position)
+        position += _ENTRY.size
+        entries.append(_Entry(bytes(table[position : position + id_length]).decode(), offset, size))
+        position += id_length
+    return entries

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from patchkit.events import Recorder
+from patchkit.smoke.binaries import Binaries
+from patchkit.smoke.loader import linkage
 from patchkit.smoke.programs import PERPLEXITY, elf_files, find_tool, ggml_files, has_llama_tools
-from patchkit.support import process
 from patchkit.toolchain.discover import private_toolchains
 from patchkit.toolchain.model import Toolchain
 
@@ -45,12 +46,15 @@ def toolchain_for(binaries: Path, recorder: Recorder) -> Toolchain:
     return Toolchain()
 
 
-def _starts(binaries: Path, toolchain: Toolchain) -> bool:
-    """A tool may be a wrapper script, which only a run can judge. It starts without a back end that cannot load."""
-    tool = find_tool(binaries, PERPLEXITY)
-    if tool and not process.run(toolchain.command([tool, "--version"], binaries), _START_SECONDS).ok:
+def _starts(folder: Path, toolchain: Toolchain) -> bool:
+    binaries = Binaries(folder, folder, toolchain, _START_SECONDS)
+    # A tool may be a wrapper script, which only a run can judge.
+    tool = find_tool(folder, PERPLEXITY)
+    if tool and not binaries.run([tool, "--version"]).ok:
         return False
-    files = ggml_files(binaries)
-    if is_build_output(binaries):
-        files = elf_files(binaries)
-    return not files or "not found" not in process.run(toolchain.command(["ldd", *files], binaries)).output
+    # A run says nothing of a back end that is loaded at run time, since the tools do without one that cannot load.
+    files = ggml_files(folder)
+    if is_build_output(folder):
+        files = elf_files(folder)
+    libraries = linkage(binaries, files)
+    return not libraries.missing and not libraries.outdated

@@ -22,8 +22,7 @@ _SLOW_TYPES = "iq1"
 class Library:
     def __init__(self, binaries: Binaries, startup: Startup) -> None:
         self.path = _find_library(binaries, startup)
-        folders = [path.parent for path in startup.own if is_library(path)]
-        self._binaries = binaries.on_cpu().with_env({"LD_LIBRARY_PATH": ":".join(map(str, dict.fromkeys(folders)))})
+        self._binaries = binaries.on_cpu().finding(list(filter(is_library, startup.own)))
         self._scratch = binaries.scratch
         (self._scratch / "probe.py").write_bytes(Path(library_probe.__file__).read_bytes())
         (self._scratch / "values").write_bytes(VALUES.tobytes())

@@ -4,6 +4,8 @@ import mmap
 import os
 from pathlib import Path
 
+from patchkit.smoke.verdicts import Failed
+
 QUANTIZE = "llama-quantize"
 PERPLEXITY = "llama-perplexity"
 SERVER = "llama-server"
@@ -17,6 +19,13 @@ def find_tool(folder: Path, name: str) -> Path | None:
         if path.is_file():
             return path
     return None
+
+
+def required_tool(folder: Path, name: str) -> Path:
+    path = find_tool(folder, name)
+    if path is None:
+        raise Failed(f"{name} is not in {folder}")
+    return path
 
 
 def has_llama_tools(folder: Path) -> bool:

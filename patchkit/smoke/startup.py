@@ -1,32 +1,34 @@
-"""Starts the programs, and learns from the dynamic loader which files they really use, behind any wrapper."""
+"""Starts the programs, and finds the files that they really use."""
 
 import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from patchkit.smoke import loader
 from patchkit.smoke.binaries import Binaries, tool_failed
 from patchkit.smoke.programs import (
     PERPLEXITY,
     QUANTIZE,
     SERVER,
     elf_files,
-    find_tool,
     ggml_files,
     has_llama_tools,
     is_elf,
     is_library,
+    required_tool,
 )
 from patchkit.smoke.request import SmokeRequest
 from patchkit.smoke.verdicts import Failed
 from patchkit.support.process import Completed
 from patchkit.support.wording import counted, listed
 
-_HELP_SECONDS = 20
-"""A program that is still running by then takes no notice of --help. It has started all the same."""
+_HELP_SECONDS = 60
+"""Loading ROCm's libraries from a cold disk takes a good part of that."""
 _SHELL_CODES = range(126, 160)
 """With these the shell says that a program could not start, or was killed by a signal."""
-_NEEDS_A_GPU = re.compile(r"no (ROCm|CUDA)-capable device")
+_NEEDS_A_GPU = re.compile(r"(?m)^(?!.*failed to initialize).*no (ROCm|CUDA)-capable device")
+"""Not ggml's own line, after which it goes on without a GPU."""
 _HIP_BACKENDS = ("libggml-hip.so*", "ggml*/libggml-hip.so*", "ggml*/*/libggml-hip.so*")
 """Where a back end that is loaded at run time may lie, seen from a program or from libggml."""
 _LOAD_LIBRARY = "import ctypes, sys; ctypes.CDLL(sys.argv[1])"
@@ -58,14 +60,15 @@ def start(request: SmokeRequest, binaries: Binaries) -> Startup:
     started = _choose_programs(request, files)
     if not started and not files:
         raise Failed(f"{QUANTIZE} is not in {binaries.folder}, nor is any other program or library of a ggml project")
-    traced = _start_traced(binaries, started)
+    for program in started:
+        _start(loader.tracing(binaries), program)
+    traced = loader.traced_files(binaries)
     # Behind a wrapper script, the real program has the script's name.
     names = ("libggml", "libllama", *(program.name for program in started))
     in_use = [path for path in traced if path.name.startswith(names)]
     own = _distinct(binaries, [*in_use, *_hip_backends(binaries, in_use), *files])
     if not all(map(is_elf, started)):  # a wrapper may set the search path
-        search_path = ":".join(dict.fromkeys(str(path.parent) for path in traced))
-        binaries = binaries.with_env({"LD_LIBRARY_PATH": search_path})
+        binaries = binaries.finding(traced)
     loaded = list(dict.fromkeys([*traced, *own, *_needed_libraries(binaries, own, traced)]))
     _check_relocated(request, loaded)
     return Startup(tuple(started), tuple(own), tuple(loaded))
@@ -91,13 +94,7 @@ def _choose_programs(request: SmokeRequest, files: list[Path]) -> list[Path]:
     """Of llama.cpp's forty programs, several take no --help, so only those that the suites use are started."""
     folder = request.folder
     if has_llama_tools(folder):
-        tools = []
-        for name in (QUANTIZE, PERPLEXITY):
-            tool = find_tool(folder, name)
-            if tool is None:
-                raise Failed(f"{name} is not in {folder}")
-            tools.append(tool)
-        return tools
+        return [required_tool(folder, QUANTIZE), required_tool(folder, PERPLEXITY)]
     if (folder / SERVER).is_file():
         return [folder / SERVER]
     programs = [path for path in files if not is_library(path)]
@@ -108,29 +105,24 @@ def _choose_programs(request: SmokeRequest, files: list[Path]) -> list[Path]:
     return [path for path in programs if not path.name.startswith("test-") and path.name not in commanded]
 
 
-def _start_traced(binaries: Binaries, programs: list[Path]) -> list[Path]:
-    """Returns the files that the loader initialised."""
-    trace = binaries.scratch / "loader"
-    traced = binaries.with_env({"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": str(trace)})
-    traced = replace(traced, timeout=min(binaries.timeout, _HELP_SECONDS))
-    for program in programs:
-        if is_library(program):
-            result = traced.run([binaries.toolchain.python, "-I", "-c", _LOAD_LIBRARY, program])
-            if not result.ok:
-                raise tool_failed(f"loading {program.name}", result)
-        else:
-            result = traced.run([program, "--help"])
-            if not _has_started(result):
-                raise tool_failed(program.name, result)
-    traces = "".join(path.read_text(errors="replace") for path in sorted(binaries.scratch.glob("loader.*")))
-    names = re.findall(r"(?m)(?:calling init|initialize program): (/.*)$", traces)
-    return list(dict.fromkeys(Path(os.path.normpath(name)) for name in names))
+def _start(binaries: Binaries, program: Path) -> None:
+    binaries = replace(binaries, timeout=min(binaries.timeout, _HELP_SECONDS))
+    if is_library(program):
+        result = binaries.run([binaries.toolchain.python, "-I", "-c", _LOAD_LIBRARY, program])
+        if not result.ok:
+            raise tool_failed(f"loading {program.name}", result)
+        return
+    result = binaries.run([program, "--help"])
+    if not _has_started(result):
+        raise tool_failed(program.name, result)
 
 
 def _has_started(result: Completed) -> bool:
-    """Any exit code of the program's own will do: many end their help with 1."""
-    if result.timed_out or _NEEDS_A_GPU.search(result.output):
+    if result.timed_out:
+        return bool(result.output)  # a server may take no notice of --help, and say that it is listening
+    if _NEEDS_A_GPU.search(result.output):
         return True
+    # Any exit code of the program's own will do: many end their help with 1.
     return result.code >= 0 and result.code not in _SHELL_CODES
 
 
@@ -149,21 +141,15 @@ def _hip_backends(binaries: Binaries, in_use: list[Path]) -> list[Path]:
 
 def _needed_libraries(binaries: Binaries, files: list[Path], traced: list[Path]) -> list[Path]:
     """A back end whose libraries are missing is passed over in silence when it is loaded at run time."""
-    if not files:
-        return []
-    # With one file alone, ldd does not say which it is reporting on.
-    listing = binaries.run(["ldd", *files, files[0]]).output
-    present = {path.name for path in traced}
-    for name, rows in re.findall(r"(?m)^(\S.*):\n((?:\t.*\n)*)", listing):
-        missing = re.findall(r"\t(\S+) => not found", rows)
-        if is_library(Path(name)):  # the program that loads it has found these already
-            missing = [library for library in missing if library not in present]
-        if missing:
-            raise Failed(f"{Path(name).name} needs {', '.join(missing)}, which cannot be found")
-    outdated = re.search(r"(?m)^.*version `\S+' not found.*", listing)
-    if outdated:
-        raise Failed(outdated[0])
-    return [Path(os.path.normpath(name)) for name in re.findall(r"\t\S+ => (/.*) \(0x", listing)]
+    linkage = loader.linkage(binaries, files)
+    loaded = {path.name for path in traced}
+    for missing in linkage.missing:
+        # A back end need not be able to find libggml: the program that loads it has done so.
+        if not (is_library(missing.needed_by) and missing.library in loaded):
+            raise Failed(str(missing))
+    if linkage.outdated:
+        raise Failed(linkage.outdated[0])
+    return linkage.found
 
 
 def _check_relocated(request: SmokeRequest, loaded: list[Path]) -> None:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from patchkit.smoke.binaries import Binaries, tool_failed
 from patchkit.smoke.llama.logs import is_whole
 from patchkit.smoke.llama.model import write_text
-from patchkit.smoke.llama.tools import TRIES, read_usage, tool
-from patchkit.smoke.programs import PERPLEXITY
+from patchkit.smoke.llama.tools import TRIES, read_usage
+from patchkit.smoke.programs import PERPLEXITY, required_tool
 from patchkit.smoke.verdicts import Failed, Skipped
 
 LogProbabilities = NDArray[np.float64]
@@ -63,7 +63,7 @@ class Evaluation:
 class Evaluator:
     def __init__(self, binaries: Binaries) -> None:
         self._cpu = binaries.on_cpu()
-        self._tool = tool(binaries, PERPLEXITY)
+        self._tool = required_tool(binaries.folder, PERPLEXITY)
         self.usage = read_usage(self._cpu, self._tool, "--kl-divergence-base")
         self._text = binaries.scratch / "text.txt"
         write_text(self._text)

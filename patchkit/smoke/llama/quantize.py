@@ -10,8 +10,7 @@ import gguf
 
 from patchkit.smoke.binaries import Binaries, tool_failed
 from patchkit.smoke.llama.gguf_header import Tensor, read_tensors
-from patchkit.smoke.llama.tools import tool
-from patchkit.smoke.programs import QUANTIZE
+from patchkit.smoke.programs import QUANTIZE, required_tool
 from patchkit.smoke.verdicts import Failed, Skipped
 from patchkit.support.process import Completed
 
@@ -65,7 +64,8 @@ class Quantizer:
 
     def _run(self, model: Path, output: Path, name: str, flags: list[str]) -> Completed:
         output.unlink(missing_ok=True)
-        return self.binaries.run([tool(self.binaries, QUANTIZE), "--allow-requantize", *flags, model, output, name])
+        tool = required_tool(self.binaries.folder, QUANTIZE)
+        return self.binaries.run([tool, "--allow-requantize", *flags, model, output, name])
 
     @property
     def _names(self) -> dict[int, str]:

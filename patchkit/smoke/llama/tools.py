@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from patchkit.smoke.binaries import Binaries, tool_failed
-from patchkit.smoke.programs import QUANTIZE, find_tool
+from patchkit.smoke.programs import QUANTIZE, required_tool
 from patchkit.smoke.verdicts import Failed
 
 TRIES = 3
@@ -49,13 +49,6 @@ class Usage:
         return [mode for mode in ("layer", "row") if re.search(rf"\b{mode}\b", described[1])]
 
 
-def tool(binaries: Binaries, name: str) -> Path:
-    path = find_tool(binaries.folder, name)
-    if path is None:
-        raise Failed(f"{name} is not in {binaries.folder}")
-    return path
-
-
 def read_usage(binaries: Binaries, program: Path, sign: str) -> Usage:
     """`sign` is a pattern that the whole help has."""
     for _ in range(TRIES):
@@ -70,5 +63,5 @@ def read_usage(binaries: Binaries, program: Path, sign: str) -> Usage:
 
 
 def offered_types(binaries: Binaries) -> tuple[str, ...]:
-    usage = read_usage(binaries, tool(binaries, QUANTIZE), _OFFERED_TYPE)
+    usage = read_usage(binaries, required_tool(binaries.folder, QUANTIZE), _OFFERED_TYPE)
     return tuple(re.findall(_OFFERED_TYPE, usage.text))
