@@ -149,6 +149,7 @@ BAD = {
     "a line added by hand": (GOOD + "+more\n", ":10: wrong counts"),
     "counts too high": (GOOD.replace("-1,5 +1,5", "-1,6 +1,6") + GOOD, ":10: wrong counts"),
     "html": ("<!DOCTYPE html>\n<html>" + GOOD, ":1: this is an HTML page"),
+    "cr alone": (GOOD.replace("\n", "\r"), "end in CR alone"),
     "empty": ("", ":1: the file is empty"),
     "prose": ("404: Not Found\n", "holds no unified diff"),
     "no binary data": ("diff --git a/f b/f\nindex 1234567..89abcde\nBinary files a/f and b/f differ\n", "--binary"),
@@ -198,6 +199,8 @@ def test_missing_and_empty_folders(cli):
     assert "no patches in this folder" in cli("patch", "tree", "patches").text
     write("patches", {"series": "../x.patch\n"})
     assert "series:1" in cli("patch", "tree", "patches", code=2).text
+    write("patches", {"series": "# order\rx.patch\r"})
+    assert "end in CR alone" in cli("patch", "tree", "patches", code=2).text
 
 
 def step(old, new):

@@ -56,7 +56,10 @@ def load_patch(
     path: Path, name: str, recorder: Recorder, series_file: Path | None = None, strip: int | None = None
 ) -> Patch:
     limit = limits.YAML_BYTES if _is_rule(path.name) else limits.PATCH_BYTES
-    steps = parse_steps(read_saved_text(path, limit), str(path), strip, recorder.warning)
+    text = read_saved_text(path, limit)
+    if not _is_rule(path.name):
+        _require_newlines(text, path)
+    steps = parse_steps(text, str(path), strip, recorder.warning)
     return Patch(name, path, steps, series_file, strip)
 
 
@@ -71,6 +74,12 @@ def parse_steps(
 
         return (read_rule(yamldoc.parse(text, Path(name))),)
     return parse_diffs(text, name, strip, warn)
+
+
+def _require_newlines(text: str, path: Path) -> None:
+    """Such a file would read as one line; in a series file, as one comment."""
+    if "\r" in text.strip() and "\n" not in text.strip():
+        raise UsageError(f"{path}:1: its lines end in CR alone", "Save it with LF or CRLF.")
 
 
 def _is_rule(name: str) -> bool:
@@ -153,8 +162,10 @@ def series_entry(line: str) -> tuple[str, list[str]]:
 
 
 def _load_listed(series_file: Path, recorder: Recorder) -> list[Patch]:
+    text = read_saved_text(series_file, limits.YAML_BYTES)
+    _require_newlines(text, series_file)
     patches = []
-    for number, line in enumerate(read_saved_text(series_file, limits.YAML_BYTES).split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         name, options = series_entry(line)
         if not name:
             continue

@@ -11,8 +11,8 @@ from patchkit.patching.model import OPPOSITE_SIGN, Hunk
 
 _HEADER = re.compile(r"@@ -(\d{1,9})(?:,(\d{1,9}))? \+(\d{1,9})(?:,(\d{1,9}))? @@ ?(.*)", re.ASCII)
 _BLANK = ("\n", "\r\n")
-# The line above a mail's signature, with and without the space that editors strip.
-_SIGNATURE = ("-- ", "--")
+# The line above a mail's signature, without its space, which editors strip.
+_SIGNATURE = "--"
 # A hunk's closing context, which an editor strips from the end of the file where it is blank.
 _MOST_LOST_BLANKS = 3
 _RECOUNT = "If it was edited by hand, correct the counts (patchutils' `recountdiff` does); else get it again."
@@ -47,7 +47,7 @@ def read_hunks(cursor: Cursor, is_git: bool) -> tuple[Hunk, ...]:
 
 def _continues_hunk(cursor: Cursor, ahead: int) -> bool:
     line = cursor.peek(ahead)
-    if line.rstrip("\r\n") in _SIGNATURE or cursor.at_file_names(ahead) or line.rstrip() == "---":
+    if line.rstrip() in (_SIGNATURE, "---") or cursor.at_file_names(ahead):
         return False
     return line.startswith(("+", "-", " "))
 
@@ -112,4 +112,4 @@ def _is_past_hunk(cursor: Cursor, is_git: bool) -> bool:
     """Whether a line that looks like a removed one starts the next file, or a signature with git's version."""
     if not is_git and cursor.at_file_names() and cursor.peek(2).startswith("@@"):
         return True
-    return cursor.peek().rstrip("\r\n") in _SIGNATURE and bool(re.match(r"\d+\.\d+", cursor.peek(1)))
+    return cursor.peek().rstrip() == _SIGNATURE and bool(re.match(r"\d+\.\d+", cursor.peek(1)))
