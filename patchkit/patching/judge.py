@@ -4,18 +4,9 @@ from dataclasses import replace
 
 from patchkit.ggml.setting import Setting
 from patchkit.patching.metadata import describe, still_needed, when_holds
-from patchkit.patching.model import Step
-from patchkit.patching.model import Verdict as Verdict
+from patchkit.patching.model import Step, Verdict
 from patchkit.results import HunkResult, State
 from patchkit.support.trees import Tree
-
-
-def touched_files(step: Step, tree: Tree) -> set[str]:
-    return step.touched_files(tree)
-
-
-def try_step(step: Step, tree: Tree, original: Tree) -> Verdict:
-    return step.apply(tree, original)
 
 
 def judge(step: Step, tree: Tree, original: Tree, setting: Setting) -> Verdict:

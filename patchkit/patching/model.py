@@ -231,14 +231,6 @@ class Step(Protocol):
         """A plain diff that makes `changes` to `before`, under this step's description."""
 
 
-class Diff:
-    """Use `Step.has_base`."""
-
-
-class Rule:
-    """Use `Step.has_base`."""
-
-
 @dataclass(frozen=True)
 class Patch:
     """A patch file: one rule, or one diff for each mail in it."""

@@ -15,7 +15,7 @@ OnStep = Callable[[Patch, Step, Tree, Changes], None]
 
 
 @dataclass(frozen=True)
-class _StaleStep:
+class StaleStep:
     patch: Patch
     step: Step
     before: Tree
@@ -27,7 +27,7 @@ class Plan:
     tree: Overlay
     """The tree with every patch that did not fail."""
     doubts: list[str]
-    stale_steps: Sequence[_StaleStep] = ()
+    stale_steps: Sequence[StaleStep] = ()
 
     @property
     def failures(self) -> list[PatchResult]:
@@ -84,7 +84,7 @@ def plan_forward(
             if on_step and verdict.state == State.APPLIES:
                 on_step(patch, step, trial, verdict.changes)
             if verdict.state == State.STALE:
-                stale_steps.append(_StaleStep(patch, step, Overlay(tree, work.changes | trial.changes)))
+                stale_steps.append(StaleStep(patch, step, Overlay(tree, work.changes | trial.changes)))
             trial.changes |= verdict.changes
         results.append(_summary(patch, hunks))
         if results[-1].state.failed:

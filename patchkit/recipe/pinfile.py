@@ -27,9 +27,12 @@ def only_lines(text: str) -> list[Span]:
 def assigned_values(text: str, variable: str, path: str) -> list[Span]:
     """What each assignment gives `variable`, without quotes. Those that pass on its own value are left out."""
     name = re.escape(variable)
-    find_values = _cmake_values if language_of(path) is Language.CMAKE else _script_values
+    if language_of(path) is Language.CMAKE:
+        spans = _cmake_values(text, name)
+    else:
+        spans = _script_values(text, name)
     own_value = re.compile(rf"\$(?:{name}|\{{{name}\}}|\({name}\)|ENV\{{{name}\}})")
-    values = (_default(text, _unquoted(text, span), name) for span in find_values(text, name))
+    values = (_default(text, _unquoted(text, span), name) for span in spans)
     return [span for span in values if not own_value.fullmatch(text, *span)]
 
 

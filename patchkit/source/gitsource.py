@@ -8,7 +8,7 @@ from patchkit.errors import SourceError, UsageError, suggest
 from patchkit.events import Recorder
 from patchkit.recipe.source import Source
 from patchkit.source.gitcommand import GitFailure, git, started
-from patchkit.source.mirror import open_mirror as open_mirror
+from patchkit.source.mirror import open_mirror
 from patchkit.source.snapshot import SnapshotWriter, is_inside_git
 from patchkit.source.submodules import Submodule, addresses, is_at_or_under, is_wanted, read_submodules
 from patchkit.support.trees import EXECUTABLE, REGULAR, SYMLINK

@@ -6,18 +6,13 @@ from dataclasses import replace
 from patchkit.patching.diff.apply import apply_files
 from patchkit.patching.diff.placement import place_hunks
 from patchkit.patching.diff.search import Search
-from patchkit.patching.model import FileDiff, Hunk, Step, Verdict
+from patchkit.patching.model import FileDiff, Hunk, Verdict
 from patchkit.patching.target import Target
 from patchkit.results import HunkResult, State
-from patchkit.support.trees import Changes, Tree
+from patchkit.support.trees import Tree
 
 # GNU patch's default.
 _MOST_FUZZ = 2
-
-
-def apply_with_fuzz(step: Step, tree: Tree) -> tuple[list[HunkResult], Changes] | None:
-    verdict = step.apply_with_fuzz(tree)
-    return (verdict.hunks, verdict.changes) if verdict else None
 
 
 def apply_loosely(files: Sequence[FileDiff], tree: Tree) -> Verdict | None:

@@ -2,10 +2,9 @@
 
 import re
 from dataclasses import replace
-from types import SimpleNamespace
 
 from patchkit.errors import UsageError
-from patchkit.patching.model import FileDiff, Step
+from patchkit.patching.model import FileDiff
 from patchkit.support.files import decode, encode, normal_path, path_fault
 from patchkit.support.trees import Tree
 
@@ -66,10 +65,6 @@ def split_git_names(text: str) -> tuple[str, str] | None:
         if old == new or differ_in_prefix(old, new):
             return old, new
     return None
-
-
-def resolve_names(step: Step, tree: Tree) -> SimpleNamespace:
-    return SimpleNamespace(files=step.file_diffs(tree))
 
 
 def resolved_files(files: tuple[FileDiff, ...], tree: Tree) -> tuple[FileDiff, ...]:

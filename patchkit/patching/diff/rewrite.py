@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from patchkit.patching.diff.writer import ID_LENGTH, FileChange, file_changes, write_files
-from patchkit.patching.model import FileDiff, Step
+from patchkit.patching.model import FileDiff
 from patchkit.support.trees import Changes, Tree
 from patchkit.support.wording import counted
 
@@ -20,10 +20,6 @@ _WIDEST_BAR = 40
 
 LineCounts = dict[str, tuple[int, int]]
 """How many lines are added and removed, by path."""
-
-
-def rewritten(step: Step, before: Tree, changes: Changes) -> str:
-    return step.as_diff(before, changes)
 
 
 def recut(head: str, old_files: Sequence[FileDiff], before: Tree, changes: Changes, renames: Mapping[str, str]) -> str:

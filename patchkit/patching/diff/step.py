@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 
 from patchkit.errors import UsageError
-from patchkit.patching import model
 from patchkit.patching.diff.apply import apply_files
 from patchkit.patching.diff.names import resolved_files
 from patchkit.patching.model import FileDiff, Metadata, Move, Verdict
@@ -12,7 +11,7 @@ from patchkit.support.trees import Changes, Tree
 
 
 @dataclass(frozen=True)
-class Diff(model.Diff):
+class Diff:
     """One mail, or a whole patch file that is no mail. `head` and `tail` are the text around its files."""
 
     files: tuple[FileDiff, ...]

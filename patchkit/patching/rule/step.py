@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass, field
 
-from patchkit.patching import model
 from patchkit.patching.metadata import to_trailers
 from patchkit.patching.model import Edit, FileDiff, Metadata, Verdict
 from patchkit.patching.rule.apply import apply_edits, undo_edits
@@ -13,7 +12,7 @@ _LOOKS_LIKE_DIFF = re.compile(r"(?mi)^(?=diff |--- |\+\+\+ |@@ |From |Index: |\*
 
 
 @dataclass(frozen=True)
-class Rule(model.Rule):
+class Rule:
     edits: tuple[Edit, ...]
     metadata: Metadata = field(default_factory=Metadata)
     description: str = ""
