@@ -72,9 +72,13 @@ class Recorder:
         self._job = job
         self.listener.section(title)
 
-    def forget_job_results(self) -> None:
-        """The patches are about to be judged again."""
+    def forget_job_patches(self) -> None:
+        """They are about to be judged again."""
         self.report.patches = [patch for patch in self.report.patches if patch.job != self._job]
+
+    def forget_job_results(self) -> None:
+        """The findings too."""
+        self.forget_job_patches()
         self.report.findings = [finding for finding in self.report.findings if finding.job != self._job]
 
     def add(self, item: PatchResult | Finding | Check) -> None:

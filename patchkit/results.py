@@ -85,7 +85,7 @@ class PatchResult:
 @dataclass(frozen=True)
 class Finding:
     kind: str
-    severity: str
+    severity: Severity
     file: str
     line: int
     symbol: str

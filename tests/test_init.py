@@ -83,8 +83,28 @@ def test_a_copy_of_a_bundled_recipe_is_the_users_own(cli):
 
 @pytest.mark.parametrize("step", range(3))
 def test_a_killed_init_can_be_run_again(cli, fork, step):
-    command = ["init", fork.path, "--ref", fork.head, "--fix", "-o"]
+    command = ["init", fork.path, "--ref", fork.head, "--fix", "--no-compiler", "-o"]
     cli(*command, "whole/r.yaml")
     assert killed_at(step, *command, "cut/r.yaml", only=".patchkit-journal") == -signal.SIGKILL
     cli(*command, "cut/r.yaml")
     assert contents("cut") == contents("whole")
+
+
+def test_a_fork_that_only_rocm_7_accepts(cli, fork):
+    cli("init", fork.path, "-o", "any.yaml")
+    cli("patch", fork.path, RULES)
+    fork.commit({"ggml/src/ggml-cuda/new.cu": '#include "common.cuh"\n__global__ void wait() { __syncwarp(); }\n'})
+    cli("init", fork.path, "-o", "seven.yaml")
+    cli("init", fork.path, "--rocm", "6.4", "-o", "six.yaml")
+    assert [load_recipe(f"{name}.yaml").build.rocm for name in ("any", "seven", "six")] == ["", ">=7", ""]
+
+
+def test_apply_fix_cures_and_goes_on(cli, fork, warm_rocm):
+    cli("init", fork.path, "-o", "r.yaml")
+    cli("apply", "r.yaml", "--until", "scan", code=6)
+    assert "omits" in cli("apply", "r.yaml", "--fix", "--until", "patch", code=2).text
+    outcome = cli("apply", "r.yaml", "--fix", "--until", "build", "--json")
+    assert outcome.states == ["applies", "applies"]
+    assert "the compiler accepts every HIP file" in outcome.text
+    assert Path(outcome.json["binaries"], "libggml-hip.so").exists()
+    assert cli("apply", "r.yaml", "--fix", "--until", "scan", "--strict", "--json").json["written"] == []

@@ -26,6 +26,7 @@ _MAIN_TOOLS = ("llama-server", "llama-cli", "*-server", "*-cli", "llama-perplexi
     click.option("--until", type=click.Choice(list(map(str, STAGES))), help="The last stage. Default: smoke."),
     click.option("--skip", multiple=True, callback=flags.comma_list, metavar="STAGES", help="scan, preflight or both."),
     flags.STRICT,
+    flags.switch("--fix", "Add the cures that the scan can write to the series, then go on."),
     flags.switch("--install-toolchain", "Install a private ROCm, unless one at hand fits."),
     flags.REQUIRE_GPU,
     *SIMULATE_FLAGS,

@@ -20,11 +20,12 @@ from patchkit.support.files import shown
     click.option("--patches", type=click.Path(), metavar="DIR", help="Adopt this folder of patches."),
     click.option("--subdir", metavar="DIR", help="Where the tree starts inside the source."),
     flags.switch("--fix", "Add the patches that the scan can write."),
+    flags.switch("--no-compiler", "With --fix: do not have the compiler check the cures."),
     *flags.SOURCE,
     flags.ROCM,
     flags.GPU_TARGETS,
 )
-def init_command(console: Console, options: Options, address: str, **modes: Any) -> Report:
+def init_command(console: Console, options: Options, address: str, no_compiler: bool, **modes: Any) -> Report:
     """Write a pinned recipe for a fork.
 
     SOURCE is a git URL or path, the address of a branch's page, an archive, or pypi:NAME[==VERSION].
@@ -32,6 +33,6 @@ def init_command(console: Console, options: Options, address: str, **modes: Any)
     """
     from patchkit.commands.init import init
 
-    report = init(address, options, listener=console, **modes)
+    report = init(address, options, use_compiler=not no_compiler, listener=console, **modes)
     console.write(f"\nNext: patchkit apply {shlex.quote(shown(Path(report.written[0])))}")
     return report

@@ -39,6 +39,7 @@ def apply(
     all_jobs: bool = False,
     discard_edits: bool = False,
     bundle_rocm: bool = False,
+    fix: bool = False,
     format: str = PackageFormat.ARCHIVE,
     simulate: Sequence[str] = (),
     no_simulate: bool = False,
@@ -56,6 +57,7 @@ def apply(
             all_jobs=all_jobs,
             discard_edits=discard_edits,
             bundle_rocm=bundle_rocm,
+            fix=fix,
             format=format,
             simulate=simulation_asked_for(simulate, no_simulate),
         )
@@ -88,6 +90,7 @@ class _Modes:
     all_jobs: bool
     discard_edits: bool
     bundle_rocm: bool
+    fix: bool
     format: str
     simulate: tuple[str, ...] | None
 
@@ -119,6 +122,8 @@ def _refuse_idle_flags(modes: _Modes, stages: Sequence[Stage]) -> None:
         raise UsageError("--require-gpu is checked by the smoke stage, which this run omits", "Drop one of the two.")
     if modes.simulate and Stage.SMOKE not in stages:
         raise UsageError("--simulate is for the smoke stage, which this run omits", "Drop one of the two.")
+    if modes.fix and (Stage.SCAN not in stages or Stage.SCAN in modes.skip):
+        raise UsageError("--fix is done by the scan stage, which this run omits", "Drop one of the two.")
     if modes.bundle_rocm and Stage.PACKAGE not in stages:
         raise UsageError("--bundle-rocm is for packages", "Add --until package.")
     if modes.format not in list(PackageFormat):
@@ -175,7 +180,7 @@ class _Run:
 
     def _one_job(self, job: Job) -> None:
         if Stage.PREFLIGHT not in self.stages:
-            self._prepare_tree(job)
+            self._scan(job, self._patch(job))
             return
         if Stage.PACKAGE in self.stages:
             job = replace(job, build=replace(job.build, cmake=layered(PORTABLE, job.build.cmake)))
@@ -196,7 +201,9 @@ class _Run:
         """The tree comes first, so that a stale patch is found without waiting for a toolchain to install."""
         if job.build.variant == "hipblas":
             job = _judged_for(job, expected_for(self.session, job))
-        plan = self._prepare_tree(job)
+        plan = self._patch(job)
+        if not self.modes.fix:  # cures wait for the toolchain, whose compiler checks them
+            plan = self._scan(job, plan)
         toolchain = toolchain_stage(
             self.session, job, may_install=self.modes.install_toolchain, require_gpu=self.modes.require_gpu
         )
@@ -204,17 +211,48 @@ class _Run:
             # The patches and the scan were judged for another ROCm, or for none.
             job = _judged_for(job, toolchain)
             self.recorder.forget_job_results()
-            plan = self._prepare_tree(job)
+            plan = self._scan(job, self._patch(job))
+        elif self.modes.fix:
+            plan = self._scan(job, plan)
         folder = self.work.root / "build" / build_name(job)
         return BuildFolder(job.build, toolchain, self.work.src, folder, job.id), plan
 
-    def _prepare_tree(self, job: Job) -> Plan:
-        plan = patch_stage(
+    def _patch(self, job: Job) -> Plan:
+        return patch_stage(
             self.session, self.work, job.setting, strict=self.modes.strict, discard_edits=self.modes.discard_edits
         )
-        if self._checks_hip(Stage.SCAN, job):
-            fix_command = self.session.command("scan", "--fix")
-            scan_stage(plan.tree, job.setting, self.session.recipe.waivers, self.recorder, fix_command)
+
+    def _scan(self, job: Job, plan: Plan) -> Plan:
+        """Returns the plan with any cures in it."""
+        if not self._checks_hip(Stage.SCAN, job):
+            return plan
+        if self.modes.fix:
+            return self._fix(job, plan)
+        fix_command = self.session.command("scan", "--fix")
+        scan_stage(plan.tree, job.setting, self.session.recipe.waivers, self.recorder, fix_command, job.build.rocm)
+        return plan
+
+    def _fix(self, job: Job, plan: Plan) -> Plan:
+        from patchkit.stages.fix import fail_on_uncured, fix_stage
+
+        session = self.session
+        fixed = fix_stage(
+            plan.tree,
+            job.setting,
+            session.recipe.waivers,
+            self.recorder,
+            wanted_rocm=job.build.rocm,
+            use_compiler=self._checks_hip(Stage.PREFLIGHT, job),
+            jobs=session.options.jobs,
+        )
+        if fixed.patches:
+            project = session.project()
+            project.add(fixed.patches)
+            project.commit()
+            session.reread()
+            self.recorder.forget_job_patches()
+            plan = self._patch(job)
+        fail_on_uncured(fixed.errors, session.command)
         return plan
 
     def _test(self, built: BuildFolder, plan: Plan) -> None:

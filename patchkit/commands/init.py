@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from patchkit.errors import UsageError, redact
@@ -15,7 +15,7 @@ from patchkit.project.address import kind_of, recipe_name, source_at
 from patchkit.project.adoption import adopt
 from patchkit.project.files import Project, recover_project
 from patchkit.project.options import Options, StrPath, flag_setting
-from patchkit.project.session import checked_location, checked_ref
+from patchkit.project.session import Session, checked_location, checked_ref
 from patchkit.recipe.arguments import is_remote, without_login
 from patchkit.recipe.build import Build
 from patchkit.recipe.load import bundled_recipe, load_recipe, read_recipe
@@ -23,13 +23,16 @@ from patchkit.recipe.source import Source, SourceKind
 from patchkit.recipe.template import recipe_text
 from patchkit.results import Report
 from patchkit.source.fetch import Fetcher
-from patchkit.stages.scan import cure, fail_on_uncured
+from patchkit.stages.fix import fail_on_uncured, fix_stage
+from patchkit.stages.scan import needs_rocm_7
 from patchkit.support import yamldoc
 from patchkit.support.files import path_fault, shown
 from patchkit.support.trees import Tree
+from patchkit.support.versions import in_range
 
 # RDNA3's largest chip: every ROCm that ggml accepts has code and kernel data for it.
 _DEFAULT_GPU_TARGETS = ("gfx1100",)
+_ROCM_7 = ">=7"
 
 
 def init(
@@ -40,6 +43,7 @@ def init(
     patches: StrPath | None = None,
     subdir: str | None = None,
     fix: bool = False,
+    use_compiler: bool = True,
     listener: Listener | None = None,
 ) -> Report:
     """`address` is a git URL, a page of a branch, a path, an archive, `pypi:NAME[==VERSION]`, or a bundled recipe."""
@@ -48,7 +52,7 @@ def init(
         address = os.fspath(address)
         bundled = None if os.path.isdir(address) else bundled_recipe(address)
         if bundled is None:
-            _start(address, options, output, patches, subdir, fix, recorder)
+            _start(address, options, _Modes(output, patches, subdir, fix, use_compiler), recorder)
         elif patches or subdir or fix or options.ref or options.rocm or options.gpu_targets:
             raise UsageError(f"{bundled.stem} is copied as it is", "Give only -o. Then edit the copy, or `bump` it.")
         else:
@@ -56,15 +60,22 @@ def init(
         return recorder.report
 
 
-def _start(
-    address: str,
-    options: Options,
-    output: StrPath | None,
-    patches: StrPath | None,
-    subdir: str | None,
-    fix: bool,
-    recorder: Recorder,
-) -> None:
+@dataclass(frozen=True)
+class _Modes:
+    """The arguments of `init` that are its own."""
+
+    output: StrPath | None
+    patches: StrPath | None
+    subdir: str | None
+    fix: bool
+    use_compiler: bool
+
+
+def _start(address: str, options: Options, modes: _Modes, recorder: Recorder) -> None:
+    subdir = modes.subdir
+    patches = modes.patches
+    if not modes.use_compiler and not modes.fix:
+        raise UsageError("--no-compiler goes with --fix", "Drop it, or add --fix.")
     setting = replace(flag_setting(options), variant="hipblas")
     if subdir and (fault := path_fault(subdir)):
         raise UsageError(f"--subdir: '{subdir}' {fault}", "Give a folder inside the source.")
@@ -74,23 +85,31 @@ def _start(
     fetcher = Fetcher(recorder, mirror, options.offline)
     with recorder.stage("fetch"):
         source = source_at(address, options.ref or "", fetcher)
-        path = _free_path(output or f"{recipe_name(source)}.yaml", recorder)
+        path = _free_path(modes.output or f"{recipe_name(source)}.yaml", recorder)
         series = load_series([Path(patches)], recorder) if patches else []
         source = _pinned(source, subdir, series, fetcher)
         tree = fetcher.fetch(source).tree
 
     entry = _relative_to(path, str(Path(patches).resolve())) if patches else None
     build = Build(default_gpu_targets=setting.gpu_targets or _DEFAULT_GPU_TARGETS, targets=tuple(main_programs(tree)))
-    project = _new_project(path, recipe_text(_as_written(source, path, recorder), entry, build), recorder)
+    source = _as_written(source, path, recorder)
+    project = _new_project(path, recipe_text(source, entry, build), recorder)
     next_step = "Name the revision that the patches were made for with --ref, then `bump`."
     patched = adopt(load_series(project.recipe.patches, recorder), tree, setting, project, next_step)
-    errors = 0
-    if fix:
-        cures, errors = cure(patched, setting, (), recorder)
-        if cures:
-            project.add(cures)
+    wants_older_rocm = setting.rocm and not in_range(setting.rocm, _ROCM_7)
+    if not wants_older_rocm and needs_rocm_7(patched, setting):
+        build = replace(build, rocm=_ROCM_7)
+        project.recipe_text.text = recipe_text(source, entry, build)
+    if not modes.fix:
+        _write(project)
+        return
+    fixed = fix_stage(
+        patched, setting, (), recorder, wanted_rocm=build.rocm, use_compiler=modes.use_compiler, jobs=options.jobs
+    )
+    if fixed.patches:
+        project.add(fixed.patches)
     _write(project)
-    fail_on_uncured(errors)
+    fail_on_uncured(fixed.errors, Session(path, None, recorder).command)
 
 
 def _copy(bundled: Path, path: Path, recorder: Recorder) -> None:

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from patchkit.errors import UsageError
 from patchkit.events import Recorder
@@ -49,12 +49,6 @@ class WorkDir:
         self.recorder = recorder or Recorder()
         hint = "Upgrade patchkit, give another --work-dir, or move this folder away."
         self.record = read_record(root / MARKER, WorkState, hint) or WorkState(format=1)
-
-    @property
-    def state(self) -> dict[str, Any]:
-        from patchkit.support.files import read_json
-
-        return read_json(self.root / MARKER)
 
     def save(self) -> None:
         write_record(self.root / MARKER, self.record)
