@@ -119,4 +119,10 @@ def test_a_log_that_ends_before_its_summary_fails():
 def test_the_bound_lies_well_between_sound_and_spoiled():
     # KL from the CPU on the H100: the worst of 28 weight types, and Q4_0 with its products 10 % too small.
     sound, spoiled = 0.0013, 0.0415
-    assert 3 * sound < Bounds().gpu() < spoiled / 3
+    assert 3 * sound < Bounds().gpu() < Bounds().gpu_quantized() < spoiled / 3
+
+
+def test_it_does_so_for_the_wide_model_too():
+    # The worst of the default types on a simulated gfx1100, and the least for products that are 10 % too small.
+    sound, spoiled = 0.0029, 0.051
+    assert 3 * sound < Bounds().gpu_quantized() < spoiled / 3

@@ -33,7 +33,10 @@ _KV_AT_NO_BITS = 3
 """For a new type. The error's variance falls to a quarter with each bit, and these lift that curve over the tables."""
 _FEWEST_KV_BITS = 2
 _GPU_ROUNDING = 0.002
-"""A GPU quantizes activations and sums in its own way."""
+"""A card may sum in 16 bits."""
+_GPU_QUANTIZING = 0.007
+"""For a quantized product, each side rounds the activations to 8 bits in its own way. This puts the bound about four
+times above the worst sound run, and four times below products that are a tenth too small."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +61,13 @@ class Bounds:
             expected *= _REAL_MODEL_FACTOR
         return self._scaled(expected)
 
-    def gpu(self, kv_divergence: float = 0.0) -> float:
-        """GPU against CPU. A quantized cache rounds differently on each, by up to its own error."""
-        return self._scaled(_GPU_ROUNDING) + kv_divergence
+    def gpu(self) -> float:
+        """GPU against CPU, with nothing quantized."""
+        return self._scaled(_GPU_ROUNDING)
+
+    def gpu_quantized(self, kv_divergence: float = 0.0) -> float:
+        """A quantized cache rounds differently on each side too, by up to its own error."""
+        return self._scaled(_GPU_QUANTIZING) + kv_divergence
 
 
 def within(found: float, bound: float, what: str) -> str:

@@ -54,7 +54,7 @@ class Comparison:
     def weights(self, gpu: Gpu, name: str) -> str:
         scorings = [Scoring(self._quantized(name), batching) for batching in self._weight_batchings()]
         try:
-            return self._compare(gpu, scorings, self.bounds.gpu())
+            return self._compare(gpu, scorings, self.bounds.gpu_quantized())
         finally:
             if self.bounds.is_real_model:  # it may be gigabytes
                 self._files.pop(name).unlink()
@@ -62,7 +62,7 @@ class Comparison:
     def kv_cache(self, gpu: Gpu, name: str) -> str:
         scorings = [Scoring(self.model, batching, name) for batching in self._cache_batchings()]
         own_error = divergence(self.on_cpu(replace(scorings[0], kv_type="")), self.on_cpu(scorings[0]))
-        return self._compare(gpu, scorings, self.bounds.gpu(own_error))
+        return self._compare(gpu, scorings, self.bounds.gpu_quantized(own_error))
 
     def two_devices(self, gpu: Gpu, pair: Pair, name: str) -> str:
         """A split by layers copies whole tensors between the devices. A split by rows copies parts of them."""
@@ -70,7 +70,7 @@ class Comparison:
         details = []
         for mode in self.evaluator.usage.split_modes():
             try:
-                detail = self._compare(gpu, [replace(whole, split_mode=mode)], self.bounds.gpu(), pair)
+                detail = self._compare(gpu, [replace(whole, split_mode=mode)], self.bounds.gpu_quantized(), pair)
             except CannotSplit:
                 continue
             except Failed as problem:
