@@ -104,7 +104,7 @@ def test_apply_fix_cures_and_goes_on(cli, fork, warm_rocm):
     cli("apply", "r.yaml", "--until", "scan", code=6)
     assert "omits" in cli("apply", "r.yaml", "--fix", "--until", "patch", code=2).text
     outcome = cli("apply", "r.yaml", "--fix", "--until", "build", "--json")
-    assert outcome.states == ["applies", "applies"]
+    assert outcome.states == ["applies"] * len(contents("patches"))
     assert "the compiler accepts every HIP file" in outcome.text
     assert Path(outcome.json["binaries"], "libggml-hip.so").exists()
     assert cli("apply", "r.yaml", "--fix", "--until", "scan", "--strict", "--json").json["written"] == []
