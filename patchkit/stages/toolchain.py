@@ -26,6 +26,13 @@ def expected_for(session: Session, job: Job) -> Toolchain | None:
     return expected_toolchain(job.build.rocm, job.build.gpu_targets, toolchain_in_use(session, job), session.recorder)
 
 
+def may_be_replaced(expected: Toolchain | None, job: Job) -> bool:
+    """Whether --install-toolchain is going to look for another ROCm, for its kernel data."""
+    if expected is None or os.environ.get("ROCM_PATH"):
+        return False
+    return bool(unserved(expected, job.build.gpu_targets))
+
+
 def toolchain_stage(session: Session, job: Job, *, may_install: bool, require_gpu: bool) -> Toolchain:
     build = job.build
     recorder = session.recorder
@@ -49,12 +56,11 @@ def _check_targets(job: Job, recorder: Recorder) -> None:
     if not build.gpu_targets:
         raise UsageError("no GPU target is named, and no AMD GPU is present", f"Give --gpu-targets. {TARGET_HINT}")
     recorder.info(f"GPU targets: {', '.join(build.gpu_targets)} (from {job.targets_from})")
-    refusals = [
-        f"{target}: {reason}"
-        for target in build.gpu_targets
-        for unsupported, reason in build.unsupported_gpu_targets.items()
-        if unsupported in (target, processor(target))
-    ]
+    reasons = build.unsupported_gpu_targets
+    refusals = []
+    for target in build.gpu_targets:
+        if reason := reasons.get(target) or reasons.get(processor(target)):
+            refusals.append(f"{target}: {reason}")
     if refusals:
         raise UsageError(
             f"the recipe does not support {refusals[0]}",
