@@ -1,12 +1,10 @@
 """Small file chores that every layer needs."""
 
 import codecs
-import json
 import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from patchkit.errors import UsageError
 from patchkit.support.limits import MIB
@@ -110,19 +108,6 @@ def write_atomically(path: Path, data: bytes) -> None:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
-
-
-def write_json(path: Path, value: Any) -> None:
-    write_atomically(path, json.dumps(value).encode())
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    """One of our own records; empty where it is missing or damaged."""
-    try:
-        value = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return {}
-    return value if isinstance(value, dict) else {}
 
 
 def shown(path: Path) -> str:
