@@ -22,7 +22,7 @@ from patchkit.stages.patch import patch_stage
 from patchkit.stages.preflight import preflight_stage
 from patchkit.stages.scan import scan_stage
 from patchkit.stages.smoke import request_for, simulation_asked_for, smoke_stage, tools_to_build
-from patchkit.stages.toolchain import expected_for, toolchain_stage
+from patchkit.stages.toolchain import expected_for, may_be_replaced, toolchain_stage
 from patchkit.syntax.cmake.defines import layered
 from patchkit.toolchain.model import Toolchain
 
@@ -199,10 +199,15 @@ class _Run:
 
     def _prepare_build(self, job: Job) -> tuple[BuildFolder, Plan]:
         """The tree comes first, so that a stale patch is found without waiting for a toolchain to install."""
+        # Cures wait for the compiler that checks them, and no scan speaks for a ROCm that is about to be replaced.
+        scans_later = self.modes.fix
         if job.build.variant == "hipblas":
-            job = _judged_for(job, expected_for(self.session, job))
+            expected = expected_for(self.session, job)
+            job = _judged_for(job, expected)
+            if self.modes.install_toolchain and may_be_replaced(expected, job):
+                scans_later = True
         plan = self._patch(job)
-        if not self.modes.fix:  # cures wait for the toolchain, whose compiler checks them
+        if not scans_later:
             plan = self._scan(job, plan)
         toolchain = toolchain_stage(
             self.session, job, may_install=self.modes.install_toolchain, require_gpu=self.modes.require_gpu
@@ -212,7 +217,7 @@ class _Run:
             job = _judged_for(job, toolchain)
             self.recorder.forget_job_results()
             plan = self._scan(job, self._patch(job))
-        elif self.modes.fix:
+        elif scans_later:
             plan = self._scan(job, plan)
         folder = self.work.root / "build" / build_name(job)
         return BuildFolder(job.build, toolchain, self.work.src, folder, job.id), plan
