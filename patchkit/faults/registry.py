@@ -8,6 +8,7 @@ from patchkit.faults.model import Fault
 # The files in kinds/. Where two fit the same output or the same name, the earlier one has it.
 KINDS = (
     "two_rocm_installs",
+    "missing_include",
     "guard_macro",
     "nvidia_header",
     "hipblas_7_type",

@@ -34,7 +34,7 @@ def addition(view: HipView, lines: str) -> Anchored | None:
 
 
 def inclusion(view: HipView, header: str) -> list[Anchored]:
-    """An edit that includes one of ROCm's headers before any macro of the shim; none if it does already."""
+    """An edit that includes a header before any macro of the shim; none if it does already."""
     included = [
         include.header
         for include in view.includes.values()
