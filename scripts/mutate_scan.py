@@ -20,11 +20,12 @@ from releases import folder_of, release
 from patchkit.build.compile_commands import read_gpu_commands
 from patchkit.build.configure import configure
 from patchkit.build.folder import BuildFolder
-from patchkit.build.frontend import HOST, front_end_flags, side_flags
+from patchkit.build.frontend import front_end_flags, side_flags
 from patchkit.events import Recorder
 from patchkit.faults.detection import detect
 from patchkit.ggml.hipview import HipView
 from patchkit.ggml.layout import Layout
+from patchkit.ggml.predefined import HOST
 from patchkit.ggml.setting import Setting
 from patchkit.recipe.build import Build
 from patchkit.source.snapshot import Snapshot

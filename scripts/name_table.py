@@ -38,6 +38,7 @@ def intrinsics(include_folder: Path) -> set[str]:
     paths = [path for pattern in CUDA_INTRINSICS for path in include_folder.glob(pattern)]
     code = "\n".join(code_only(path.read_text()) for path in paths)
     names = set(re.findall(r"(?m)^[^#\n(]*\w[ *&]+(__[a-z]\w*[a-zA-Z0-9])\s*\(", code))
+    names.discard("__tanhf")  # glibc declares it, so the compiler does not call it unknown
     return {name for name in names if not name.startswith(("__nv", "__cuda", "__builtin", "__internal"))}
 
 

@@ -16,8 +16,6 @@ from patchkit.support import process
 from patchkit.support.cache import digest
 from patchkit.support.files import encode
 
-__all__ = ["HOST", "FrontEnd", "Task", "front_end_flags", "side_flags"]
-
 Runner = Callable[[Sequence[str], Path], process.Completed]
 
 _LAUNCHERS = ("ccache", "sccache")

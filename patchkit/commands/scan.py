@@ -11,7 +11,7 @@ from patchkit.ggml.setting import Setting
 from patchkit.project.options import Options, StrPath, flag_setting
 from patchkit.recipe.model import Waiver
 from patchkit.results import Report
-from patchkit.stages.scan import fail_on, require_layout, scan_stage, scan_tree
+from patchkit.stages.scan import fail_on, require_layout, scan_stage, scan_tree, toolchain_for
 from patchkit.support import journal
 from patchkit.support.files import encode, shown
 from patchkit.support.locks import folder_lock
@@ -135,6 +135,8 @@ def _scan_recipe(recipe: StrPath, request: _Request, recorder: Recorder) -> None
     if not options.only:
         options = replace(options, variant="hipblas")
     job = settle_job(session.recipe, options)
+    if toolchain := toolchain_for(job.setting, job.build.rocm):
+        job = replace(job, rocm=toolchain.rocm)  # so that a patch's `when` is judged as `apply` would
     session.prepare()
     with recorder.stage("patch"):
         tree = session.plan(job.setting).tree

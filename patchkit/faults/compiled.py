@@ -16,15 +16,17 @@ UNKNOWN_FAULT = Fault("compile-error", "Any other error")
 
 
 def _place(view: HipView, error: CompileError) -> Place | None:
-    file = view.files.get(error.file)
-    if file is None:
-        return None
-    lines = file.text.split("\n")
-    if not 0 < error.line <= len(lines):
-        return None
-    start = sum(len(line) + 1 for line in lines[: error.line - 1])
-    before = decode(encode(lines[error.line - 1])[: error.column - 1])  # a compiler counts bytes
-    return view.place(file, start + len(before))
+    """An error inside ROCm's headers belongs to the first place in the tree that its notes lead to."""
+    for path, line, column in (error.location, *error.notes):
+        file = view.files.get(path)
+        if file is None:
+            continue
+        lines = file.text.split("\n")
+        if 0 < line <= len(lines):
+            start = sum(len(earlier) + 1 for earlier in lines[: line - 1])
+            before = decode(encode(lines[line - 1])[: column - 1])  # a compiler counts bytes
+            return view.place(file, start + len(before))
+    return None
 
 
 def _by_wording(error: CompileError, places: tuple[Place, ...]) -> Found:
@@ -32,13 +34,15 @@ def _by_wording(error: CompileError, places: tuple[Place, ...]) -> Found:
     if error.target:
         output += f"\ngenerated when compiling for {error.target}"
     finding = Finding(UNKNOWN_FAULT.kind, Severity.ERROR, error.file, error.line, "", "")
+    if places:
+        finding = replace(finding, file=places[0].file.path, line=places[0].line)
     diagnosis = diagnose(output)
     if diagnosis is None:
         return Found(UNKNOWN_FAULT, Problem(finding, places, cause=error.text))
     finding = replace(
         finding, kind=diagnosis.kind, symbol=diagnosis.symbol, message=diagnosis.cause, cure=diagnosis.cure
     )
-    return Found(diagnosis.fault, Problem(finding, places))
+    return Found(diagnosis.fault, Problem(finding, places, cause=diagnosis.symbol or error.text))
 
 
 def _by_place(view: HipView, error: CompileError, place: Place, worded: Found) -> Found:
@@ -46,7 +50,7 @@ def _by_place(view: HipView, error: CompileError, place: Place, worded: Found) -
     for fault in all_faults():
         problem = fault.explain and fault.explain(view, error, place)
         if problem:
-            finding = replace(problem.finding, severity=Severity.ERROR, line=error.line)
+            finding = replace(problem.finding, severity=Severity.ERROR, line=place.line)
             return Found(fault, replace(problem, finding=finding))
         if fault is worded.fault:
             break

@@ -9,7 +9,7 @@ COMPILER_ERROR = re.compile(
     r"(?m)^(?P<file>[^\s:][^:\n]*?)[:(](?P<line>\d+)(?::(?P<column>\d+):|:|\):) (?:fatal )?error: (?P<text>.*)"
 )
 _WIDEST = 200
-_NOTE = re.compile(r"(?m)^(?P<file>[^\s:][^:\n]*?):(?P<line>\d+):\d+: note: ")
+_NOTE = re.compile(r"(?m)^(?P<file>[^\s:][^:\n]*?):(?P<line>\d+):(?P<column>\d+): note: ")
 UNKNOWN_NAME = r"(?:undeclared identifier|unknown type name|no template named) '"
 """The start of a pattern for clang's three ways to say that a name is not declared."""
 
@@ -18,6 +18,7 @@ class Location(NamedTuple):
     file: str
     """A path in the tree, where it is in the tree."""
     line: int
+    column: int
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class CompileError:
     """The GPU that it was being compiled for; empty on the host side."""
 
     @property
+    def location(self) -> Location:
+        return Location(self.file, self.line, self.column)
+
+    @property
     def snippet(self) -> list[str]:
         """The line of source and the caret under it."""
         return [line[:_WIDEST] for line in self.output.splitlines()[1:3] if re.match(r"\s*\d* \|", line)]
@@ -47,7 +52,10 @@ def errors_in(output: str, in_tree: Callable[[str], str]) -> list[CompileError]:
     errors = []
     for error, end in zip(found, ends, strict=False):
         block = output[error.start() : end]
-        notes = tuple(Location(in_tree(note["file"]), int(note["line"])) for note in _NOTE.finditer(block))
-        line, column = int(error["line"]), int(error["column"] or 1)
-        errors.append(CompileError(in_tree(error["file"]), line, column, error["text"], block, notes))
+        notes = tuple(_location(note, in_tree) for note in _NOTE.finditer(block))
+        errors.append(CompileError(*_location(error, in_tree), error["text"], block, notes))
     return errors
+
+
+def _location(found: re.Match[str], in_tree: Callable[[str], str]) -> Location:
+    return Location(in_tree(found["file"]), int(found["line"]), int(found["column"] or 1))

@@ -138,12 +138,10 @@ class HipView:
                         yield match, place
 
     def mentions(self, name: str) -> list[Place]:
+        """In text that is, or may be, compiled."""
         if name not in self._mentions:
-            self._mentions[name] = []
-            if name in self.words:
-                # A pattern that starts with its literal is searched many times faster than one that starts with \b.
-                pattern = re.compile(rf"{re.escape(name)}(?<!\w{re.escape(name)})\b")
-                self._mentions[name] = [place for _, place in self.search(pattern, name)]
+            places = [self.place(file, offset) for file in self.files.values() for offset in file.offsets_of(name)]
+            self._mentions[name] = [place for place in places if place.liveness]
         return self._mentions[name]
 
     def definitions_of(self, name: str) -> list[tuple[Macro, Place]]:

@@ -1,5 +1,6 @@
 """A file as the preprocessor saw it, and a place in one."""
 
+import re
 import string
 from collections import defaultdict
 from functools import lru_cache
@@ -9,6 +10,7 @@ from patchkit.syntax.c.conditions import Branch, Liveness, branches_around
 from patchkit.syntax.c.masking import Directive, code_only, directives
 from patchkit.syntax.c.tokens import line_number
 
+_WORD_CHARACTER = re.compile(r"\w")
 _PUNCTUATION_TO_SPACES = str.maketrans(dict.fromkeys(string.punctuation.replace("_", ""), " "))
 
 
@@ -46,6 +48,19 @@ class SeenFile:
         if lives not in self.readings:
             self.lives = list(map(max, self.lives, lives))
         self.readings[lives].add(side)
+
+    def offsets_of(self, word: str) -> list[int]:
+        """A scan asks for hundreds of words, and compiling a pattern for each would take longer than searching."""
+        if word not in self.words:
+            return []
+        offsets = []
+        offset = self.code.find(word)
+        while offset >= 0:
+            end = offset + len(word)
+            if not _WORD_CHARACTER.search(self.code[offset - 1 : offset] + self.code[end : end + 1]):
+                offsets.append(offset)
+            offset = self.code.find(word, end)
+        return offsets
 
     def stretches(self) -> list[tuple[int, int]]:
         """The start and end of the text between directives."""

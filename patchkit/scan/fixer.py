@@ -18,8 +18,7 @@ from patchkit.scan.patches import PatchWriter
 from patchkit.scan.waivers import after_waivers
 from patchkit.support.trees import Changes, Tree
 
-# Each pass must write a cure, and a wrapper takes one for each argument. Real forks need fewer than ten.
-_MOST_PASSES = 40
+_MOST_CURES = 500  # ends cures that keep calling for each other; the most broken real fork needed 25
 Line = tuple[str, str]
 """A file, and the text of a line in it: unlike a number, that outlasts other cures."""
 
@@ -29,6 +28,10 @@ class Case(NamedTuple):
 
     fault: Fault
     problems: list[Problem]
+
+    @property
+    def key(self) -> tuple[Fault, tuple[str, str]]:
+        return self.fault, self.problems[0].key
 
 
 @dataclass(frozen=True)
@@ -79,7 +82,7 @@ class Fixer:
             refused += failed
 
     def _cure_text(self, state: _State) -> _State:
-        for _ in range(_MOST_PASSES):
+        while len(state.treatments) < _MOST_CURES:
             treated = self._treat(state, state.found)
             if treated is None:
                 break
@@ -89,27 +92,30 @@ class Fixer:
     def _cure_compiled(self, state: _State, compiler: TreeCompiler) -> tuple[_State, list[Found]]:
         """A change to the shim reaches every source, so cures are tried on a few before all are compiled."""
         sources = _touched_sources(state.view, state.treatments)
-        for _ in range(_MOST_PASSES):
-            errors = compiler.errors(state.view, sources or state.view.sources)
+        while True:
+            sources = sources or set(state.view.sources)
+            errors = compiler.errors(state.view, sources)
             compiled = [classify(error, state.view) for error in errors]
-            treated = self._treat(state, _untried(state, _not_in_text(state.found, compiled)))
+            treated = None
+            if len(state.treatments) < _MOST_CURES:
+                treated = self._treat(state, _untried(state, _not_in_text(state.found, compiled)))
             if treated:
                 known = len(state.treatments)
                 state = self._cure_text(treated)
-                sources = _touched_sources(state.view, state.treatments[known:]) | {error.source for error in errors}
-            elif sources and sources != set(state.view.sources) and not _refused(state, compiled):
-                sources = set()
-            else:
+                sources = _touched_sources(state.view, state.treatments[known:]) | _one_source_for_each_cause(compiled)
+            elif sources >= set(state.view.sources) or _refused(state, compiled):
                 return state, compiled
-        return state, [classify(error, state.view) for error in compiler.errors(state.view, state.view.sources)]
+            else:
+                sources = set(state.view.sources)
 
     def _cases(self, found: list[Found]) -> list[Case]:
-        cases: dict[tuple[str, tuple[str, str]], Case] = {}
+        """Those that want a cure, and have a kind with one."""
+        cases: dict[tuple[Fault, tuple[str, str]], Case] = {}
         for fault, problem in found:
             severity = after_waivers(problem, self.waivers).finding.severity
             is_wanted = severity == Severity.ERROR or (severity == Severity.WARNING and fault.cures_warnings)
             if is_wanted and fault.cure:
-                cases.setdefault((fault.summary, problem.key), Case(fault, [])).problems.append(problem)
+                cases.setdefault((fault, problem.key), Case(fault, [])).problems.append(problem)
         return list(cases.values())
 
     def _candidates(self, state: _State, case: Case) -> Iterator[Cure]:
@@ -138,8 +144,8 @@ class Fixer:
                 continue
             view = state.view.of_tree(writer.tree)
             after = detect(view)
-            left = {(case.fault.summary, case.problems[0].key) for case in self._cases(after)}
-            useless = [one for one in treatments if (one.case.fault.summary, one.case.problems[0].key) in left]
+            left = {case.key for case in self._cases(after)}
+            useless = [treatment for treatment in treatments if treatment.case.key in left]
             if not useless:
                 return _State(view, after, (*state.treatments, *treatments))
             self.rejected.update(treatment.cure.name for treatment in useless)
@@ -191,12 +197,23 @@ def _own_lines(cure: Cure, before: Tree, changes: Changes) -> frozenset[Line]:
         if old and new:
             added = set(new.text.split("\n")) - set(old.text.split("\n"))
             lines |= {(path, line.strip()) for line in [*added, *cure.exposes.split("\n")]}
-    return frozenset(lines)
+    # A line of punctuation alone stands in many places.
+    return frozenset((path, line) for path, line in lines if re.search(r"\w", line))
 
 
 def _touched_sources(view: HipView, treatments: Sequence[Treatment]) -> set[str]:
-    paths = {place.file.path for treatment in treatments for place in places_of(treatment.case.problems)}
-    return {view.files[path].source for path in paths if path in view.files} & set(view.sources)
+    """For each cure, a source that has what it was written for."""
+    sources = set()
+    for treatment in treatments:
+        for place in places_of(treatment.case.problems)[:1]:
+            if place.file.path in view.files:
+                sources.add(view.files[place.file.path].source)
+    return sources & set(view.sources)
+
+
+def _one_source_for_each_cause(compiled: list[Found]) -> set[str]:
+    sources = {problem.key: problem.error.source for _, problem in compiled if problem.error}
+    return set(sources.values())
 
 
 def _not_in_text(found: list[Found], compiled: list[Found]) -> list[Found]:
@@ -225,8 +242,10 @@ def _merged(found: list[Found], compiled: list[Found]) -> list[Found]:
 
 
 def _line_at(view: HipView, location: Location) -> Line:
-    lines = view.files[location.file].text.split("\n") if location.file in view.files else []
-    return location.file, "".join(lines[location.line - 1 : location.line]).strip()
+    file = view.files.get(location.file)
+    if file is None:
+        return location.file, ""
+    return location.file, "".join(file.text.split("\n")[location.line - 1 : location.line]).strip()
 
 
 def _refused(state: _State, compiled: list[Found]) -> list[str]:
@@ -247,7 +266,7 @@ def _fails(treatment: Treatment, errors: list[CompileError], view: HipView) -> b
     """
     failing = set()
     for error in errors:
-        line = _line_at(view, Location(error.file, error.line))
+        line = _line_at(view, error.location)
         if line in treatment.own_lines:
             return True
         if any(_line_at(view, note) in treatment.own_lines for note in error.notes):

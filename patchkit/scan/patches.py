@@ -1,7 +1,9 @@
 """Writes cures as patches, one after another on the same tree."""
 
+import re
 from dataclasses import replace
 
+from patchkit.errors import UsageError
 from patchkit.faults.model import Anchored, Cure
 from patchkit.patching.diff.writer import write_diff
 from patchkit.patching.metadata import to_trailers
@@ -57,7 +59,11 @@ class PatchWriter:
                 return None
             trailers = "\n".join([f"Upstream-Status: {_STATUS}", *to_trailers(metadata)])
             text = f"{_description(cure)}\n\n{trailers}\n\n{write_diff(self.tree, changes)}"
-        (step,) = parse_steps(text, name)
+        name = re.sub(r"[^\w.+-]", "_", name, flags=re.ASCII)  # part of it may come from the tree
+        try:
+            (step,) = parse_steps(text, name)
+        except UsageError:
+            return None  # as for a path that `needed_while` cannot hold
         verdict = step.apply(self.tree, self.tree)
         if verdict.state != State.APPLIES:
             return None

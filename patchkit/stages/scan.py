@@ -124,14 +124,3 @@ def scan_stage(
 def needs_rocm_7(tree: Tree, setting: Setting) -> bool:
     layout = find_layout(tree)
     return layout is not None and only_builds_on_rocm_7(HipView(tree, layout, setting))
-
-
-def cure(tree: Tree, setting: Setting, waivers: Sequence[Waiver], recorder: Recorder) -> tuple[dict[str, str], int]:
-    from patchkit.stages.fix import fix_stage
-
-    fixed = fix_stage(tree, setting, waivers, recorder)
-    return fixed.patches, fixed.errors
-
-
-def fail_on_uncured(errors: int) -> None:
-    fail_on(errors, f"Edit the work tree and save the edit with `patchkit refresh`, or write a patch. {HOW_TO_WAIVE}")

@@ -72,7 +72,7 @@ def annotations(report: Report) -> Iterator[str]:
                 place = {"file": folder + hunk.file, "line": hunk.line}
                 by_level["error"].append(_annotation("error", hunk.message, **place, title=title))
     for finding in _one_of_each_cause_first(report.findings):
-        level = _LEVELS[Severity(finding.severity)]
+        level = _LEVELS[finding.severity]
         place = {"file": finding.file and folder + finding.file, "line": finding.line}
         message = f"{finding.message}\n{finding.cure}".strip()
         by_level[level].append(_annotation(level, message, **place, title=finding.kind))

@@ -25,22 +25,35 @@ def _lists(view: HipView) -> Iterator[tuple[Place, str, list[str]]]:
             yield Place(shim, test.start, Liveness.LIVE, test), defined[0], _LISTED_CHIP.findall(test.argument)
 
 
+def _is_unknown(view: HipView, chip: str, listed: set[str]) -> bool:
+    """Whether no list has it, and no macro such as __GFX12__ stands for it."""
+    generation = chip[3:-2]
+    if not listed or chip in listed or f"__GFX{generation}__" in view.files[view.shim].words:
+        return False
+    # Early shims list RDNA only, and mean GCN or CDNA by all the rest.
+    return generation != "9" or any(other.startswith("gfx9") for other in listed)
+
+
+def _problems_of(view: HipView, chip: str, lists: list[tuple[Place, str, list[str]]]) -> list[Problem]:
+    problems = []
+    for place, macro, chips in lists:
+        siblings = [other for other in chips if family(other) == family(chip)]
+        has_macro = any(chip in others for _, name, others in lists if name == macro)
+        if len(siblings) >= _FEWEST_SIBLINGS and not has_macro:
+            cause = f"the shim defines {macro} for {', '.join(siblings)}, but not for {chip}"
+            advice = f"Add `defined(__{chip}__)` to the list, or the host may pick a kernel that was not compiled."
+            problems += problems_at([place], KIND, chip, cause, advice, is_sure=False)
+    if problems or not _is_unknown(view, chip, {other for _, _, chips in lists for other in chips}):
+        return problems
+    cause, advice = f"the shim has {chip} in none of its lists of GPU families", "Add it to that of its family."
+    return problems_at([lists[0][0]._replace(directive=None)], KIND, chip, cause, advice, is_sure=False)
+
+
 def find(view: HipView) -> Iterator[Problem]:
-    if view.shim not in view.files:
-        return
-    lists = list(_lists(view))
-    for chip in sorted(filter(is_chip, set(map(processor, view.setting.gpu_targets)))):
-        for place, macro, chips in lists:
-            siblings = [other for other in chips if family(other) == family(chip)]
-            has_macro = any(chip in others for _, name, others in lists if name == macro)
-            if len(siblings) >= _FEWEST_SIBLINGS and not has_macro:
-                cause = f"the shim defines {macro} for {', '.join(siblings)}, but not for {chip}"
-                advice = f"Add `defined(__{chip}__)` to the list, or the host may pick a kernel that was not compiled."
-                yield from problems_at([place], KIND, chip, cause, advice, is_sure=False)
-        is_unknown = lists and not any(chip in chips for _, _, chips in lists)
-        if is_unknown and chip.startswith("gfx9") and "__GFX9__" not in view.files[view.shim].words:
-            cause, advice = f"the shim has {chip} in none of its lists of GPU families", "Add it to that of its family."
-            yield from problems_at([lists[0][0]._replace(directive=None)], KIND, chip, cause, advice, is_sure=False)
+    if view.shim in view.files:
+        lists = list(_lists(view))
+        for chip in sorted(filter(is_chip, set(map(processor, view.setting.gpu_targets)))):
+            yield from _problems_of(view, chip, lists)
 
 
 def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:

@@ -21,7 +21,7 @@ def _defined_in_dead_branches(view: HipView) -> dict[str, Place]:
     found = {}
     for file in view.files.values():
         for (start, end), liveness in zip(file.stretches(), file.lives, strict=True):
-            if liveness == Liveness.DEAD:
+            if liveness == Liveness.DEAD and file.code.find("{", start, end) >= 0:
                 for definition in _DEFINITION.finditer(file.code, start, end):
                     found[definition[1]] = Place(file, definition.start(1), liveness)
     return found

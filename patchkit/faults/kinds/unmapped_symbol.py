@@ -10,7 +10,7 @@ from patchkit.faults.model import Condition, Cure, Fault, Problem, Sign, places_
 from patchkit.faults.shim import inclusion, musa_alias, shim_cure
 from patchkit.ggml.hipview import HipView
 from patchkit.ggml.names import is_cuda_name
-from patchkit.ggml.rocm import hip_name, table
+from patchkit.ggml.rocm import Rocm, hip_name, table
 from patchkit.ggml.seen import Place
 from patchkit.ggml.usage import calls_of, strongest, usage
 from patchkit.syntax.c.conditions import Liveness
@@ -56,6 +56,9 @@ def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
     need = {"unmapped": (name,)}
     if name == "cudaEventCreate":
         yield from _event_with_flags(view, places)
+    if not Rocm().has_counterpart(name):
+        # An alias would serve only the ROCm at hand, and a guard serves all.
+        yield from fast_path_guard(name, places, need)
     alias = alias_for(view, name)
     if alias:
         others = [edit for header in headers_for(alias) for edit in inclusion(view, header)]

@@ -69,8 +69,8 @@ def _is_compared(place: Place, name: str) -> bool:
 
 def explain(view: HipView, error: CompileError, place: Place) -> Problem | None:
     """For contexts that text does not show, such as a template's argument."""
-    own_line = [at for at in view.mentions("warpSize") if at.file is place.file and at.line == error.line]
-    if not own_line or not re.search(r"constant|constexpr", error.text):
+    own_line = [at for at in view.mentions("warpSize") if at.file is place.file and at.line == place.line]
+    if not own_line or not re.search(r"constant|constexpr|invalid explicitly-specified argument", error.output):
         return None
     return problems_at(own_line, KIND, "warpSize", "warpSize is no constant in ROCm 7", _ADVICE)[0]
 

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from patchkit.support.trees import Tree
 from patchkit.syntax.c.conditions import Liveness
@@ -18,6 +19,7 @@ def absolute(path: str) -> str:
     return f"{_ROOT}/{path}".rstrip("/")
 
 
+@lru_cache(maxsize=4096)  # a list of sources passes through many commands
 def _in_tree(full: str) -> str | None:
     full = posixpath.normpath(full)
     if full == _ROOT:
