@@ -3,27 +3,9 @@ from pathlib import Path
 import pytest
 from helpers import RULES, contents, edit, recipe, write
 from releases import folder_of
+from scanning import CUDA, CUDA_LIST, HIP_LIST, INCLUDE, add, healthy_tree  # noqa: F401
 
 from patchkit.commands.demo import MAIN_FILE, SHIM
-
-CUDA, HIP_LIST, CUDA_LIST = (
-    "ggml/src/ggml-cuda",
-    "ggml/src/ggml-hip/CMakeLists.txt",
-    "ggml/src/ggml-cuda/CMakeLists.txt",
-)
-INCLUDE = '#include "common.cuh"\n'
-
-
-@pytest.fixture
-def tree(cli, fork):
-    """The toy fork without faults."""
-    cli("patch", fork.path, RULES)
-    fork.commit()
-    return fork.path
-
-
-def add(tree, text, name="extra.cu"):
-    return write(tree, {f"{CUDA}/{name}": text})
 
 
 @pytest.mark.parametrize(
@@ -106,14 +88,14 @@ def test_the_compiler_confirms_each_fault_and_its_cure(cli, fork, tree, rocm):
     # The compiler names what is missing; the scan names why.
     expected = {name: FAULTS[name][1:] for name in in_source} | {"guard": ("unmapped-symbol", "cudaFoo")}
     assert found >= {(source_of(name), *fault) for name, fault in expected.items()}
-    cli("scan", "r.yaml", "--fix")
+    cli("scan", "r.yaml", "--fix", "--no-compiler")
 
     # The linker's fault shows only once all the rest compiles.
     pin = fork.head
     spoil(tree, "instance")
     edit("r.yaml", pin, fork.commit())
     assert "undefined reference to `elsewhere()'" in build("--skip", "scan,preflight", code=6).text
-    cli("scan", "r.yaml", "--fix")
+    cli("scan", "r.yaml", "--fix", "--no-compiler")
     build("--strict")
 
 
