@@ -1,5 +1,6 @@
 """Patches as they are held in memory, and the protocol that every kind of step follows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -83,6 +84,17 @@ class Hunk:
     def reversed(self) -> "Hunk":
         lines = tuple((OPPOSITE_SIGN[sign], text) for sign, text in self.lines)
         return Hunk(self.new_start, self.old_start, lines, self.new_heading, self.heading, self.assumed_blanks)
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a hunk belongs in a file; or, where it has no place, the line that the message is about."""
+
+    state: State
+    at: int
+    message: str = ""
+    candidates: Sequence[int] = ()
+    """For an ambiguous hunk: every place where it could be applied."""
 
 
 class Move(StrEnum):

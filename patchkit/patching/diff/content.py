@@ -3,8 +3,7 @@
 from patchkit.errors import UsageError
 from patchkit.patching.diff.cursor import RECUT
 from patchkit.patching.diff.placement import place_hunks
-from patchkit.patching.diff.search import Placement
-from patchkit.patching.model import FileDiff, Hunk, Replacement
+from patchkit.patching.model import FileDiff, Hunk, Placement, Replacement
 from patchkit.patching.target import Target, is_named_by, plain
 from patchkit.results import HunkResult, State
 from patchkit.support.files import encode

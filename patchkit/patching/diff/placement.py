@@ -3,13 +3,16 @@
 import itertools
 from collections import defaultdict
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from patchkit.patching.diff.search import Placement, Search
-from patchkit.patching.model import FileDiff, Hunk
+from patchkit.patching.model import FileDiff, Hunk, Placement
 from patchkit.patching.target import Target, is_named_by
 from patchkit.results import State
 from patchkit.support.trees import Entry
 from patchkit.syntax.linediff import Change, compare, moved_start
+
+if TYPE_CHECKING:
+    from patchkit.patching.diff.search import Search
 
 
 def place_hunks(file: FileDiff, target: Target, original: Entry | None, nearest: bool = False) -> list[Placement]:
@@ -35,7 +38,13 @@ class _Placer:
         self.nearest = nearest
         self.is_base = is_named_by(file.old_id, target.entry)
         self.is_result = not self.is_base and is_named_by(file.new_id, target.entry)
-        self.search = Search(file, target, explains=not nearest)
+
+    @cached_property
+    def search(self) -> "Search":
+        # Imported here: a diff on the very file that it was cut from, the usual case, needs no search.
+        from patchkit.patching.diff.search import Search
+
+        return Search(self.file, self.target, explains=not self.nearest)
 
     def place(self, hunk: Hunk, stated: int) -> Placement:
         if self.is_base and self.target.holds(hunk.before, hunk.old_start):

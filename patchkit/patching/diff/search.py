@@ -1,28 +1,18 @@
 """Looks for one hunk's place in a file that is not the one that it was cut from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 from patchkit.patching.diff import explain, lookalikes
 from patchkit.patching.diff.deletions import find_undeleted
 from patchkit.patching.diff.matches import Matches, find_matches, has, is_whole_result, opens_with_deletion
 from patchkit.patching.diff.scope import Fit, Scope
-from patchkit.patching.model import FileDiff, Hunk
+from patchkit.patching.model import FileDiff, Hunk, Placement
 from patchkit.patching.target import Target
 from patchkit.results import State
 
 # Headings that enclose many functions, and so do not say which one a hunk is in.
 _WIDE_HEADINGS = ("class ", "struct ", "namespace ")
-
-
-@dataclass(frozen=True)
-class Placement:
-    state: State
-    at: int
-    message: str = ""
-    candidates: Sequence[int] = ()
-    """For an ambiguous hunk: every place where it could be applied."""
 
 
 class Search:
