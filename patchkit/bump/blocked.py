@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 from patchkit.bump.carried import Carried
 from patchkit.bump.step import StepMerger
+from patchkit.merge import text
 from patchkit.merge.tree_merge import merge_trees
-from patchkit.patching.model import Verdict
+from patchkit.patching.model import Hunk, Step, Verdict
 from patchkit.results import State
+from patchkit.support.files import encode
 from patchkit.support.trees import Changes, Overlay, Tree
 from patchkit.support.wording import listed
 
@@ -24,7 +26,10 @@ class Missing:
 
 def blame_missing(carried: Carried, missing: list[Missing], was: Verdict, old: Overlay, merger: StepMerger) -> Carried:
     """Tries the step again as if the missing ones had won their conflicts. What goes away then is their doing."""
-    if not missing or all(hunk.state == State.CARRIED for hunk in carried.merged.hunks):
+    if all(hunk.state == State.CARRIED for hunk in carried.merged.hunks):
+        return carried
+    missing = [one for one in missing if _may_build_on(carried.step, one, old)]
+    if not missing:
         return carried
     hopeful = _with_missing(carried.before, missing, carried.step.touched_files(old), merger)
     retried = merger.merge(replace(carried, before=hopeful, note=""), was, old)
@@ -50,6 +55,32 @@ def blame_missing(carried: Carried, missing: list[Missing], was: Verdict, old: O
         # The bump stops before this step, so only its report counts: and that of the retry is the true one.
         return replace(carried, merged=replace(carried.merged, hunks=retried.merged.hunks), note=retried.note)
     return carried
+
+
+def _may_build_on(step: Step, missing: Missing, old: Tree) -> bool:
+    """Sharing a large file means little, and trying again costs a merge for each missing step."""
+    if not step.has_base:
+        return True
+    for file in step.file_diffs(old):
+        for path in file.paths & missing.changes.keys():
+            before, after = missing.base.get(path), missing.changes[path]
+            if not before or not after or not file.hunks:
+                return True
+            if any(_needs(hunk, before.data, after.data) for hunk in file.hunks):
+                return True
+    return False
+
+
+def _needs(hunk: Hunk, before: bytes, after: bytes) -> bool:
+    """Whether the hunk's context, one of its lines or a name that it uses came with that change to its file."""
+    if b"\r" in after:
+        return True  # a diff's lines need not end as the file's do
+    context = "".join(hunk.before)
+    if encode(context) in before:
+        clues = text.identifiers(hunk.after) - text.identifiers(hunk.before)
+    else:
+        clues = {context, *hunk.before}
+    return any(encode(clue) not in before and encode(clue) in after for clue in clues)
 
 
 def _with_missing(new: Overlay, missing: list[Missing], paths: set[str], merger: StepMerger) -> Overlay:

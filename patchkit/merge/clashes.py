@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from patchkit.merge import text
 from patchkit.merge.document import Document, Scope
-from patchkit.merge.hunk import Placement
+from patchkit.merge.hunk import Hunk, Placement
 from patchkit.merge.moves import Moves
 from patchkit.syntax.languages import is_c_file
 
@@ -112,12 +112,11 @@ class Clashes:
             if name in theirs.text or name not in hunk.base.text:
                 continue
             # The patch may declare it itself, in a line of its own or in one that it rewrites.
-            if _declares([line for line in self.patch_lines if name in line], name):
+            own_lines = [line for line in self.patch_lines if name in line]
+            if _has_variable(own_lines, name) or name in _PARAMETER.findall("".join(own_lines)):
                 continue
-            region = hunk.region
-            if region and region.scope is Scope.FUNCTION and _declares(hunk.base.lines[region.start : hunk.end], name):
-                return f"upstream removed or renamed {name}, which these lines use"
-            if hunk.base.regions_named(name) and not self.moves.files_with(hunk.base, [name]):
+            is_defined_here = bool(hunk.base.regions_named(name))
+            if _is_local(name, hunk) or (is_defined_here and not self.moves.files_with(hunk.base, name)):
                 return f"upstream removed or renamed {name}, which these lines use"
         return None
 
@@ -151,14 +150,19 @@ def _claims(
         depth = depth.plus(text.nesting([line], path))
 
 
-def _declares(lines: list[str], name: str) -> bool:
-    for line in lines:
-        if name not in line:
-            continue
-        variable = _VARIABLE.match(line)
-        if (variable and variable["name"] == name) or name in _PARAMETER.findall(line):
-            return True
-    return False
+def _has_variable(lines: list[str], name: str) -> bool:
+    matches = (_VARIABLE.match(line) for line in lines if name in line)
+    return any(found and found["name"] == name for found in matches)
+
+
+def _is_local(name: str, hunk: Hunk) -> bool:
+    """A parameter of the function around the hunk, or a variable that it declares above it."""
+    region = hunk.region
+    if region is None or region.scope is not Scope.FUNCTION:
+        return False
+    above = hunk.base.lines[region.start : hunk.end]
+    signature = "".join(above).partition("{")[0]
+    return name in _PARAMETER.findall(signature) or _has_variable(above, name)
 
 
 def _uses(file: Document, span: range, name: str) -> int:

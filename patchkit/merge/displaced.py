@@ -39,16 +39,16 @@ def _displaced_by(hunk: Hunk, ours: Document) -> Iterator[Region]:
             continue
         if hunk.is_deletion and region.end <= hunk.end and not ours.regions_named(region.name):
             continue  # simply deleted
-        lines = _lines_of(base, [region])
+        lines = lines_of(base, [region])
         new_ones = [other for other in successors if not base.regions_named(other.name)]
-        is_renamed = any((lines & _lines_of(ours, [new])).total() >= _RENAMED_SHARE * lines.total() for new in new_ones)
+        is_renamed = any((lines & lines_of(ours, [new])).total() >= _RENAMED_SHARE * lines.total() for new in new_ones)
         if not is_renamed or ours.regions_named(region.name):
             yield region
 
 
 def _keeps_their_edits(name: str, base: Document, ours: Document, theirs: Document, result: Document) -> bool:
     was, our_lines, their_lines, merged = (
-        _lines_of(side, side.regions_named(name)) for side in (base, ours, theirs, result)
+        lines_of(side, side.regions_named(name)) for side in (base, ours, theirs, result)
     )
     gained, lost = their_lines - was, was - their_lines
     if our_lines and their_lines:
@@ -59,5 +59,5 @@ def _keeps_their_edits(name: str, base: Document, ours: Document, theirs: Docume
     return not any(result.counts[line] >= theirs.counts[line] for line in gained if text.names([line]))
 
 
-def _lines_of(file: Document, regions: list[Region]) -> Counter[str]:
+def lines_of(file: Document, regions: list[Region]) -> Counter[str]:
     return Counter(line for region in regions for line in file.squeezed[region.start : region.end] if line)

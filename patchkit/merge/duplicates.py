@@ -4,7 +4,7 @@ import re
 
 from patchkit.merge import text
 from patchkit.merge.document import Scope
-from patchkit.merge.hunk import Placement, absorbed_at
+from patchkit.merge.hunk import Placed, Placement, absorbed_at
 from patchkit.syntax.languages import is_c_file
 
 # Shorter code, such as `break;`, recurs by chance.
@@ -13,7 +13,11 @@ _SHORTEST_CODE = len("break;") + 1
 _NAMES_SOMETHING = re.compile(r'"[^"]{2,}"|[A-Z]\w*_\w+')
 
 
-def unless_duplicate(placement: Placement) -> Placement:
+def unless_duplicates(placed: Placed) -> Placed:
+    return {hunk: [_unless_duplicate(one) for one in placements] for hunk, placements in placed.items()}
+
+
+def _unless_duplicate(placement: Placement) -> Placement:
     """Absorbed where the place makes no difference; else kept, with a doubt."""
     hunk, theirs, path = placement.hunk, placement.file, placement.file.path
     if placement.is_absorbed or not hunk.is_insertion:

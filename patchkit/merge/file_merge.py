@@ -10,12 +10,12 @@ from patchkit.merge.cascade import Cascade, Versions
 from patchkit.merge.clashes import Clashes
 from patchkit.merge.conflicts import with_conflicts
 from patchkit.merge.document import Document
-from patchkit.merge.duplicates import unless_duplicate
+from patchkit.merge.duplicates import unless_duplicates
 from patchkit.merge.git_merge import git_merge
-from patchkit.merge.gone import deleted_lines_survive, is_gone_with_its_file
+from patchkit.merge.gone import is_gone_with_its_file
 from patchkit.merge.hunk import Hunk, Placed, Placement, absorbed_at, hunks_between
 from patchkit.merge.moves import Moves
-from patchkit.merge.scopes import is_in_own_definition, overlaps_its_definition, was_split_off
+from patchkit.merge.second_opinion import SecondOpinion
 from patchkit.results import State
 from patchkit.support.trees import Entry
 
@@ -51,7 +51,7 @@ class FileMerge:
         placed = {hunk: cascade.run() for hunk, cascade in cascades.items()}
         if theirs is None and may_drop and self._is_gone(placed):
             return [self._dropped(hunk) for hunk in self.hunks]
-        placed = _unless_duplicates(self._carried_if_git_agrees(placed))
+        placed = unless_duplicates(self._carried_if_git_agrees(placed))
         placed.update({hunk: [] for hunk in unsound_hunks(placed, self.versions)})
         if not all(placed.values()):
             placed = self._as_git_places_them() or placed
@@ -83,62 +83,11 @@ class FileMerge:
         return {hunk: [_as_carried(one) for one in found] for hunk, found in placed.items()}
 
     def _as_git_places_them(self) -> Placed | None:
-        """git's clean result, if it passes the checks that the cascade's must pass."""
-        theirs = self.versions.theirs
-        if theirs is None or self.git_result is None:
-            return None
-        placed: Placed = {hunk: [] for hunk in self.hunks}
-        for change in hunks_between(theirs, Document(theirs.path, Entry(self.git_result))):
-            placement = self._traced(change, placed)
-            if placement is None:
-                return None
-            placed[placement.hunk].append(placement)
-        for hunk, placements in placed.items():
-            if not placements:
-                placement = self._absorbed_by_git(hunk)
-                if placement is None:
-                    return None
-                placements.append(placement)
-        placed = _unless_duplicates(placed)
-        if unsound_hunks(placed, self.versions):
-            return None
-        return placed
-
-    def _traced(self, change: Hunk, placed: Placed) -> Placement | None:
-        """A change that git made to theirs, as the placement of the hunk that it most likely comes from."""
-
-        def distance(hunk: Hunk) -> tuple[bool, bool, int]:
-            shared = set(hunk.added) & set(change.added) | set(hunk.removed) & set(change.removed)
-            return not _is_same_change(hunk, change), bool(placed[hunk]), -len(shared)
-
-        for hunk in sorted(self.hunks, key=distance):
-            placement = Placement(hunk, change.base, change.start, change.end, change.added, State.CARRIED)
-            if is_in_own_definition(placement, self.moves) or was_split_off(placement, self.moves):
-                return placement
-            if overlaps_its_definition(placement) and not _is_same_change(hunk, change):
-                return placement
-            if not _is_same_change(hunk, change):
-                break
-        return None
-
-    def _absorbed_by_git(self, hunk: Hunk) -> Placement | None:
-        """git made no change for this hunk, so upstream made the same one; perhaps in a twin, or by moving lines."""
         alignment = self.versions.alignment
-        assert alignment
-        placement = absorbed_at(hunk, alignment.theirs, alignment.between_kept(hunk.start, hunk.end).new_start)
-        if not is_in_own_definition(placement, self.moves):
+        if alignment is None or self.git_result is None:
             return None
-        if hunk.is_deletion and deleted_lines_survive(placement, self.moves):
-            return None
-        return placement
-
-
-def _is_same_change(one: Hunk, other: Hunk) -> bool:
-    return (one.added, one.removed) == (other.added, other.removed)
-
-
-def _unless_duplicates(placed: Placed) -> Placed:
-    return {hunk: [unless_duplicate(one) for one in placements] for hunk, placements in placed.items()}
+        result = Document(alignment.theirs.path, Entry(self.git_result))
+        return SecondOpinion(self.versions, alignment, self.hunks, result, self.moves).placed()
 
 
 def _as_carried(placement: Placement) -> Placement:

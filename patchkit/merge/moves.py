@@ -1,9 +1,11 @@
 """Finds where upstream moved a file, a definition or a stretch of code."""
 
+import heapq
 import posixpath
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 from patchkit.merge.alignment import Alignment
@@ -20,7 +22,7 @@ TELLING_LENGTH = 11
 # Code is recognised by this many of its lines, which lie at most this far from the hunk.
 _PROBES = 12
 _REACH = 25
-# Each probe costs a pass over every changed file, so only the nearest choose the files to look at.
+# A file with none of the nearest probes cannot win the vote, so it is not looked at.
 _FIRST_PROBES = 4
 # Probes that moved together may have drifted apart by this many lines.
 _DRIFT = 8
@@ -66,7 +68,7 @@ class Moves:
         """The new file that has most of the lines of one that is gone."""
         wanted = _telling(source.squeezed)
         scores = []
-        for file in self.files_with(source, longest_lines(source), only_new=True):
+        for file in self._files_with_any_line(source, longest_lines(source), only_new=True):
             own = _telling(file.squeezed)
             score = float(file.text == source.text)
             if wanted:
@@ -99,7 +101,7 @@ class Moves:
             if own_file:
                 scores = self._score_namesakes(source, region, document(source.path, own_file))
             if not scores:
-                for file in self.files_with(source, [region.name.rpartition("::")[2]]):
+                for file in self.files_with(source, region.name.rpartition("::")[2]):
                     scores += self._score_namesakes(source, region, file)
             best = _clear_best(scores, _DEFINITION_BAR)
             alignment = Alignment(source, best[0], region.span, best[1].span) if best else None
@@ -133,7 +135,7 @@ class Moves:
         """Lines near the hunk that were unique in their file vote for the place where they are now."""
         source, probes = hunk.base, unique_lines_near(hunk)
         scores = []
-        for file in self.files_with(source, [source.lines[line].strip() for line in probes[:_FIRST_PROBES]]):
+        for file in self._files_with_any_line(source, [source.lines[line] for line in probes[:_FIRST_PROBES]]):
             scores += [(votes, (file, line)) for votes, line in self._votes(hunk, probes, file)]
         best = _clear_best(scores, _CODE_BAR)
         if best is None:
@@ -172,14 +174,20 @@ class Moves:
                 arrived |= {clue for clue in found if entry.data.count(encode(clue)) > was.data.count(encode(clue))}
         return arrived
 
-    def files_with(self, source: Document, clues: Iterable[str], only_new: bool = False) -> list[Document]:
-        """Upstream's changed files of the same language that hold any of the clues."""
-        needles = [encode(clue) for clue in clues]
-        return [
-            document(path, entry)
-            for path, entry in self._changed_like(source)
-            if not (only_new and self.base.get(path)) and any(needle in entry.data for needle in needles)
-        ]
+    def files_with(self, source: Document, name: str) -> list[Document]:
+        """Upstream's changed files of the same language that mention `name`."""
+        needle = encode(name)
+        return [document(path, entry) for path, entry in self._changed_like(source) if needle in entry.data]
+
+    def _files_with_any_line(self, source: Document, lines: Iterable[str], only_new: bool = False) -> list[Document]:
+        wanted = {hash(encode(line).strip()) for line in lines}
+        found = []
+        for path, entry in self._changed_like(source):
+            if only_new and self.base.get(path):
+                continue
+            if not wanted.isdisjoint(_line_hashes(entry)):
+                found.append(document(path, entry))
+        return found
 
     def base_of(self, file: Document) -> Document | None:
         entry = self.base.get(file.path)
@@ -198,8 +206,14 @@ class Moves:
                 yield path, entry
 
 
+# Every hunk that has lost its place asks about every changed file.
+@lru_cache(maxsize=4096)
+def _line_hashes(entry: Entry) -> frozenset[int]:
+    return frozenset(map(hash, map(bytes.strip, entry.data.split(b"\n"))))
+
+
 def longest_lines(source: Document) -> list[str]:
-    return sorted({line.strip() for line in source.lines}, key=lambda line: (-len(line), line))[:_PROBES]
+    return heapq.nlargest(_PROBES, dict.fromkeys(map(str.strip, source.lines)), key=len)
 
 
 def unique_lines_near(hunk: Hunk) -> list[int]:

@@ -9,10 +9,8 @@ _FEW_LINES = 3
 
 def add_the_same_thing(hunk: Hunk, theirs: list[str]) -> bool:
     """Both sides bring in the same new name, set the same thing, or take the same number."""
-    shared = text.names(hunk.added) & text.names(theirs)
-    # A plain word may be from a comment.
-    identifiers = [name for name in shared if "_" in name or not (name.islower() or name.istitle())]
-    if any(name not in hunk.base.text for name in identifiers):
+    shared = text.identifiers(hunk.added) & text.identifiers(theirs)
+    if any(name not in hunk.base.text for name in shared):
         return True
     return len(hunk.added) <= _FEW_LINES and not _subjects(hunk.added).isdisjoint(_subjects(theirs))
 

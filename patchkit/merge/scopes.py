@@ -1,13 +1,15 @@
 """Checks a place by the definition around it. A line diff alone can pair look-alike functions wrongly."""
 
 from patchkit.merge import text
-from patchkit.merge.document import Region, Scope
+from patchkit.merge.document import Document, Region, Scope
 from patchkit.merge.hunk import Placement
 from patchkit.merge.moves import Moves
 from patchkit.results import State
 
 # Lower than for a file, as the diff has put the two in one place already.
 _RENAMED_SHARE = 0.3
+# A new function beside the old one may be a look-alike, unless it has this many times more of the old lines.
+_SPLIT_LEAD = 2
 
 
 def is_in_own_definition(placement: Placement, moves: Moves) -> bool:
@@ -46,18 +48,13 @@ def was_split_off(placement: Placement, moves: Moves) -> bool:
     hunk, was = placement.hunk, placement.hunk.region
     if was is None or was.scope is not Scope.FUNCTION or not may_have_moved_there(placement):
         return False
-    rest = moves.namesakes(hunk.base, was).alignment
-    return rest is not None and rest.kept(hunk.start - 1) is None and rest.kept(hunk.end) is None
-
-
-def overlaps_its_definition(placement: Placement) -> bool:
-    """For a hunk that reaches across definitions, of which `placement` is only a part."""
-    hunk, now = placement.hunk, _region_at(placement)
-    if hunk.region is not None:
+    now, rest = _region_at(placement), moves.namesakes(hunk.base, was).alignment
+    if now is None or rest is None:
         return False
-    if now is None:
-        return True
-    return any(was.start < hunk.end and hunk.start < was.end for was in hunk.base.regions_named(now.name))
+    moved = _share_of_body(hunk.base, was, placement.file, now.span)
+    return moved >= _RENAMED_SHARE and moved > _SPLIT_LEAD * _share_of_body(
+        hunk.base, was, rest.theirs, rest.their_span
+    )
 
 
 def _is_renamed(placement: Placement, was: Region, now: Region) -> bool:
@@ -67,8 +64,14 @@ def _is_renamed(placement: Placement, was: Region, now: Region) -> bool:
         return False
     if placement.state == State.CARRIED:
         return True
-    body = {line for line in base.squeezed[was.start + 1 : was.end] if text.names([line])}
-    return len(body.intersection(placement.file.squeezed[now.start : now.end])) >= _RENAMED_SHARE * len(body)
+    return _share_of_body(base, was, placement.file, now.span) >= _RENAMED_SHARE
+
+
+def _share_of_body(base: Document, region: Region, file: Document, span: range) -> float:
+    body = {line for line in base.squeezed[region.start + 1 : region.end] if text.names([line])}
+    if not body:
+        return 1
+    return len(body.intersection(file.squeezed[span.start : span.stop])) / len(body)
 
 
 def _region_at(placement: Placement) -> Region | None:

@@ -48,6 +48,11 @@ def names(lines: Sequence[str]) -> set[str]:
     return set(_NAME.findall("".join(lines)))
 
 
+def identifiers(lines: Sequence[str]) -> set[str]:
+    """The names that cannot be a keyword, or a word of a comment."""
+    return {name for name in names(lines) if "_" in name or not (name.islower() or name.istitle())}
+
+
 def squeeze(line: str) -> str:
     return " ".join(line.split())
 
