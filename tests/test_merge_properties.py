@@ -57,7 +57,8 @@ def merge_of(seed):
 
 def test_never_wrong_and_never_worse_than_git():
     need("cc")
-    seeds = range(2 * settings().max_examples)
+    # The three have each shown a fault that the others do not.
+    seeds = [*range(2 * settings().max_examples), 368, 749, 1124]
     outcomes = Counter(map(merge_of, seeds))
     # The seeds must reach what the test is about.
     assert outcomes[State.MERGED, False] >= len(seeds) / 10

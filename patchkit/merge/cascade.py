@@ -8,7 +8,7 @@ from patchkit.merge.document import Document
 from patchkit.merge.gone import deleted_lines_survive
 from patchkit.merge.hunk import Hunk, Placement, absorbed_at
 from patchkit.merge.lines import place
-from patchkit.merge.moves import TELLING_LENGTH, Moves
+from patchkit.merge.moves import TELLING_LENGTH, Moves, unique_lines_near
 from patchkit.merge.scopes import is_in_own_definition, may_have_moved_there
 from patchkit.results import State
 
@@ -215,6 +215,10 @@ class Cascade:
         edges = [line for line in (hunk.start - 1, hunk.end) if line in alignment.base_span]
         known_edges = [line for line in edges if alignment.became(line) is not None]
         if not known_edges or (hunk.is_insertion and len(known_edges) == 1):
+            return False
+        # The definitions next to its own may have stayed where they were, with a new one between them.
+        own = hunk.base.span_around(hunk.start, hunk.end)
+        if all(alignment.kept(line) is None for line in unique_lines_near(hunk) if line in own):
             return False
         nearby = [line for line in range(hunk.start - _NEARBY, hunk.end + _NEARBY) if line in alignment.base_span]
         code = [line for line in nearby if len(hunk.base.squeezed[line]) >= _SHORTEST_CODE]
