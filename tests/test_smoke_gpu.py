@@ -42,7 +42,7 @@ def test_the_gpu_model_fills_a_wave_and_groups_its_queries():
 def test_a_card_that_agrees_satisfies_require_gpu(cli, with_card):
     folder = with_card()
     backend_ops("good")
-    outcome = cli("smoke", folder, *FLAGS, "--kv-cache", "q8_0", "--require-gpu")
+    outcome = cli("smoke", folder, *FLAGS, "--require-gpu")
     assert "on CUDA0 (A card)" in outcome.check("GPU execution")["detail"]
     names = ["GPU reference model", "GPU Q4_0", "GPU KV cache q8_0"]
     assert statuses(outcome, "gpu-agreement") == dict.fromkeys(names, "passed")
@@ -58,7 +58,7 @@ def test_a_card_that_is_wrong_in_one_kind_of_kernel_fails(cli, with_card, when, 
     pattern = when.replace(" ", "\\ ")
     folder = with_card(f'[[ "$*" == *{pattern}* ]] && set -- "$@" --rope-freq-scale 0.3')
     outcome = cli("smoke", folder, *FLAGS, code=7)
-    assert statuses(outcome, "gpu-agreement") == {"GPU reference model": "passed", "GPU Q4_0": "failed"}
+    assert [check["name"] for check in outcome.json["checks"] if check["status"] == "failed"] == ["GPU Q4_0"]
     assert said in outcome.check("GPU Q4_0")["detail"]
 
 

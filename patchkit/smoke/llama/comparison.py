@@ -59,6 +59,15 @@ class Comparison:
             if self.bounds.is_real_model:  # it may be gigabytes
                 self._files.pop(name).unlink()
 
+    def has_kv_type(self, name: str) -> bool:
+        """Whether the CPU runs this model with such a cache, and flash attention."""
+        try:
+            run = self.evaluator.on_cpu(Scoring(self.model, _PROBE, name))
+            logs.require_kv_cache(run.log, name)
+        except Failed:
+            return False
+        return True
+
     def kv_cache(self, gpu: Gpu, name: str) -> str:
         scorings = [Scoring(self.model, batching, name) for batching in self._cache_batchings()]
         own_error = divergence(self.on_cpu(replace(scorings[0], kv_type="")), self.on_cpu(scorings[0]))

@@ -20,6 +20,8 @@ from patchkit.smoke.verdicts import Failed, Outcome, Skipped
 
 DEFAULT_TYPES = ("Q8_0", "Q6_K", "Q4_K_M", "Q4_0", "IQ4_XS", "Q2_K", "IQ2_XXS")
 """One of each family of kernels. The last needs an importance matrix."""
+_DEFAULT_KV_TYPE = "q8_0"
+"""With grouped queries, only a quantized cache takes the vector kernel for attention. Every build has this one."""
 _REFERENCE = "reference model"
 _COMMON_TENSOR_TYPES = ("q4_0", "q8_0", "q4_K")
 
@@ -122,7 +124,7 @@ class LlamaSuite:
         for name in self._weight_types:
             with self._agreement(gpu, name) as outcome:
                 outcome.detail = comparison.weights(gpu, name)
-        for name in self._kv_types:
+        for name in self._kv_types_to_compare(comparison):
             with self._agreement(gpu, f"KV cache {name}") as outcome:
                 outcome.detail = comparison.kv_cache(gpu, name)
         if self._weight_types:
@@ -132,6 +134,13 @@ class LlamaSuite:
         if not gpu.simulated:  # hundreds of products, some of them large
             with self._subject.gpu_check(CheckKind.GPU_OPERATIONS, "GPU matrix products", gpu.simulated) as outcome:
                 outcome.detail = self._check_products(gpu, device)
+
+    def _kv_types_to_compare(self, comparison: Comparison) -> list[str]:
+        if self._request.wanted.kv_cache:
+            return self._kv_types
+        if comparison.has_kv_type(_DEFAULT_KV_TYPE):
+            return [_DEFAULT_KV_TYPE]
+        return []
 
     def _agreement(self, gpu: Gpu, what: str) -> AbstractContextManager[Outcome]:
         return self._subject.gpu_check(CheckKind.GPU_AGREEMENT, f"GPU {what}", gpu.simulated)
