@@ -44,6 +44,14 @@ def test_a_project_without_llama_tools_is_tested_and_packaged(cli, project):
     assert [check["status"] for check in manifest["smoke"] if check["kind"] == "command"] == ["passed", "passed"]
 
 
+def test_a_package_that_someone_changed_is_set_aside(cli, project):
+    (package,) = cli("apply", project(), "--until", "package", "--json").json["packages"]
+    assert not cli("apply", "r.yaml", "--until", "package", "--json").json["warnings"]
+    Path(package).write_text("signed")
+    assert cli("apply", "r.yaml", "--until", "package", "--json").json["warnings"]
+    assert b"signed" in [path.read_bytes() for path in Path(".patchkit/r").rglob("r-cpu.tar.gz")]
+
+
 def test_what_was_asked_of_such_a_project_must_hold(cli, project):
     commands = "[{run: [speak, a], expect: absent}, {run: [speak, a, b]}, {run: [speek]}]"
     outcome = cli("apply", project(f"{{types: [Q8_0], commands: {commands}}}"), "--require-gpu", "--json", code=7)

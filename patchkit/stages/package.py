@@ -15,6 +15,8 @@ from patchkit.package.manifest import SCHEMA, Manifest, PatchEntry, ToolchainEnt
 from patchkit.package.wheel import WheelMaker, build_tag
 from patchkit.patching.plan import Plan
 from patchkit.project.session import Session
+from patchkit.project.state import times_of
+from patchkit.project.workdir import WorkDir
 from patchkit.smoke.request import SmokeRequest
 from patchkit.toolchain.store import installed_packages
 
@@ -51,8 +53,12 @@ def _emptied_dist(session: Session, pattern: str) -> Path:
     """A run that fails must not leave an older package to be taken for its own."""
     dist = session.work_root / "dist"
     dist.mkdir(exist_ok=True)
-    for path in dist.glob(pattern):
-        path.unlink()
+    work = WorkDir(session.work_root, session.recorder)
+    for path in sorted(dist.glob(pattern)):
+        if work.record.packages.get(path.name) == times_of(path):
+            path.unlink()
+        else:  # someone has changed it since, perhaps to sign it
+            work.set_aside([path.name], dist)
     return dist
 
 
