@@ -45,15 +45,17 @@ def lines_of(tree: Snapshot, path: str) -> list[str]:
 def seeded_edits(tree: Snapshot, count: int, seed: int) -> list[SeededEdit]:
     """Every statement of the core sources is as likely as any other."""
     paths = [path for path in tree.paths() if path.startswith(_FOLDERS) and path.endswith((".cpp", ".c", ".cu"))]
-    places = [
-        (path, n, line) for path in paths for n, line in enumerate(lines_of(tree, path)) if _STATEMENT.fullmatch(line)
-    ]
+    places = []
+    for path in paths:
+        for index, line in enumerate(lines_of(tree, path)):
+            if _STATEMENT.fullmatch(line):
+                places.append((path, index, line))
     chooser, edits = random.Random(seed), []
     for number, (path, index, line) in enumerate(chooser.sample(places, count)):
-        kind = chooser.choice(
-            ["insert", "guard", "append"] if line.endswith(");\n") and "()" not in line else ["insert", "guard"]
-        )
-        edits.append(SeededEdit(path, index, f"SEEDED_{number}_", kind))
+        kinds = ["insert", "guard"]
+        if line.endswith(");\n") and "()" not in line:
+            kinds.append("append")
+        edits.append(SeededEdit(path, index, f"SEEDED_{number}_", chooser.choice(kinds)))
     return edits
 
 
@@ -67,13 +69,14 @@ def write_series(tree: Snapshot, repository: Path, folder: Path, count: int, edi
     edits = seeded_edits(tree, count * edits_each, seed=1)
     base = git(repository, "rev-parse", "HEAD").stdout.decode().strip()
     for number in range(1, count + 1):
-        paths = sorted({edit.path for edit in edits[(number - 1) * edits_each : number * edits_each]})
+        so_far = edits[: number * edits_each]
+        paths = sorted({edit.path for edit in so_far[-edits_each:]})
         for path in paths:
             lines = lines_of(tree, path)
-            for edit in sorted(
-                (edit for edit in edits[: number * edits_each] if edit.path == path), key=lambda edit: -edit.line
-            ):
-                lines = edit.applied_to(lines)
+            # From the bottom up, so that the line numbers stay true.
+            for edit in sorted(so_far, key=lambda edit: -edit.line):
+                if edit.path == path:
+                    lines = edit.applied_to(lines)
             (repository / path).write_text("".join(lines), errors="surrogateescape")
         git(repository, "commit", "-qm", f"Seeded patch {number}", *paths)
     git(repository, "format-patch", "-q", "-o", folder, base)
