@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 from archives import sha256
 from helpers import contents, missing, need, write
-from patchkit.toolchain.apt import host_mirror
 
 from patchkit.cli.main import run
+from patchkit.toolchain.providers.debian.apt import host_mirror
 
 pytestmark = pytest.mark.slow
 SUITES = ("trixie-backports", "forky", "sid", "experimental")

@@ -26,10 +26,7 @@ class Missing:
 
 def blame_missing(carried: Carried, missing: list[Missing], was: Verdict, old: Overlay, merger: StepMerger) -> Carried:
     """Tries the step again as if the missing ones had won their conflicts. What goes away then is their doing."""
-    if all(hunk.state == State.CARRIED for hunk in carried.merged.hunks):
-        return carried
-    missing = [one for one in missing if _may_build_on(carried.step, one, old)]
-    if not missing:
+    if not missing or all(hunk.state == State.CARRIED for hunk in carried.merged.hunks):
         return carried
     hopeful = _with_missing(carried.before, missing, carried.step.touched_files(old), merger)
     retried = merger.merge(replace(carried, before=hopeful, note=""), was, old)
@@ -57,10 +54,10 @@ def blame_missing(carried: Carried, missing: list[Missing], was: Verdict, old: O
     return carried
 
 
-def _may_build_on(step: Step, missing: Missing, old: Tree) -> bool:
+def may_build_on(step: Step, missing: Missing, old: Tree) -> bool:
     """Sharing a large file means little, and trying again costs a merge for each missing step."""
     if not step.has_base:
-        return True
+        return not step.touched_files(old).isdisjoint(missing.changes)
     for file in step.file_diffs(old):
         for path in file.paths & missing.changes.keys():
             before, after = missing.base.get(path), missing.changes[path]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from patchkit.bump.blocked import Missing, blame_missing
+from patchkit.bump.blocked import Missing, blame_missing, may_build_on
 from patchkit.bump.carried import Carried, Method
 from patchkit.bump.progress import Progress
 from patchkit.bump.resolutions import Remembered, Resolution
@@ -34,7 +34,9 @@ class CarriedSeries:
 
     @property
     def conflicts(self) -> list[Carried]:
-        return [one for one in self.steps if one.state == State.CONFLICT]
+        """A blocked step counts only where no conflict is left to wait for, as when that was in another pass."""
+        failed = [one for one in self.steps if one.state.failed]
+        return [one for one in failed if one.state == State.CONFLICT] or failed
 
 
 def keyed_steps(patches: Sequence[Patch]) -> dict[str, tuple[Patch, Step]]:
@@ -80,11 +82,13 @@ class Carrier:
             # The old tree is decided by the steps so far, so this names the step together with its base.
             lineage = digest(lineage, key, patch.strip)
             was = self.progress.on_old_tree(lineage, step, old)
+            # It may only be in the way of another conditional step, so it waits for the next pass.
             if was.state.failed and step.metadata.when and any(one.step.metadata.when for one in done.values()):
                 continue
             blank = Carried(key, patch, step, Overlay(self.new, new.changes), Merged(), Method.MERGED)
             carried = self._decided(blank, old) or self._reviewed(self._merged(blank, lineage, was, old, missing))
             done[key] = carried
+            # Later steps are tried without one that failed, so that one run reports every conflict.
             if not carried.state.failed:
                 new.changes |= carried.merged.changes
             if was.state.failed:
@@ -119,8 +123,7 @@ class Carrier:
         return self.progress.is_cured(blank, lambda: still_needed(metadata, blank.before, self.setting) is False)
 
     def _merged(self, blank: Carried, lineage: str, was: Verdict, old: Overlay, missing: list[Missing]) -> Carried:
-        touched = blank.step.touched_files(old)
-        related = [one for one in missing if not touched.isdisjoint(one.changes)]
+        related = [one for one in missing if may_build_on(blank.step, one, old)]
         name = digest(lineage, [(one.key, one.is_skipped) for one in related])
         carried = self.progress.recall(name, blank)
         if carried is None:
@@ -128,7 +131,7 @@ class Carrier:
             if was.state.failed and carried.state.failed and blank.step.has_base:
                 self._require_cured(blank, was, old)
             carried = blame_missing(carried, related, was, old, self.merger)
-            self.progress.keep(name, carried, touched)
+            self.progress.keep(name, carried, blank.step.touched_files(old))
         return carried
 
     def _reviewed(self, carried: Carried) -> Carried:

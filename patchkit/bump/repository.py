@@ -16,6 +16,7 @@ from patchkit.support.files import encode
 from patchkit.support.trees import Changes, Entry, Folder
 
 _MARKER = "patchkit-bump"
+_NO_ID = "0" * 40
 _UPSTREAM = "refs/heads/upstream"
 _BRANCH = "refs/heads/bump"
 # Models and test data: nobody resolves a conflict in them, and copying them would take most of the time.
@@ -82,7 +83,8 @@ class Repository:
         stream += _commit(_BRANCH, f"The patches before {stopped.patch.name}", stopped.before.changes, _UPSTREAM)
         git_bytes(parked, "fast-import", "--quiet", "--force", stdin=b"".join(stream))
 
-        rows = [f"0 {'0' * 40}\t{path}\0" for path in [*merged.conflicts, *staged]]
+        # Mode 0 takes a path out of the index, which it must be before it can have stages.
+        rows = [f"0 {_NO_ID}\t{path}\0" for path in [*merged.conflicts, *staged]]
         rows += [f"{entry.mode:o} {entry.id} {stage}\t{path}\0" for (path, stage), entry in sides.items() if entry]
         git(parked, "read-tree", _BRANCH)
         git_bytes(parked, "update-index", "-z", "--index-info", stdin=encode("".join(rows)))

@@ -64,6 +64,7 @@ def bump_pin(
                 _require_fresh_start(session, work, state)
                 _start(session, work, begin(session, to, from_ref), strict, fix)
             elif state:
+                state.strict |= strict
                 state.fix |= fix
                 _act(BumpRun(session, state, work), Action(action))
         return recorder.report

@@ -58,6 +58,7 @@ def _among_other_changes(hunk: Hunk, alignment: Alignment, stretch: Change) -> P
     base, theirs, path = hunk.base, alignment.theirs, hunk.base.path
     if len("".join(text.meaning(hunk.added, path))) < _SHORTEST_EVIDENCE:
         return None
+    # A change to comments or layout alone cannot be recognised by its code.
     if text.meaning(hunk.added, path) == text.meaning(hunk.removed, path):
         return None
     found = theirs.find_code(hunk.added, range(stretch.new_start, stretch.new_end))

@@ -43,6 +43,8 @@ class Cascade:
     moves: Moves
 
     def run(self) -> list[Placement]:
+        # The first two need no diff, and settle most hunks. Weak evidence in the old place comes only after
+        # the search for a move, since what is left there may be a look-alike.
         attempts = (
             self.result_is_there,
             self.context_is_intact,
@@ -64,6 +66,7 @@ class Cascade:
         line = self._find_with_context(self.versions.ours, hunk.our_start, hunk.our_end)
         if line is None or self.versions.theirs is None:
             return []
+        # A base that has the patched text too, in a twin, leaves open which of the two upstream kept.
         if hunk.base.find(_with_context(self.versions.ours, hunk.our_start, hunk.our_end)):
             return []
         return self._unless_surviving(self._if_in_own_definition([absorbed_at(hunk, self.versions.theirs, line)]))
@@ -90,6 +93,7 @@ class Cascade:
         region = self.hunk.region
         if region is None or self._definition is None:
             return []
+        # It has not moved, so the whole file's diff has already said all there is.
         if self._if_in_own_definition(self._by_whole_file) and not self._belongs_elsewhere(self._by_whole_file):
             return []
         placements = place(self.hunk, self._definition)
@@ -107,6 +111,7 @@ class Cascade:
         placements = place(self.hunk, alignment)
         if self._only_lost(placements) or not all(map(may_have_moved_there, placements)):
             return []
+        # The votes may only confirm the old place.
         if _spots(placements) == _spots(self._if_in_own_definition(self._by_whole_file)):
             return self._by_whole_file if placements else []
         return self._as_moved(placements, "upstream moved this code")
@@ -122,6 +127,7 @@ class Cascade:
         if not self.hunk.is_deletion:
             return []
         region = self.hunk.region
+        # Where its definition lives on, the lines must be gone from there. Else they went with it.
         if self._definition:
             placements = place(self.hunk, self._definition)
         elif region and self.moves.namesakes(self.hunk.base, region).exist:

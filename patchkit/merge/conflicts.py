@@ -58,6 +58,7 @@ def with_conflicts(
     conflicts = []
     while failed:
         dispute = failed.pop(0)
+        # A hunk that was placed inside the disputed lines must be shown on the patch's side of them.
         while others := [other for other in failed + settled if dispute.meets(other)]:
             for other in others:
                 dispute = dispute.joined(other)

@@ -35,6 +35,7 @@ class FileMerge:
         base, ours, theirs = self.versions.base, self.versions.ours, self.versions.theirs
         if theirs is None:
             return None
+        # Running git costs more than these two cases do.
         if theirs.text in (base.text, ours.text):
             return ours.entry.data
         return git_merge(base.entry.data, ours.entry.data, theirs.entry.data)
@@ -47,6 +48,7 @@ class FileMerge:
         if theirs and theirs.text == base.text:
             return [Placement(hunk, theirs, hunk.start, hunk.end, hunk.added, State.CARRIED) for hunk in self.hunks]
 
+        # Each hunk is placed alone. Then they are checked together, and last for what cannot compile.
         cascades = {hunk: Cascade(hunk, self.versions, self.moves) for hunk in self.hunks}
         placed = {hunk: cascade.run() for hunk, cascade in cascades.items()}
         if theirs is None and may_drop and self._is_gone(placed):

@@ -17,12 +17,24 @@ _SHORT_REWRITE = 8
 _SHORTEST_NEIGHBOUR = 4
 _LABEL = re.compile(r"(case\b.*|default\s*):")
 _LEADS_IN = re.compile(r"template\s*<.*>|#\s*pragma (unroll|omp).*|\[\[.*\]\]|@.*")
+_BRANCH = re.compile(r"\s*(\}\s*else\s+if|#\s*elif|elseif)\b")
 _JUMP = re.compile(r"(\} ?)?(return\b.*|break|continue|throw\b.*|goto\b.*);")
 
 
 class Order(Enum):
     OURS_FIRST = auto()
     OURS_LAST = auto()
+
+
+class Shape(Enum):
+    """What some added lines do to the block that they are added to."""
+
+    WHOLE = auto()
+    OPENS = auto()
+    CLOSES = auto()
+    BRANCH = auto()
+    """They begin one more branch of it, with `else if` or `#elif`."""
+    OTHER = auto()
 
 
 def insert(hunk: Hunk, alignment: Alignment) -> Placement | None:
@@ -73,49 +85,40 @@ def _order(hunk: Hunk, theirs: list[str]) -> Order | None:
         # The new label joined a run of them. If upstream split that run, it could belong to either half.
         if not _are_labels(theirs, path):
             return None
+    # Two labels share the code below them in either order.
     elif not (_are_labels(hunk.added, path) and _are_labels(theirs, path)):
         if _belongs_to_next(hunk.added, path):
             orders.discard(Order.OURS_FIRST)
         if _belongs_to_next(theirs, path):
             orders.discard(Order.OURS_LAST)
-    if len(orders) < len(Order):
-        return orders.pop() if orders else None
-    return _likelier_order(hunk, theirs)
+    if orders == set(Order):
+        return _likelier_order(hunk, theirs)
+    if orders:
+        return orders.pop()
+    return None
 
 
 def _orders_by_nesting(ours: list[str], theirs: list[str], path: str) -> set[Order]:
     """What either side puts into a block of its own must not take the other's lines in with it."""
-    if text.is_one_block(theirs, path):
-        if text.is_one_block(ours, path):
+    match _shape(ours, path), _shape(theirs, path):
+        case (Shape.WHOLE, Shape.WHOLE) | (Shape.BRANCH, Shape.BRANCH):
             return set(Order)
-        if not text.leaves_block(ours, path):
+        case (Shape.WHOLE, Shape.OPENS | Shape.BRANCH) | (Shape.CLOSES, Shape.WHOLE):
+            return {Order.OURS_FIRST}
+        case (Shape.OPENS | Shape.BRANCH, Shape.WHOLE) | (Shape.WHOLE, Shape.CLOSES):
             return {Order.OURS_LAST}
-        if max(text.nesting(ours, path)) <= 0:
-            return _for_closing(ours, path)
-        return set()
-    if not text.is_one_block(ours, path):
-        # Both add a branch to one chain of `else if`.
-        return set(Order) if _is_branch(ours, path) and _is_branch(theirs, path) else set()
-    if not text.leaves_block(theirs, path):
-        return {Order.OURS_FIRST}
-    if _is_branch(theirs, path):
-        return {Order.OURS_FIRST}
-    if min(text.nesting(theirs, path)) < 0 and max(text.nesting(theirs, path)) <= 0:
-        return {Order.OURS_LAST}
     return set()
 
 
-def _for_closing(ours: list[str], path: str) -> set[Order]:
-    """Ours ends a block. If it begins a new branch, upstream's lines stay in the branch that they were added to."""
-    if text.nesting(ours, path) == text.BALANCED:
-        return {Order.OURS_LAST}
-    return {Order.OURS_FIRST}
-
-
-def _is_branch(lines: list[str], path: str) -> bool:
-    opening = text.meaning(lines, path)[:3]
-    is_else = opening == ["}", "else", "if"] or opening[:2] == ["#", "elif"] or opening[:1] == ["elseif"]
-    return is_else and text.nesting(lines, path) == text.BALANCED
+def _shape(lines: list[str], path: str) -> Shape:
+    nesting = text.nesting(lines, path)
+    if not text.leaves_block(lines, path):
+        return Shape.WHOLE if nesting == text.BALANCED else Shape.OPENS
+    if nesting == text.BALANCED and _BRANCH.match(text.code_of(lines, path)):
+        return Shape.BRANCH
+    if nesting != text.BALANCED and max(nesting) <= 0:
+        return Shape.CLOSES
+    return Shape.OTHER
 
 
 def _likelier_order(hunk: Hunk, theirs: list[str]) -> Order:

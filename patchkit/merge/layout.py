@@ -26,8 +26,10 @@ def put(hunk: Hunk, alignment: Alignment, start: int, end: int, reason: str = ""
     lines = _indented_anew(hunk, alignment, range(start, end))
     if lines is None:
         return None
+    # They would be glued to a last line that has no line ending.
     if lines and start > 0 and not theirs.lines[start - 1].endswith("\n"):
         return None
+    # More lines or fewer would change what a braceless `if` or a backslash above them governs.
     is_one_for_one = len(lines) == end - start
     if not is_one_for_one and not is_governed_alike(hunk, theirs, start):
         return None
@@ -74,6 +76,7 @@ def _indent_changes(hunk: Hunk, alignment: Alignment, place: range) -> list[tupl
         if now is None:
             continue
         between = alignment.theirs.lines[place.stop : now] + alignment.theirs.lines[now + 1 : place.start]
+        # A neighbour that upstream put into a new block says nothing about the indentation outside it.
         if text.nesting(between, base.path) == text.BALANCED:
             changes.append((text.indent_of(base.lines[line]), text.indent_of(alignment.theirs.lines[now])))
     return changes

@@ -77,6 +77,7 @@ class _TreeMerge:
         patch_lines = self._added_lines()
         # A patch whose every file is gone has lost its point, which is for a person to say.
         may_drop = bool(self.merged.changes) or any(edit.versions.theirs for edit in self.edits)
+        # A count that both sides changed is taken out, and settled once its list has been merged.
         counts = Counts(self.edits)
         recounts: list[Recount] = []
         for edit in self.edits:

@@ -52,7 +52,8 @@ class History:
         path = self._in_repository(path)
         found = []
         if end:
-            found = self._log(f"-n{_MOST_COMMITS}", f"-L{max(start, 1)},{max(end, start)}:{path}", "--no-patch")
+            lines = f"-L{max(start, 1)},{max(end, start)}:{path}"
+            found = self._log(f"-n{_MOST_COMMITS}", lines, "--no-patch", timeout=_SECONDS)
         return found or self._log(f"-n{_MOST_COMMITS}", "--", f":(literal){path}")
 
     def file_at(self, revision: str, path: str) -> Entry | None:
@@ -65,12 +66,12 @@ class History:
     def _in_repository(self, path: str) -> str:
         return f"{self.source.subdir}/{path}".lstrip("/")
 
-    def _log(self, *arguments: str) -> list[Commit]:
+    def _log(self, *arguments: str, timeout: float | None = None) -> list[Commit]:
         if not self._repository.exists():
             return []
         options = ("--no-show-signature", "--format=%x00%H%n%s%n%b", f"{self.old}..{self.new}")
         try:
-            output = git(self._repository, "log", *options, *arguments, timeout=_SECONDS)
+            output = git(self._repository, "log", *options, *arguments, timeout=timeout)
         except GitFailure:
             return []
         return [Commit(*f"{record}\n\n".split("\n", 2)) for record in output.split("\0")[1:]]

@@ -14,7 +14,6 @@ from patchkit.project.files import Project
 from patchkit.project.session import Session
 from patchkit.project.verdict import report_plan
 from patchkit.project.workdir import WorkDir
-from patchkit.results import State
 from patchkit.source.history import compare_url
 from patchkit.stages.bump.compiler import MergeCheck
 from patchkit.stages.bump.faults import scan_new_tree
@@ -69,6 +68,7 @@ class BumpRun:
         if self.tree:
             self.tree.set_aside_resolutions(but=[one.key for one in series.steps if one.method is Method.BY_HAND])
         if series.conflicts:
+            # Between the first run and the last, a scan would cost more than all that is redone.
             if self._is_first:
                 scan_new_tree(self.pins, series.tree, self._reporter, has_conflicts=True)
             raise self._stop(series.conflicts)
@@ -167,7 +167,7 @@ class BumpRun:
     def _task(self, stopped: Carried) -> str:
         if not stopped.step.has_base:
             return f"Correct the rule {stopped.patch.name}"
-        paths = {hunk.file for hunk in stopped.merged.hunks if hunk.state == State.CONFLICT}
+        paths = {hunk.file for hunk in stopped.merged.hunks if hunk.state.failed}
         files = listed([shown(self.session.work_root / "src" / path) for path in sorted(paths)])
         if stopped.merged.conflicts:
             return f"Resolve {files}"

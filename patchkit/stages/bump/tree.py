@@ -81,6 +81,7 @@ class BumpTree:
     def become(self, source: Snapshot, changes: Changes) -> None:
         """What the user wrote is in the resolution that was taken, or is set aside."""
         self.remove_repository()
+        # The resolution is stored by now. Syncing to it writes nothing, and keeps it from being set aside.
         if self._taken:
             self.work.sync(*self._taken, discard_edits=True)
             self._taken = None
