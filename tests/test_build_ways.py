@@ -176,3 +176,5 @@ def test_the_cache_key_follows_a_wrappers_content_and_not_its_place(cli, repo):
 
     write(".", {"a/x.c": "1", "b/x.c": "1", "b/build/CMakeCache.txt": "", "c/x.c": "2"})
     assert key("a") == key("b") != key("c")
+    os.truncate(write("c", {"model.gguf": ""}) / "model.gguf", 2**32)
+    assert "model.gguf is too large" in cli("matrix", "r.yaml", code=2).text
