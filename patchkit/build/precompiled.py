@@ -88,11 +88,10 @@ def precompiled_header(built: BuildFolder, pending: Sequence[str], jobs: int) ->
     folder = built.folder / _FOLDER
     shutil.rmtree(folder, ignore_errors=True)
     try:
-        shared = _is_wanted(built) and _sharing(built, pending)
-        if shared:
-            yield _prepare(built, folder, shared, jobs)
-        else:
-            yield {}
+        variables = {}
+        if _is_wanted(built) and (shared := _sharing(built, pending)):
+            variables = _prepare(built, folder, shared, jobs)
+        yield variables
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 

@@ -34,19 +34,17 @@ def install_toolchain(
         require_supported_machine()
         request = _request(mirror, keyring, vendor, Options(rocm=rocm, gpu_targets=gpu_targets))
         fitting = [found for found in stored_toolchains(request.vendor) if not unfitness(found, request.rocm)]
+        at_hand = None
         if fitting:
-            toolchain = install(request, recorder, ranked(fitting, request.gpu_targets)[0])
-        else:
-            toolchain = install(request, recorder)
+            at_hand = ranked(fitting, request.gpu_targets)[0]
+        toolchain = install(request, recorder, at_hand)
         proven_compiler(toolchain, (TRIAL_TARGET,))
         if lacking := unserved(toolchain, request.gpu_targets):
             recorder.warning(f"its rocBLAS has no kernel data for {', '.join(lacking)}")
-        main_packages = {
-            name: version
-            for name, version in installed_packages(toolchain).items()
-            if name in PACKAGES or toolchain.root is None
-        }
-        recorder.report.toolchain = main_packages | toolchain.to_json()
+        packages = installed_packages(toolchain)
+        if toolchain.root:
+            packages = {name: packages[name] for name in PACKAGES if name in packages}  # the rest is Debian's base
+        recorder.report.toolchain = packages | toolchain.to_json()
         recorder.info(f"ready: {toolchain}")
         return recorder.report
 

@@ -87,11 +87,10 @@ def _named_by(variable: str, cards: list[Card]) -> list[Card]:
     named: list[Card] = []
     for entry in os.environ[variable].split(","):
         word = entry.strip().lower()
-        matches = [
-            card
-            for number, card in enumerate(cards)
-            if word == str(number) or (word.startswith("gpu-") and card.uuid.lower().startswith(word))
-        ]
+        if word.startswith("gpu-"):
+            matches = [card for card in cards if card.uuid.lower().startswith(word)]
+        else:
+            matches = [card for number, card in enumerate(cards) if word == str(number)]
         if len(matches) != 1:
             break
         if matches[0] not in named:

@@ -38,11 +38,11 @@ def _kpack_patterns(library: Path) -> list[str]:
 
 def _kpack_files(library: Path) -> dict[str, Path]:
     folder = library.resolve().parent
-    return {
-        str(path.relative_to(folder)): path.resolve()
-        for pattern in _kpack_patterns(library)
-        for path in folder.glob(pattern)
-    }
+    files = {}
+    for pattern in _kpack_patterns(library):
+        for path in folder.glob(pattern):
+            files[str(path.relative_to(folder))] = path.resolve()
+    return files
 
 
 def _chips(names: Iterable[str]) -> set[str]:

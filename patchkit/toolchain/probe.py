@@ -66,6 +66,8 @@ def proven_compiler(toolchain: Toolchain, gpu_targets: tuple[str, ...], use_memo
 
 
 def _compile_kernel(toolchain: Toolchain, compiler: str, gpu_targets: tuple[str, ...]) -> None:
+    from patchkit.faults.diagnosis import diagnose
+
     with tempfile.TemporaryDirectory(prefix="patchkit-") as name:
         folder = Path(name)
         (folder / "probe.hip").write_text(_KERNEL)
@@ -76,8 +78,6 @@ def _compile_kernel(toolchain: Toolchain, compiler: str, gpu_targets: tuple[str,
             return
     raise_if_disk_full(result.output)
     first_lines = "\n".join(result.output.splitlines()[:8])
-    from patchkit.faults.diagnosis import diagnose
-
     if diagnosis := diagnose(result.output):
         raise ToolchainError(diagnosis.cause, diagnosis.cure, first_lines)
     raise ToolchainError("it cannot compile a small kernel", _REPAIR, first_lines)

@@ -55,15 +55,15 @@ def prove(toolchain: Toolchain, wanted: str, gpu_targets: tuple[str, ...], use_m
 
 
 def _select_rocm(wanted: str, gpu_targets: tuple[str, ...], recorder: Recorder, in_use: Toolchain | None) -> Toolchain:
-    refusals: list[tuple[str, str]] = []
+    refusals: list[ToolchainError] = []
     for toolchain in ranked(candidates(), gpu_targets, in_use):
         try:
             proven = prove(toolchain, wanted, gpu_targets)
         except ToolchainError as error:
-            refusals.append((f"{toolchain}: {with_hint(error)}", error.detail))
+            refusals.append(ToolchainError(f"{toolchain}: {with_hint(error)}", detail=error.detail))
             continue
-        for reason, _ in refusals:
-            recorder.notice(f"passed over {reason}")
+        for refusal in refusals:
+            recorder.notice(f"passed over {refusal.message}")
         if clash := second_install(proven):
             recorder.warning(clash)
         return proven
@@ -72,8 +72,11 @@ def _select_rocm(wanted: str, gpu_targets: tuple[str, ...], recorder: Recorder, 
     hint = GET_ONE
     if os.environ.get("ROCM_PATH"):
         hint = "Only the ROCm in ROCM_PATH is used. Repair it, or correct or unset ROCM_PATH."
-    message, *evidence = [text for refusal in refusals for text in refusal if text]
-    raise ToolchainError(f"no usable ROCm: {message}", hint, "\n".join(evidence))
+    first, *others = refusals
+    evidence = [first.detail]
+    for other in others:
+        evidence += [other.message, other.detail]
+    raise ToolchainError(f"no usable ROCm: {first.message}", hint, "\n".join(filter(None, evidence)))
 
 
 def with_hint(error: ToolchainError) -> str:
