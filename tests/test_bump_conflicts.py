@@ -110,12 +110,26 @@ def two_conflicts(cli, repo):
 
 
 def test_continue_redoes_and_prints_only_what_changed(cli, two_conflicts, monkeypatch):
-    monkeypatch.setattr("patchkit.bump.step.StepMerger.merge", lambda *arguments: pytest.fail("merged again"))
+    monkeypatch.setattr("patchkit.bump.step.merge_trees", lambda *arguments: pytest.fail("merged again"))
     outcome = cli("bump", "r.yaml", "--continue", "--json", code=3)
     assert outcome.states == ["merged", "carried", "conflict"]
     printed = outcome.text.rpartition("}")[2]
     assert [f"000{number}-step" in printed for number in (1, 2, 3)] == [True, False, True]
     assert git_in_tree().git("status", "--porcelain") == "UU b.c"
+
+
+def test_a_later_patch_to_the_resolved_file_is_not_merged_again(cli, repo, monkeypatch):
+    end = TWO + "int a;\nint b;\n"
+    repo.commit({"a.c": ONE + end})
+    first = function("one", "2") + end
+    recipe(repo, [repo.series("p", {"a.c": first}, {"a.c": first + "int x;\n"})])
+    repo.commit({"a.c": function("one", "3") + end})
+    line = cli("bump", "r.yaml", "--json", code=3).json["patches"][1]["hunks"][0]["line"]
+    resolve("a.c", SIX + "    more();\n")
+    expected = (SRC / "a.c").read_text() + "int x;\n"
+    monkeypatch.setattr("patchkit.bump.step.merge_trees", lambda *arguments: pytest.fail("merged again"))
+    assert cli("bump", "r.yaml", "--continue", "--json").json["patches"][1]["hunks"][0]["line"] == line + 1
+    assert (SRC / "a.c").read_text() == expected
 
 
 def test_a_resolution_is_remembered_after_abort_and_by_the_next_bump(cli, repo, two_conflicts):

@@ -8,7 +8,7 @@ from patchkit.bump.blocked import Missing, blame_missing, may_build_on
 from patchkit.bump.carried import Carried, Method
 from patchkit.bump.progress import Progress
 from patchkit.bump.resolutions import Remembered, Resolution
-from patchkit.bump.step import StepMerger
+from patchkit.bump.step import StepMerger, is_untouched
 from patchkit.errors import PatchError
 from patchkit.ggml.setting import Setting
 from patchkit.merge.merged import Merged, MergedHunk
@@ -125,7 +125,10 @@ class Carrier:
     def _merged(self, blank: Carried, lineage: str, was: Verdict, old: Overlay, missing: list[Missing]) -> Carried:
         related = [one for one in missing if may_build_on(blank.step, one, old)]
         name = digest(lineage, [(one.key, one.is_skipped) for one in related])
-        carried = self.progress.recall(name, blank)
+        carried = None
+        # One whose files are as they were keeps every byte, whatever an earlier run made of it.
+        if not (blank.step.has_base and is_untouched(blank.step, old, blank.before)):
+            carried = self.progress.recall(name, blank, is_after_a_failure=any(not one.is_skipped for one in missing))
         if carried is None:
             carried = self.merger.merge(blank, was, old)
             if was.state.failed and carried.state.failed and blank.step.has_base:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from patchkit.bump.blobs import Blobs, StoredChanges, StoredMerge
 from patchkit.bump.carried import Carried, Method
+from patchkit.bump.excerpts import Excerpt, excerpts, replayed, shifted
 from patchkit.bump.resolutions import Ids, ids_in
+from patchkit.merge.whole_files import is_text
 from patchkit.patching.model import Step, Verdict
-from patchkit.results import HunkResult
+from patchkit.results import HunkResult, State
 from patchkit.support.cache import digest
 from patchkit.support.records import read_cached, write_record
 from patchkit.support.trees import Overlay
@@ -28,6 +30,8 @@ class _StoredStep:
     merged: StoredMerge
     method: Method
     note: str
+    excerpts: dict[str, list[Excerpt]]
+    """For the files in which it can be made again without a merge."""
 
 
 @dataclass
@@ -63,10 +67,18 @@ class Progress:
             self._stored.cured[name] = find_out()
         return self._stored.cured[name]
 
-    def recall(self, name: str, blank: Carried) -> Carried | None:
+    def recall(self, name: str, blank: Carried, is_after_a_failure: bool) -> Carried | None:
         stored = self._stored.steps.get(name)
-        if stored and self._blobs and stored.basis == ids_in(blank.before, stored.basis):
-            return replace(blank, merged=self._blobs.load_merge(stored.merged), method=stored.method, note=stored.note)
+        if stored is None or self._blobs is None:
+            return None
+        carried = replace(blank, merged=self._blobs.load_merge(stored.merged), method=stored.method, note=stored.note)
+        now = ids_in(blank.before, stored.basis)
+        changed = [path for path in now if now[path] != stored.basis[path]]
+        # A later conflict is only reported, and is merged afresh when its turn comes.
+        if not changed or (carried.state.failed and is_after_a_failure):
+            return carried
+        if stored.excerpts.keys() >= set(changed):
+            return _replayed(carried, {path: stored.excerpts[path] for path in changed})
         return None
 
     def keep(self, name: str, carried: Carried, touched: Collection[str]) -> None:
@@ -81,6 +93,36 @@ class Progress:
             self._stored.verdicts[name] = _StoredVerdict(verdict.hunks, blobs.store(verdict.changes))
         for name, (carried, files) in self._steps.items():
             merged = blobs.store_merge(carried.merged)
-            self._stored.steps[name] = _StoredStep(ids_in(carried.before, files), merged, carried.method, carried.note)
+            basis = ids_in(carried.before, files)
+            self._stored.steps[name] = _StoredStep(basis, merged, carried.method, carried.note, _excerpts_of(carried))
         blobs.folder.mkdir(parents=True, exist_ok=True)
         write_record(blobs.folder / _FILE, self._stored)
+
+
+def _excerpts_of(carried: Carried) -> dict[str, list[Excerpt]]:
+    if carried.method is not Method.MERGED or carried.state.failed:
+        return {}
+    # What shows a hunk to be absorbed is in no excerpt, and a resolution may take it away.
+    with_absorbed = {hunk.file for hunk in carried.merged.hunks if hunk.state == State.RETIRED}
+    found = {}
+    for path, after in carried.merged.changes.items():
+        before = carried.before.get(path)
+        if not before or not after or before.mode != after.mode or path in with_absorbed:
+            continue
+        if is_text(before) and is_text(after):
+            found[path] = excerpts(path, before, after)
+    return found
+
+
+def _replayed(carried: Carried, found: dict[str, list[Excerpt]]) -> Carried | None:
+    changes, hunks = dict(carried.merged.changes), list(carried.merged.hunks)
+    for path, replacements in found.items():
+        entry = carried.before.get(path)
+        result = replayed(entry, replacements) if entry else None
+        if result is None:
+            return None
+        changes[path], shifts = result
+        for index, hunk in enumerate(hunks):
+            if hunk.file == path:
+                hunks[index] = shifted(hunk, shifts)
+    return replace(carried, merged=replace(carried.merged, hunks=hunks, changes=changes))

@@ -33,7 +33,7 @@ class StepMerger:
         step, new = blank.step, blank.before
         if not step.has_base or was.state != State.APPLIES:
             return replace(blank, merged=_by_anchors(step, new), method=Method.UNCHANGED)
-        if _is_untouched(step, old, new):
+        if is_untouched(step, old, new):
             hunks = [MergedHunk(hunk.file, hunk.line, State.CARRIED) for hunk in was.hunks]
             carried = replace(blank, merged=Merged(hunks, was.changes), method=Method.UNCHANGED)
         else:
@@ -72,7 +72,7 @@ def _by_anchors(step: Step, new: Overlay) -> Merged:
     return merged
 
 
-def _is_untouched(step: Step, old: Tree, new: Tree) -> bool:
+def is_untouched(step: Step, old: Tree, new: Tree) -> bool:
     """Upstream changed none of its files, and did not move the folder of any that it creates."""
     if any(old.get(path) != new.get(path) for path in step.touched_files(old)):
         return False
