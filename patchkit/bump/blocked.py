@@ -72,11 +72,13 @@ def _needs(hunk: Hunk, before: bytes, after: bytes) -> bool:
     """Whether the hunk's context, one of its lines or a name that it uses came with that change to its file."""
     if b"\r" in after:
         return True  # a diff's lines need not end as the file's do
-    context = "".join(hunk.before)
-    if encode(context) in before:
-        clues = text.identifiers(hunk.after) - text.identifiers(hunk.before)
-    else:
-        clues = {context, *hunk.before}
+    context = encode("".join(hunk.before))
+    # Counted, since the file may have had a twin of it all along.
+    if after.count(context) > before.count(context):
+        return True
+    clues = text.identifiers(hunk.after) - text.identifiers(hunk.before)
+    if context not in before:
+        clues.update(hunk.before)
     return any(encode(clue) not in before and encode(clue) in after for clue in clues)
 
 
