@@ -56,12 +56,12 @@ def patched_text(file: FileDiff, entry: Entry, original: Entry | None, nearest: 
     for hunk, placed in zip(file.hunks, placements, strict=True):
         if placed.state == State.APPLIES:
             replacements += _replacements(file, hunk, target, placed.at)
-    lines = []
-    position = 0
-    for start, end, added in sorted(replacements, key=lambda change: (change.start, change.end)):
-        lines += target.lines[position:start] + added
-        position = max(position, end)
-    data = encode("".join(lines + target.lines[position:]))
+    lines = list(target.lines)
+    replacements.sort(key=lambda change: (change.start, change.end))
+    # From the bottom up, so that the line numbers above stay true.
+    for start, end, added in reversed(replacements):
+        lines[start:end] = added
+    data = encode("".join(lines))
     if file.ends_raggedly and not nearest and _is_truncated(file, target, placements[-1], data):
         raise _truncated(file)
     return [HunkResult(file.path, placed.at + 1, placed.state, placed.message) for placed in placements], data

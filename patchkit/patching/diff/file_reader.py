@@ -69,11 +69,12 @@ def read_git_file(cursor: Cursor, strip: int | None) -> FileDiff:
         cursor.take()
     names = split_git_names(first_line)
     old, new = names or (None, None)
-    file = _with_headers(FileDiff(old, new, place, is_git=True), headers, cursor)
+    file = _from_headers(old, new, place, headers, cursor)
     file = _with_body(file, headers, cursor)
     if not file.hunks and not file.binary and _lacks_content(file, headers):
         raise cursor.error(f"truncated or damaged: the changes are missing for {first_line.rpartition(' ')[2]}")
 
+    parent = ""
     if file.move:
         if f"{file.move} to" not in headers:
             raise cursor.error(f"truncated or damaged: '{file.move} to' is missing")
@@ -82,12 +83,12 @@ def read_git_file(cursor: Cursor, strip: int | None) -> FileDiff:
     elif strip is None:
         # With --no-prefix, git gives the same name twice.
         strip = 0 if old and old == new else 1
-        file = replace(file, parent=_parent_folder(stripped(new or "", strip), stripped(file.path, strip)))
+        parent = _parent_folder(stripped(new or "", strip), stripped(file.path, strip))
     if "new file mode" in headers:
         file = replace(file, old=None)
     if "deleted file mode" in headers:
         file = replace(file, new=None)
-    return _checked(replace(file, strip=strip), cursor)
+    return _checked(replace(file, strip=strip, parent=parent), cursor)
 
 
 def _parent_folder(in_header: str, name: str) -> str:
@@ -98,18 +99,26 @@ def _parent_folder(in_header: str, name: str) -> str:
     return parent
 
 
-def _with_headers(file: FileDiff, headers: dict[str, str], cursor: Cursor) -> FileDiff:
-    kept_mode = None
+def _from_headers(old: str | None, new: str | None, place: str, headers: dict[str, str], cursor: Cursor) -> FileDiff:
+    old_id, new_id, kept_mode = "", "", None
     if index := _INDEX.fullmatch(headers.get("index", "").strip()):
-        file = replace(file, old_id=index["old"], new_id=index["new"])
-        kept_mode = index["mode"]
+        old_id, new_id, kept_mode = index.groups()
+    move = None
     if "rename from" in headers:
-        file = replace(file, move=Move.RENAME)
+        move = Move.RENAME
     elif "copy from" in headers:
-        file = replace(file, move=Move.COPY)
-    old_mode = headers.get("old mode") or headers.get("deleted file mode") or kept_mode
-    new_mode = headers.get("new mode") or headers.get("new file mode") or kept_mode
-    return replace(file, old_mode=_mode(old_mode, cursor), new_mode=_mode(new_mode, cursor))
+        move = Move.COPY
+    return FileDiff(
+        old,
+        new,
+        place,
+        move=move,
+        old_mode=_mode(headers.get("old mode") or headers.get("deleted file mode") or kept_mode, cursor),
+        new_mode=_mode(headers.get("new mode") or headers.get("new file mode") or kept_mode, cursor),
+        old_id=old_id,
+        new_id=new_id,
+        is_git=True,
+    )
 
 
 def _with_body(file: FileDiff, headers: dict[str, str], cursor: Cursor) -> FileDiff:
@@ -200,4 +209,6 @@ def _checked(file: FileDiff, cursor: Cursor) -> FileDiff:
     if (file.old is None and has_old_lines) or (file.new is None and has_new_lines):
         raise cursor.error("the diff above creates or deletes a file, yet keeps some of its lines")
     has_lost_end = cursor.lost_last_newline or any(hunk.assumed_blanks for hunk in file.hunks)
-    return replace(file, ends_raggedly=bool(file.hunks) and cursor.at_end and has_lost_end)
+    if file.hunks and cursor.at_end and has_lost_end:
+        return replace(file, ends_raggedly=True)
+    return file

@@ -99,6 +99,8 @@ def _with_strip(file: FileDiff, count: int, tree: Tree) -> FileDiff:
 
 def _one_name(old: str, new: str, count: int, tree: Tree) -> str:
     """`diff -u x.orig x` names one file twice; so does `diff -u x x.new`. The shorter that exists counts."""
+    if stripped(old, count) == stripped(new, count):
+        return new
     by_length = sorted((new, old), key=lambda name: len(stripped(name, count)))
     usable = [name for name in by_length if not path_fault(stripped(name, count))]
     existing = [name for name in usable if tree.get(normal_path(stripped(name, count)))]
