@@ -1,9 +1,9 @@
 """Seeds faults into ggml's kernels, one at a time, and shows on which simulated targets the smoke test fails.
 
-    python scripts/seeded_kernel_faults.py BUILD_FOLDER [--targets gfx1100 gfx90a] [--quick] [--only WORD ...]
+    python scripts/seeded_kernel_faults.py BUILD_FOLDER [--rocm 6.4] [--targets T ...] [--types T ...] [--only WORD ...]
 
 The folder is a HIP build of llama-cpp-python 0.3.36's tree. Kernels come from the source, so nothing is rebuilt:
-each fault goes into a copy of the tree, beside a copy of the binaries.
+each fault goes into a copy of the tree.
 """
 
 import argparse
@@ -11,11 +11,14 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+
+from simulated_checks import SimulatedChecks
+
+from patchkit.results import Status
 
 EVERY, WAVE_64, RDNA3 = "gfx", "gfx9", "gfx11"
 KERNELS = "ggml/src/ggml-cuda"
@@ -92,34 +95,21 @@ def copy_build(folder, scratch):
     work = os.path.commonpath([tree, folder])
     new_tree, new_folder = scratch / tree.relative_to(work), scratch / folder.relative_to(work)
     shutil.copytree(tree / "ggml", new_tree / "ggml")
-    shutil.copytree(folder / "bin", new_folder / "bin", symlinks=True)
+    new_folder.mkdir(parents=True, exist_ok=True)
     (new_folder / "ggml").symlink_to(folder / "ggml")
     (new_folder / "compile_commands.json").write_text(database.replace(work, str(scratch)))
     return new_tree / KERNELS, new_folder
 
 
-def failures(folder, targets, flags):
+def failures(checks, targets, compile_commands):
     """For each target on which the smoke test fails, the first check that does."""
-    argv = [
-        sys.executable,
-        "-m",
-        "patchkit",
-        "smoke",
-        folder / "bin",
-        "--simulate",
-        ",".join(targets),
-        "--json",
-        *flags,
-    ]
-    checks = json.loads(subprocess.run(argv, capture_output=True, text=True).stdout)["checks"]
     found = {}
     for target in targets:
-        own = [check for check in checks if check.get("simulated") == target]
-        if not own or any(check["status"] == "skipped" for check in own[:1]):
-            sys.exit(f"{target} was not simulated: {checks}")
-        for check in own:
-            if check["status"] == "failed":
-                found.setdefault(target, f"{check['name']}: {check['detail']}")
+        last = checks.run(target, compile_commands, pairs=())[-1]
+        if last.status == Status.SKIPPED:
+            sys.exit(f"{last.name} was skipped: {last.detail}")
+        if last.status == Status.FAILED:
+            found[target] = f"{last.name}: {last.detail}"
     return found
 
 
@@ -127,10 +117,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--targets", nargs="+", default=["gfx1100", "gfx90a"])
-    parser.add_argument("--quick", action="store_true", help="test Q4_0 alone, and not all the default types")
+    parser.add_argument("--rocm", default="", help="the version that made the build")
+    parser.add_argument("--types", nargs="+", default=[], help="weight types, in place of all the default ones")
     parser.add_argument("--only", nargs="+", default=[""], help="the faults with one of these words in their names")
     options = parser.parse_args()
     seeds = [seed for seed in SEEDS if any(word in seed.name for word in options.only)]
+    checks = SimulatedChecks(options.folder.resolve(), options.rocm, options.types)
     exact = 0
     with tempfile.TemporaryDirectory() as scratch:
         kernels, folder = copy_build(options.folder.resolve(), Path(scratch))
@@ -141,7 +133,7 @@ def main():
             if not count:
                 sys.exit(f"{seed.name}: {seed.file} has no {seed.old}")
             path.write_text(spoiled)
-            found = failures(folder, options.targets, ["--types", "Q4_0"] if options.quick else [])
+            found = failures(checks, options.targets, folder / "compile_commands.json")
             path.write_text(sound)
             affected = [target for target in options.targets if re.match(seed.affects, target)]
             is_exact = list(found) == affected

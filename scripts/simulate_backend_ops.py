@@ -27,8 +27,8 @@ SMALL = r"\[\d{1,3},\d{1,2},\d,\d\]"
 GROUPS = [
     ("MUL_MAT", rf"type_a={WEIGHTS},type_b=f32,m=16,n=[18],k=\d{{3,4}},bs=\[\d,\d\]"),
     ("MUL_MAT", rf"type_a={WEIGHTS},type_b=f32,m=16,n=(9|16),k=\d{{3,4}},bs=\[\d,\d\]"),
-    ("MUL_MAT", r"type_a=(f32|f16|bf16),type_b=f32,m=(32|64),n=(8|16),k=\d{2,3},bs=\[\d,\d\]"),
     ("MUL_MAT_ID", rf"type_a={WEIGHTS},type_b=f32,n_mats=4,n_used=2,b=\d,m=512,n=(1|32),k=256"),
+    ("MUL_MAT_ID", r"type_a=(f32|f16|bf16),type_b=f32,n_mats=4,n_used=2,b=0,m=512,n=32,k=256"),
     ("FLASH_ATTN_EXT", rf"hsk=64,hsv=64,nh=4,nr23=\[1,1\],kv=512,nb=1,.*type_K={STORED},type_V=\1"),
     ("FLASH_ATTN_EXT", r"hsk=128,hsv=128,nh=4,nr23=\[[14],1\],kv=(113|512),nb=(3|32),mask=1,.*softcap=0"),
     ("RMS_NORM", r"type=f32,ne=\[\d{2,4},5,4,3\]"),
