@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+from dataclasses import replace
 
 import pytest
 from helpers import RULES, edit
@@ -99,6 +100,7 @@ def test_a_missing_barrier_gives_poison(program, scenario):
     ("scenario", "kind", "text"),
     [
         ("too_much_local_memory", FaultKind.LOCAL_MEMORY, "store_at needs 65537 bytes of local memory"),
+        ("too_much_private_memory", FaultKind.LOCAL_MEMORY, "hoard needs more than 262144 bytes of private memory"),
         ("beyond_launch_bounds", FaultKind.LAUNCH, "129 threads in a block, beyond its bound of 128"),
         ("empty_grid", FaultKind.LAUNCH, "a grid of 0 x 1 x 1 blocks"),
         ("just_after_buffer", FaultKind.BAD_ACCESS, "store_at writes just outside a buffer of 40 bytes"),
@@ -165,6 +167,12 @@ def test_lacks_of_the_setting(copy):
     edit(database, json.loads(database.read_text())[0]["arguments"][0], "/gone/clang++")
     with pytest.raises(Lack, match="the compiler that made this build, /gone/clang"):
         copy.run(WAVE_32)
+
+
+def test_the_compiler_shows_where_rocm_is(program):
+    """A folder of binaries is tested with no ROCm chosen."""
+    unchosen = Program(replace(program.toolchain, prefix="", rocm="", hip=""), program.folder.parent)
+    assert_right(unchosen, WAVE_32, "divergence")
 
 
 def test_a_kernel_needs_peer_access_to_reach_another_device(program):

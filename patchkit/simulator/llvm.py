@@ -15,7 +15,8 @@ from patchkit.toolchain.model import Toolchain
 
 # Older ones cannot link bitcode into an input that is itself IR.
 _OLDEST_CLANG = 18
-_NOT_FOUND = 127
+_NOT_FOUND = 127  # as a shell reports a missing program
+_VERSION_HEADER = "hip/hip_version.h"
 # AVX2, FMA and F16C: without them, half precision alone would make a simulation crawl.
 FOR_THIS_CPU = ("-march=x86-64-v3", "-fPIC")
 
@@ -25,6 +26,8 @@ class Llvm:
     toolchain: Toolchain
     folder: Path
     """Where the tools are, as the toolchain sees it."""
+    hip_headers: Path
+    """The folder that holds `hip/`, as the toolchain sees it."""
     identity: str
     """Changes when the compiler or ROCm's headers do."""
 
@@ -38,8 +41,8 @@ class Llvm:
         return result.output
 
 
-def run_in(toolchain: Toolchain, argv: Sequence[str | Path], cwd: Path) -> process.Completed:
-    result = process.run(toolchain.command(argv, cwd, [cache_root(), cwd.parent]))
+def run_in(toolchain: Toolchain, argv: Sequence[str | Path], cwd: Path, *reach: Path) -> process.Completed:
+    result = process.run(toolchain.command(argv, cwd, [cache_root(), *reach]))
     raise_if_disk_full(result.output)
     return result
 
@@ -60,4 +63,17 @@ def find_llvm(toolchain: Toolchain, command: CompileCommand) -> Llvm:
         raise Lack(f"the compiler that made this build, {compiler}")
     if int(version[1]) < _OLDEST_CLANG:
         raise Lack(f"support for clang {version[1]} (it needs {_OLDEST_CLANG} or later)")
-    return Llvm(toolchain, Path(folder[1]), digest(version[0], folder[1], toolchain.rocm, toolchain.hip))
+    headers = _hip_headers(toolchain, Path(folder[1]))
+    hip_version = toolchain.on_host(headers / _VERSION_HEADER).read_text(errors="replace")
+    return Llvm(toolchain, Path(folder[1]), headers, digest(version[0], folder[1], hip_version))
+
+
+def _hip_headers(toolchain: Toolchain, tools: Path) -> Path:
+    """For a mere folder of binaries, no ROCm was chosen. Then it is the one around the compiler."""
+    prefixes = list(tools.parents)
+    if toolchain.prefix:
+        prefixes.insert(0, Path(toolchain.prefix))
+    for prefix in prefixes:
+        if toolchain.on_host(prefix / "include" / _VERSION_HEADER).is_file():
+            return prefix / "include"
+    raise Lack(f"HIP's headers, which are not in the ROCm of {tools}")

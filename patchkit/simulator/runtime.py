@@ -1,6 +1,7 @@
 """Compiles the C++ in native/ on first use, with the toolchain that made the build."""
 
 import re
+import shutil
 import struct
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,9 +16,17 @@ _DEVICE_SOURCE = _NATIVE / "device.cpp"
 _CXX_FLAGS = ("-std=gnu++20", "-O2", "-w", *FOR_THIS_CPU)
 _CPU_FEATURES = {"avx2", "bmi2", "f16c", "fma"}
 _ROCM_FUNCTION = re.compile(r"(?:_*hip(?:blas|solver|sparse|rtc)?[A-Z]|roc(?:blas|solver|sparse)_|nccl[A-Z]|hsa_)\w+")
-# They only turn a number into words, so ROCm's own will do.
-_NEEDS_NO_CARD = {"hipGetErrorString", "hipGetErrorName", "hipblasStatusToString", "rocblas_status_to_string"}
+# These only give a text, so ROCm's own will do.
+_NEEDS_NO_CARD = {
+    "hipGetErrorName",
+    "hipGetErrorString",
+    "hipblasStatusToString",
+    "rocblas_get_version_string",
+    "rocblas_get_version_string_size",
+    "rocblas_status_to_string",
+}
 _ELF_SYMBOL = struct.Struct("<I2xH16x")  # the offset of its name, and its section
+_UNDEFINED = 0
 
 
 @dataclass(frozen=True)
@@ -50,10 +59,9 @@ def _library(llvm: Llvm) -> Path:
     def compile_library(library: Path) -> None:
         # As one unit, HIP's and the standard library's headers are read once.
         unit = library.with_suffix(".cpp")
-        for path in files:
-            (library.parent / path.name).write_bytes(path.read_bytes())
+        _copy(files, library.parent)
         unit.write_text("".join(f'#include "{path.name}"\n' for path in files))
-        headers = ["-D__HIP_PLATFORM_AMD__", f"-I{llvm.toolchain.prefix or '/usr'}/include"]
+        headers = ["-D__HIP_PLATFORM_AMD__", f"-I{llvm.hip_headers}"]
         arguments = [*_CXX_FLAGS, *headers, "-fvisibility=hidden", "-shared", "-pthread", "-ldl", unit.name]
         llvm.run("clang++", [*arguments, "-o", library], library.parent, "a runtime that this toolchain can compile")
 
@@ -64,12 +72,17 @@ def _device_bitcode(llvm: Llvm) -> Path:
     files = [_DEVICE_SOURCE, _NATIVE / "lane.h"]
 
     def compile_bitcode(bitcode: Path) -> None:
-        for path in files:
-            (bitcode.parent / path.name).write_bytes(path.read_bytes())
+        _copy(files, bitcode.parent)
         arguments = [*_CXX_FLAGS, "-fno-math-errno", "-fno-exceptions", "-emit-llvm", "-c", _DEVICE_SOURCE.name]
         llvm.run("clang++", [*arguments, "-o", bitcode], bitcode.parent, "intrinsics that this toolchain can compile")
 
     return stored(f"{digest(llvm.identity, _CXX_FLAGS, content_hash(files))}.bc", compile_bitcode)
+
+
+def _copy(files: list[Path], folder: Path) -> None:
+    """patchkit may be installed under /usr, where a private toolchain has files of its own."""
+    for path in files:
+        shutil.copyfile(path, folder / path.name)
 
 
 def _stubs(llvm: Llvm, names: set[str]) -> Path:
@@ -109,5 +122,5 @@ def _undefined_symbols(path: Path) -> list[str]:
             return []
         # pyelftools would take seconds to parse each symbol of these libraries.
         text = strings.data().decode("latin-1")
-        starts = [start for start, section in _ELF_SYMBOL.iter_unpack(table.data()) if section == 0]
-    return [text[start : text.index("\0", start)] for start in starts]
+        symbols = _ELF_SYMBOL.iter_unpack(table.data())
+    return [text[start : text.index("\0", start)] for start, section in symbols if section == _UNDEFINED]

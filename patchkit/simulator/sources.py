@@ -71,7 +71,8 @@ class Sources:
         """The host code has their names as strings. Of the objects that have them all, the smallest has no others."""
         holders = {}
         for command in self._commands:
-            if (path := _object_file(command)) and _has_strings(path, symbols):
+            path = _object_file(command)
+            if path and _has_strings(path, symbols):
                 holders[command] = path.stat().st_size
         if not holders:
             raise Lack("the object files of this build, by which it finds a kernel's source")
@@ -97,12 +98,14 @@ class Sources:
         if result.ok:
             return
         error = _SOURCE_ERROR.search(result.output)
+        # A header that is gone is no fault of the source, which was built with it.
         if error and "file not found" not in error[2]:
             raise DoesNotCompile(f"{error[1]}: {error[2]}")
         raise Lack(f"a way to compile {unit.command.file.name} for {unit.target} ({first_error(result)})")
 
     def _front_end(self, unit: Unit, arguments: list[str]) -> process.Completed:
-        return run_in(self._llvm.toolchain, [*_flags(unit.command, unit.target), *arguments], unit.command.directory)
+        argv = [*_flags(unit.command, unit.target), *arguments]
+        return run_in(self._llvm.toolchain, argv, unit.command.directory, Path(_work_folder(unit.command)))
 
     def _precompiled_header(self, unit: Unit) -> Path | None:
         """It is large, and tied to the folder of the sources, so it is kept only as long as this object."""
@@ -130,13 +133,18 @@ class Sources:
 
 
 def _flags(command: CompileCommand, target: str) -> list[str]:
-    compiler, *own = (word for word in front_end_flags(command) if word != "-fsyntax-only")
+    compiler, *own = front_end_flags(command)
+    own.remove("-fsyntax-only")
     return [compiler, *(_relative(word, command) for word in own), *side_flags(command, target), *_FOR_SIMULATION]
+
+
+def _work_folder(command: CompileCommand) -> str:
+    return os.path.commonpath([command.directory, command.file])
 
 
 def _relative(word: str, command: CompileCommand) -> str:
     """`word`, with a path in the work folder made relative. So the same sources elsewhere share their entries."""
-    work = os.path.commonpath([command.directory, command.file])
+    work = _work_folder(command)
     way = os.path.relpath(os.path.realpath(work), os.path.realpath(command.directory))
     return re.sub(rf"^(-I|-iquote|-isystem|){re.escape(work)}(?=/)", lambda found: found[1] + way, word)
 

@@ -20,7 +20,9 @@ class Step:
     block: Block
     successors: tuple[int, ...]
     loops: tuple[range, ...]
-    """The steps of each loop around it, outermost first. A loop's first step is its header."""
+    """The steps of each loop around it, outermost first."""
+    is_header: bool
+    """Whether it is the first step of the innermost of these, where each turn begins."""
 
 
 def wave_order(blocks: list[Block]) -> list[Step]:
@@ -42,6 +44,7 @@ def wave_order(blocks: list[Block]) -> list[Step]:
             ordered[index],
             tuple(place[successor] for successor in successors[index]),
             tuple(extents[header] for header in headers[index]),
+            index in bodies,
         )
         for index in order
     ]

@@ -17,6 +17,13 @@ _ONLY_TIMING = re.compile(r"(?:s_(?:waitcnt|nop)\b[\w() ]*)?")
 
 
 @dataclass(frozen=True)
+class Body:
+    lines: list[str]
+    needs: str
+    """The declaration or the constant that the lines refer to."""
+
+
+@dataclass(frozen=True)
 class Intrinsics:
     available: frozenset[str]
     """The functions that native/ defines."""
@@ -27,18 +34,17 @@ class Intrinsics:
     def define(self, declared: Function) -> str:
         """A definition of `stand_in(declared.name)`."""
         types = [type_of(parameter) for parameter in declared.parameters]
-        result = "ptr" if declared.result_type.startswith("addrspace") else declared.result_type
+        result = declared.result_type
         short = _short_name(declared.name)
-        outside: list[str] = []
         if self.is_meeting(declared.name):
-            body = _call_with_wave(f"sim_wave_{short}", result, types, outside)
+            body = _call_with_wave(f"sim_wave_{short}", result, types)
         elif f"sim_lane_{short}" in self.available:
-            body = _call_alone(f"sim_lane_{short}", result, types, outside)
+            body = _call_alone(f"sim_lane_{short}", result, types)
         else:
-            body = _report_lack(declared.name, outside)
+            body = _report_lack(declared.name)
         parameters = ", ".join(f"{kind} %in{index}" for index, kind in enumerate(types))
         head = f"define internal {result} {stand_in(declared.name)}({parameters}) alwaysinline {{"
-        return "\n".join([*outside, head, *(f"  {line}" for line in body), "}"])
+        return "\n".join([body.needs, head, *body.lines, "}"])
 
 
 def needs_stand_in(function: Function) -> bool:
@@ -61,18 +67,21 @@ def replace_assembly(module: Module) -> None:
         if prefix == "void" and _ONLY_TIMING.fullmatch(text):
             name, arguments = "__s_nop", "()"
         else:
+            # The number keeps two uses of one text apart, since their types may differ.
             name = _KNOWN_ASSEMBLY.get((text, constraints), f"asm {len(module.functions)} {text}")
         module.functions[name] = Function(name, prefix, split(arguments[1:-1]), "")
         return f'call {prefix} @"{name}"{arguments}'
 
     for function in module.definitions():
         for block in function.blocks:
-            block.lines = [_ASSEMBLY.sub(as_call, line) if " asm " in line else line for line in block.lines]
+            block.lines = [_ASSEMBLY.sub(as_call, line) for line in block.lines]
 
 
 def _short_name(name: str) -> str:
     found = _GPU_ONLY.fullmatch(name)
-    return "".join(found.groups("")).replace(".", "_") if found else ""
+    if not found:
+        return ""
+    return "".join(found.groups("")).replace(".", "_")
 
 
 def _store(kind: str, index: int, pointer: str) -> list[str]:
@@ -89,7 +98,7 @@ def _return(result: str, pointer: str) -> list[str]:
     return [f"%out = load {result}, ptr {pointer}", f"ret {result} %out"]
 
 
-def _call_alone(function: str, result: str, types: list[str], outside: list[str]) -> list[str]:
+def _call_alone(function: str, result: str, types: list[str]) -> Body:
     body, pointers = [], []
     if result != "void":
         body.append(f"%result = alloca {result}")
@@ -97,28 +106,29 @@ def _call_alone(function: str, result: str, types: list[str], outside: list[str]
     for index, kind in enumerate(types):
         body += [f"%at{index} = alloca {kind}", *_store(kind, index, f"%at{index}")]
         pointers.append(f"ptr %at{index}")
-    outside.append(f"declare void @{function}({', '.join('ptr' for _ in pointers)})")
-    return [*body, f"call void @{function}({', '.join(pointers)})", *_return(result, "%result")]
+    body += [f"call void @{function}({', '.join(pointers)})", *_return(result, "%result")]
+    return Body(body, f"declare void @{function}({', '.join(map(type_of, pointers))})")
 
 
-def _call_with_wave(function: str, result: str, types: list[str], outside: list[str]) -> list[str]:
+def _call_with_wave(function: str, result: str, types: list[str]) -> Body:
+    """The result and the operands lie in one struct, where the other lanes can reach them."""
     results = [] if result == "void" else [result]
     operands = f"{{ {', '.join([*results, *types])} }}"
     body = [f"%operands = alloca {operands}"]
     for index, kind in enumerate(types):
         body.append(f"%at{index} = getelementptr {operands}, ptr %operands, i32 0, i32 {len(results) + index}")
         body += _store(kind, index, f"%at{index}")
-    outside.append(f"declare void @{function}(ptr)")
-    return [*body, f"call void @sim_meet(ptr @{function}, ptr %operands)", *_return(result, "%operands")]
+    body += [f"call void @sim_meet(ptr @{function}, ptr %operands)", *_return(result, "%operands")]
+    return Body(body, f"declare void @{function}(ptr)")
 
 
-def _report_lack(name: str, outside: list[str]) -> list[str]:
+def _report_lack(name: str) -> Body:
     if name.startswith("asm "):
         what = f"the inline assembly `{name.split(' ', 2)[2][:80]}`"
     elif name.startswith("llvm."):
         what = f"the intrinsic {name}"
     else:
         what = f"the device function {name}"
-    what = re.sub(r"[^ -~]|\\", "?", what)
-    outside.append(f'@"lack.{name}" = private constant [{len(what) + 1} x i8] c"{what}\\00"')
-    return [f'call void @sim_lack(ptr @"lack.{name}")', "unreachable"]
+    what = re.sub(r"[^ -~]|\\", "?", what)  # so that each character is one byte of the constant
+    constant = f'@"lack.{name}" = private constant [{len(what) + 1} x i8] c"{what}\\00"'
+    return Body([f'call void @sim_lack(ptr @"lack.{name}")', "unreachable"], constant)

@@ -113,8 +113,8 @@ def _has(effect: Effect, code: list[list[Line]], indices: range) -> bool:
 def _meet_before_loops(steps: list[Step], code: list[list[Line]]) -> None:
     """Entering a loop that loads counts as a load. If a meeting is needed, it is then one, and not one each turn."""
     for index, step in enumerate(steps[1:], 1):
-        is_header = bool(step.loops) and step.loops[-1].start == index
-        if is_header and _has(Effect.LOAD, code, step.loops[-1]):
+        if step.is_header and _has(Effect.LOAD, code, step.loops[-1]):
+            # LLVM has given each loop one block that leads into it. The last line of that is its branch.
             code[index - 1].insert(-1, ("", Effect.LOAD))
 
 
@@ -127,7 +127,9 @@ def _stores_pending(steps: list[Step], code: list[list[Line]]) -> list[bool]:
     while pending:
         index = pending.pop()
         effects = [effect for _, effect in code[index] if effect is not Effect.NONE]
-        at_exit = effects[-1] is Effect.STORE if effects else at_entry[index]
+        at_exit = at_entry[index]
+        if effects:
+            at_exit = effects[-1] is Effect.STORE  # a load gets its meeting if it needs one
         for successor in steps[index].successors:
             skipped = _skipped(steps, index, successor)
             skips_store = stores_before[skipped.stop] > stores_before[skipped.start]
@@ -140,8 +142,10 @@ def _stores_pending(steps: list[Step], code: list[list[Line]]) -> list[bool]:
 def _skipped(steps: list[Step], source: int, target: int) -> range:
     """The blocks that other lanes may still run before they, too, come to `target`."""
     loops_left = [loop for loop in steps[source].loops if target not in loop]
-    start = loops_left[0].start if loops_left else source + 1
-    if target <= source:
+    start = source + 1
+    if loops_left:
+        start = loops_left[0].start
+    if target <= source:  # the way back to a loop's header
         return range(start, steps[target].loops[-1].stop)
     return range(start, target)
 
@@ -161,9 +165,10 @@ def _write_ranks(steps: list[Step], code: list[list[Line]]) -> None:
     ranks = itertools.count(1)
     for index, step in enumerate(steps):
         depth = len(step.loops)
+        # Nothing may come before a block's phi instructions.
         phis = [line for line, _ in code[index] if " = phi " in line]
         lines = list(phis)
-        if step.loops and step.loops[-1].start == index and _has(Effect.MEETING, code, step.loops[-1]):
+        if step.is_header and _has(Effect.MEETING, code, step.loops[-1]):
             if depth > DEEPEST_LOOP:
                 raise Lack(f"an order for the lanes in more than {DEEPEST_LOOP} nested loops")
             lines.append(f"  call void @sim_turn(i32 {depth - 1}, i32 {next(ranks)})")

@@ -33,7 +33,13 @@ class Function:
 
     @property
     def result_type(self) -> str:
-        return split(self.prefix, " ")[-1]
+        last = split(self.prefix, " ")[-1]
+        if last.startswith("addrspace("):
+            return "ptr"
+        return last
+
+    def lines(self) -> list[str]:
+        return [line for block in self.blocks for line in block.lines]
 
 
 @dataclass
@@ -78,7 +84,9 @@ def substitute(pattern: str, replacement: str | Callable[[re.Match[str]], str], 
     def replace(found: re.Match[str]) -> str:
         if found[0].startswith('"'):
             return found[0]
-        return replacement if isinstance(replacement, str) else replacement(found)
+        if isinstance(replacement, str):
+            return replacement
+        return replacement(found)
 
     return re.sub(f'"[^"]*"|{pattern}', replace, text)
 
@@ -89,7 +97,7 @@ def read_module(text: str) -> Module:
     module = Module()
     blocks: list[Block] = []
     for printed in text.splitlines():
-        line = _METADATA.sub("", printed) if "!" in printed else printed
+        line = _METADATA.sub("", printed)
         if _SCOPE_DECLARATION in line:
             continue
         if line.startswith(("    ", "  ]")):

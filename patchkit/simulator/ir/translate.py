@@ -8,7 +8,7 @@ from patchkit.simulator.ir.instructions import for_x86, without_address_spaces
 from patchkit.simulator.ir.intrinsics import Intrinsics, needs_stand_in, replace_assembly, stand_in
 from patchkit.simulator.ir.lockstep import ADDED_MEETINGS, keep_in_step
 from patchkit.simulator.ir.module import NAME, Function, Module, callee, read_module, split, substitute, type_of
-from patchkit.simulator.ir.variables import Variable, place_variables, read_variables
+from patchkit.simulator.ir.variables import Placement, Variable, place_variables, read_variables
 
 _PREAMBLE = """\
 target triple = "x86_64-unknown-linux-gnu"
@@ -42,7 +42,12 @@ def translate(text: str, symbol: str, unit: str, available: frozenset[str]) -> s
         export = f'@sim_variable = constant ptr @"{symbol}"'
     else:
         raise NotDefined
+    return _write_module(module, kernel, placement, intrinsics, export)
 
+
+def _write_module(
+    module: Module, kernel: Function | None, placement: Placement, intrinsics: Intrinsics, export: str
+) -> str:
     names = dict(placement.addresses)
     code, stand_ins = [*module.types, *placement.lines], []
     for function in module.functions.values():
@@ -62,8 +67,9 @@ def _bare(name: str) -> str:
 def _used_variables(module: Module, symbol: str) -> list[Variable]:
     """Linking brings along all that the host can name, whether this kernel uses them or not."""
     variables = {variable.name: variable for variable in read_variables(module.variables)}
-    lines = (line for function in module.definitions() for block in function.blocks for line in block.lines)
-    pending = [f'@"{symbol}"', *re.findall(_GLOBAL_NAME, "\n".join(lines))]
+    pending = [f'@"{symbol}"']
+    for function in module.definitions():
+        pending += re.findall(_GLOBAL_NAME, "\n".join(function.lines()))
     used = set()
     while pending:
         name = _bare(pending.pop())
@@ -75,14 +81,14 @@ def _used_variables(module: Module, symbol: str) -> list[Variable]:
 
 def _refuse_meetings_elsewhere(module: Module, kernel: Function, intrinsics: Intrinsics) -> None:
     for function in module.definitions():
-        calls = (callee(line) for block in function.blocks for line in block.lines)
+        calls = map(callee, function.lines())
         if function is not kernel and any(map(intrinsics.is_meeting, calls)):
             raise Lack(f"an order for the lanes in {function.name}, which is recursive or called through a pointer")
 
 
 def _function_for_x86(function: Function, is_kernel: bool) -> list[str]:
     """All its attributes are left behind. They are the GPU's, or promise that no other lane runs in between."""
-    result = split(without_address_spaces(function.prefix), " ")[-1]
+    result = function.result_type
     if not function.blocks:
         return [f'declare {result} @"{function.name}"({", ".join(map(type_of, function.parameters))})']
     parameters = ", ".join(f"{type_of(parameter)} {split(parameter, ' ')[-1]}" for parameter in function.parameters)

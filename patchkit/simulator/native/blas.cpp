@@ -109,6 +109,7 @@ int gemm(Blas *blas, Shape shape, const void *alpha, Matrices a, Matrices b, con
 }  // namespace
 
 EXPORT void rocblas_initialize() {}
+EXPORT int hipblasSetMathMode(void *, int) { return BLAS_SUCCESS; }
 EXPORT int hipblasSetWorkspace(void *, void *, size_t) { return BLAS_SUCCESS; }
 
 EXPORT int hipblasCreate(void **blas) {

@@ -10,6 +10,8 @@
 
 // With room for the runtime's own calls.
 constexpr size_t STACK_BYTES = PRIVATE_BYTES + (64 << 10);
+// Below the lowest stack, so that a kernel whose frame is too large can still make the call that reports it.
+constexpr size_t SPARE_BYTES = 64 << 20;
 // Stacks whose tops are whole pages apart would all compete for the same few lines of the cache.
 constexpr size_t STACK_STAGGER = 5 * 64;
 
@@ -57,8 +59,9 @@ void Runner::prepare(const Launch &next) {
     sim_block = {{}, {size.x, size.y, size.z}, {grid.x, grid.y, grid.z}, wave_size, next.arguments.data()};
     if (!stacks) {
         int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
-        stacks = static_cast<char *>(mmap(nullptr, MOST_THREADS * STACK_BYTES, PROT_READ | PROT_WRITE, flags, -1, 0));
-        if (stacks == MAP_FAILED) sim_lack("memory for its threads' stacks");
+        void *area = mmap(nullptr, SPARE_BYTES + MOST_THREADS * STACK_BYTES, PROT_READ | PROT_WRITE, flags, -1, 0);
+        if (area == MAP_FAILED) sim_lack("memory for its threads' stacks");
+        stacks = static_cast<char *>(area) + SPARE_BYTES;
     }
     threads = size.x * size.y * size.z;
     for (u32 thread = 0; thread < threads; thread++) {

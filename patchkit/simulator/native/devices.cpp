@@ -38,6 +38,11 @@ hipError_t hipDeviceSynchronize() { return hipSuccess; }
 hipError_t hipPeekAtLastError() { return last_error; }
 hipError_t hipGetLastError() { return std::exchange(last_error, hipSuccess); }
 
+hipError_t hipRuntimeGetVersion(int *version) {
+    *version = HIP_VERSION;
+    return hipSuccess;
+}
+
 hipError_t hipGetDeviceCount(int *count) {
     *count = card().devices;
     return hipSuccess;
