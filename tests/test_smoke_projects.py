@@ -46,10 +46,11 @@ def test_a_project_without_llama_tools_is_tested_and_packaged(cli, project):
 
 def test_a_package_that_someone_changed_is_set_aside(cli, project):
     (package,) = cli("apply", project(), "--until", "package", "--json").json["packages"]
-    assert not cli("apply", "r.yaml", "--until", "package", "--json").json["warnings"]
+    cli("apply", "r.yaml", "--until", "package")
     Path(package).write_text("signed")
-    assert cli("apply", "r.yaml", "--until", "package", "--json").json["warnings"]
-    assert b"signed" in [path.read_bytes() for path in Path(".patchkit/r").rglob("r-cpu.tar.gz")]
+    cli("apply", "r.yaml", "--until", "package")
+    (kept,) = (path for path in Path(".patchkit/r").rglob("r-cpu.tar.gz") if path.absolute() != Path(package))
+    assert kept.read_text() == "signed"
 
 
 def test_what_was_asked_of_such_a_project_must_hold(cli, project):
