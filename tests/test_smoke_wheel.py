@@ -1,13 +1,16 @@
 """`--format wheel`, on a toy Python package around a toy ggml."""
 
 import json
+import shutil
 import zipfile
 from pathlib import Path
 
 import pytest
-from helpers import need, write
+from helpers import RULES, need, write
 from packaging.utils import parse_wheel_filename
 from smoke_helpers import compile_c, statuses
+
+from patchkit.commands.demo import TOY as FORK
 
 PYPROJECT = """
 [build-system]
@@ -98,6 +101,23 @@ def test_a_wheel_that_generates_nothing_is_not_published(cli, package):
     outcome = cli("apply", package(patches="[]"), *WHEEL, code=7)
     assert statuses(outcome, "wheel") == {"wheel import": "passed", "wheel generation": "failed"}
     assert not list(Path(".patchkit/r/dist").iterdir())
+
+
+@pytest.mark.slow
+def test_a_rocm_wheel_is_built_in_the_toolchain_from_the_compiler_cache(cli, repo, rocm, monkeypatch, tmp_path):
+    shutil.copytree(FORK, repo.path / "vendor/toy")
+    module = MODULE.partition("class Llama")[0]
+    files = {"pyproject.toml": PYPROJECT, "CMakeLists.txt": WRAPPER, "toy_llama/__init__.py": module}
+    repo.commit({name: text.replace("ggml-toy", "ggml-hip") for name, text in files.items()})
+    source = f"{{git: {repo.path}, pin: {repo.head}, subdir: vendor/toy}}"
+    write(".", {"r.yaml": f"patchkit: 1\nsource: {source}\npatches: [{RULES}]\nbuild: {{gpu_targets: gfx1100}}\n"})
+    monkeypatch.setenv("CCACHE_STATSLOG", str(tmp_path / "statistics"))
+    outcome = cli("apply", "r.yaml", "--skip", "preflight", *WHEEL)
+    of_the_wheel = {check["name"]: check["status"] for check in outcome.json["checks"] if check["job"] == "package"}
+    assert of_the_wheel["code object gfx1100"] == of_the_wheel["wheel import"] == "passed"
+    assert of_the_wheel["wheel generation"] == "skipped"
+    assert platforms(outcome.json["packages"][0]) == {"linux_x86_64"}
+    assert "cache_hit" in Path("statistics").read_text().partition("ggml-cuda.cu")[2].partition("#")[0]
 
 
 def test_a_source_that_is_no_python_package_is_refused_before_the_build(cli, package, repo):

@@ -4,12 +4,13 @@ import re
 import shlex
 import shutil
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from patchkit.build.failure import tool_failure
 from patchkit.build.folder import BuildFolder
-from patchkit.build.variables import cmake_variables
+from patchkit.build.variables import cmake_variables, launcher_variables
 from patchkit.errors import UsageError
 from patchkit.package.python_env import PythonEnv
 from patchkit.source.snapshot import Snapshot
@@ -19,6 +20,18 @@ _LLAMA_SCRIPTS = b'"llama-cpp-scripts"'
 """The name in llama.cpp's own pyproject.toml, which builds no native code."""
 _OF_THE_PLAIN_BUILD = ("CMAKE_RUNTIME_OUTPUT_DIRECTORY", "CMAKE_LIBRARY_OUTPUT_DIRECTORY")
 """The backend decides where its files go."""
+# ccache follows no link. It is given each source at the path that the plain build gave it, and so has the object.
+_LAUNCHER = """\
+#!/bin/sh
+link={link}
+tree={tree}
+for word; do
+    shift
+    case $word in *"$link"*) word=${{word%%"$link"*}}$tree${{word#*"$link"}} ;; esac
+    set -- "$@" "$word"
+done
+exec {ccache} "$@"
+"""
 
 
 @dataclass(frozen=True)
@@ -48,15 +61,19 @@ def _is_package(files: Snapshot) -> bool:
     return "setup.py" in files.manifest
 
 
-def build_wheel(package: PythonPackage, env: PythonEnv, jobs: int, output: Path) -> Path:
+def build_wheel(package: PythonPackage, env: PythonEnv, jobs: int, scratch: Path) -> Path:
     """Nothing of the build is left but the wheel, so its test cannot lean on anything else."""
     built = env.built
+    source = scratch / "package"
+    output = scratch / "plain"
+    _lay_out(package, built.source, source)
+    defines = cmake_variables(built, Folder(built.source))
+    if package.tree_at:
+        defines |= _launcher_variables(built, source / package.tree_at, scratch / "launcher")
     # Beside the plain build's folder, the sources have the same relative paths, and so the same keys in ccache.
     with tempfile.TemporaryDirectory(prefix="patchkit-wheel-", dir=built.folder.parent) as build:
-        source = Path(build, "patchkit-package")
-        _lay_out(package, built.source, source)
         variables = {
-            "CMAKE_ARGS": _cmake_arguments(built),
+            "CMAKE_ARGS": _cmake_arguments(defines),
             "CMAKE_GENERATOR": "Ninja",
             "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs),
             "SKBUILD_BUILD_DIR": build,
@@ -86,10 +103,20 @@ def _lay_out(package: PythonPackage, patched: Path, folder: Path) -> None:
     (folder / package.tree_at).symlink_to(patched)
 
 
-def _cmake_arguments(built: BuildFolder) -> str:
+def _launcher_variables(built: BuildFolder, link: Path, script: Path) -> dict[str, str]:
+    ccache = built.toolchain.which("ccache")
+    if ccache is None:
+        return {}
+    paths = {"link": link, "tree": built.source, "ccache": ccache}
+    script.write_text(_LAUNCHER.format_map({name: shlex.quote(str(path)) for name, path in paths.items()}))
+    script.chmod(0o755)
+    return {name: str(script) for name in launcher_variables(built.toolchain) if name not in built.build.cmake}
+
+
+def _cmake_arguments(defines: Mapping[str, str]) -> str:
     """Some backends split this as a shell would, and others at spaces. So only what has to be is quoted."""
     words = []
-    for name, value in cmake_variables(built, Folder(built.source)).items():
+    for name, value in defines.items():
         if name in _OF_THE_PLAIN_BUILD:
             continue
         word = f"-D{name}={value}"

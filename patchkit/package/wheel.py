@@ -17,7 +17,7 @@ from patchkit.package.contents import BIN, Contents, names_in_bin, runtime_files
 from patchkit.package.manifest import MANIFEST, Manifest
 from patchkit.package.python_env import PythonEnv, python_in
 from patchkit.recipe.smoke import Smoke
-from patchkit.smoke.programs import elf_files, ggml_files, is_elf
+from patchkit.smoke.programs import elf_files, ggml_files, is_elf, is_library
 from patchkit.smoke.request import InstalledWheel, SmokeRequest
 from patchkit.smoke.run import run_smoke
 from patchkit.support import process
@@ -48,7 +48,7 @@ class WheelMaker:
             self.recorder.info("building the Python package with its own backend")
             env = PythonEnv(scratch / "building", self.built, self.offline, self.recorder)
             env.create()
-            plain = build_wheel(self.package, env, self.jobs, scratch / "plain")
+            plain = build_wheel(self.package, env, self.jobs, scratch)
             _wheel_tool("unpack", "--dest", scratch / "unpacked", plain)
             (root,) = (scratch / "unpacked").iterdir()
             modules = _modules(root)
@@ -112,12 +112,16 @@ def _native_folder(root: Path, modules: tuple[str, ...]) -> Path:
     """CMake may install a second copy of the libraries in a `lib` of its own, which nothing loads."""
     folders = [root, *sorted(path for path in root.rglob("*") if path.is_dir())]
     folders.sort(key=lambda folder: not any(folder.is_relative_to(root / name) for name in modules))
-    for has_native_code in (ggml_files, elf_files):
+    for has_native_code in (_has_ggml_library, ggml_files, elf_files):
         for folder in folders:
             if has_native_code(folder):
                 return folder
     hint = "Check that the source is a package that builds ggml, and that its backend heeds CMAKE_ARGS."
     raise BuildError("the package's build backend made a wheel with no compiled code", hint)
+
+
+def _has_ggml_library(folder: Path) -> bool:
+    return any(map(is_library, ggml_files(folder)))
 
 
 def _copy_runtime(runtime: Contents, native: Path, root: Path) -> None:
