@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -55,7 +56,7 @@ def scan_hip(
         return recorder.report
 
 
-def _refuse(flags: dict[str, object], reason: str, hint: str) -> None:
+def _refuse(flags: Mapping[str, object], reason: str, hint: str) -> None:
     for flag, value in flags.items():
         if value:
             raise UsageError(f"{flag} {reason}", hint)

@@ -18,7 +18,7 @@ _OF_A_BACK_END = re.compile(r"(GGML|LLAMA|WHISPER|SD)_(HIP|ROCM|CUDA|CUBLAS)\w*"
 
 def _known_options(view: HipView) -> set[str]:
     """All that a command names, except to pass it on to the compiler as a macro."""
-    known = set()
+    known: set[str] = set()
     for path in view.tree.paths():
         if language_of(path) is Language.CMAKE:
             for call in parse(text_of(view, path)):

@@ -38,7 +38,7 @@ def _gated_aliases(view: HipView) -> Iterator[Rewrite]:
 
 def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
     name = problems[0].finding.symbol
-    rewrites = []
+    rewrites: list[Rewrite] = []
     if name == "hipblasDatatype_t":
         rewrites += _gated_aliases(view)
     for place in places_of(problems):
