@@ -38,7 +38,7 @@ def read_own_files(origins: Mapping[str, Path]) -> dict[str, Entry]:
 
 def add_copies(files: Files, tree: Overlay, own: Collection[str]) -> dict[str, str]:
     """Make the copies in `tree`, and return the original of each. None replaces a file of the user's."""
-    originals = {}
+    originals: dict[str, str] = {}
     for copy in files.copies:
         if tree.get(copy.path):
             pairs = {copy.to or posixpath.basename(copy.path): copy.path}

@@ -82,11 +82,10 @@ def _devices(value: Value) -> tuple[Device, ...]:
 
 
 def _simulate(value: Value) -> tuple[str, ...] | None:
-    if not value.is_list:
-        if value.text().lower() in ("false", "no", "off"):
-            return ()
-        if value.text().lower() in ("true", "yes", "on"):
-            return None
+    if value.as_switch():
+        return None
+    if value.as_switch() is False:
+        return ()
     return tuple(BUILD_READERS["gpu_targets"](value))
 
 

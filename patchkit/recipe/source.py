@@ -40,8 +40,6 @@ SOURCE_KEYS = {
     SourceKind.PYPI: ("pypi", "pin", "track", "sha256", "subdir"),
     SourceKind.ARCHIVE: ("archive", "pin", "sha256", "subdir"),
 }
-_YES = ("true", "yes", "on")
-_NO = ("false", "no", "off")
 
 
 def read_source(value: Value, folder: Path) -> Source:
@@ -123,11 +121,8 @@ def _read_subdir(value: Value | None) -> str:
 
 
 def _read_submodules(value: Value | None) -> tuple[str, ...] | None:
-    if value is None:
+    if value is None or value.as_switch():
         return None
-    if not value.is_list:
-        if value.text().lower() in _YES:
-            return None
-        if value.text().lower() in _NO:
-            return ()
+    if value.as_switch() is False:
+        return ()
     return tuple(sorted({item.inner_path() for item in value.one_or_more()}))

@@ -12,6 +12,7 @@ from patchkit.support import limits
 from patchkit.support.files import normal_path, path_fault, read_saved_text
 
 _QUOTE = "Put the value in single quotes."
+_SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,12 @@ class Value:
         if any(char == "\0" or "\ud800" <= char <= "\udfff" for char in text):
             raise self.error("holds a character that is not text", "Remove the escape sequence.")
         return text
+
+    def as_switch(self) -> bool | None:
+        """None where it is none of YAML's words for yes and no."""
+        if self.is_list:
+            return None
+        return _SWITCHES.get(self.text().lower())
 
     def choice(self, choices: Collection[str]) -> str:
         if self.text() not in choices:

@@ -65,7 +65,7 @@ def _read_edit(value: Value) -> Edit:
     if edit.action == Action.GUARD:
         return _with_guard(edit, argument)
     if edit.action == Action.DELETE:
-        if argument.text().lower() not in ("true", "yes", "on"):
+        if not argument.as_switch():
             raise argument.error(f"unknown value '{argument.text()}'", "Write `delete: true`, or remove the edit.")
         return edit
     return _with_text(edit, argument)
