@@ -15,6 +15,7 @@ from patchkit.project.jobs import PORTABLE, all_matrix_jobs, settle_job
 from patchkit.project.options import SKIPPABLE, STAGES, Options, Stage, StrPath, as_list
 from patchkit.project.session import Session
 from patchkit.project.workdir import WorkDir
+from patchkit.recipe.build import check_build
 from patchkit.recipe.model import Job
 from patchkit.results import Check, CheckKind, Report, Status
 from patchkit.stages.build import build_stage, configure_stage
@@ -184,6 +185,7 @@ class _Run:
             return
         if Stage.PACKAGE in self.stages:
             job = replace(job, build=replace(job.build, cmake=layered(PORTABLE, job.build.cmake)))
+        check_build(job.build, UsageError)  # beside a matrix, `build` alone was not checked when it was read
         built, plan = self._prepare_build(job)
         configure_stage(self.session, built)
         if self._checks_hip(Stage.PREFLIGHT, job):

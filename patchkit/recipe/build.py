@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from patchkit.errors import UsageError
 from patchkit.ggml.gpus import TARGET_HINT, expand_targets
 from patchkit.ggml.layout import VARIANTS
 from patchkit.recipe.values import read_words
@@ -138,15 +139,15 @@ def read_build(value: Value) -> Build:
     return Build(**{key: BUILD_READERS[key](given) for key, given in value.mapping(BUILD_READERS).items()})
 
 
-def check_build(build: Build, place: Value) -> None:
-    """Refuses keys that would be ignored."""
+def check_build(build: Build, refuse: Callable[[str, str], UsageError]) -> None:
+    """Refuses keys that would be ignored. `refuse` makes the error from a problem and a hint."""
     if build.tree_at and not build.project:
-        raise place.error("`tree_at` is a place in `project`, which is missing", "Add `project`, or remove `tree_at`.")
+        raise refuse("`tree_at` is a place in `project`, which is missing", "Add `project`, or remove `tree_at`.")
     if build.commands and not build.outputs:
-        raise place.error("`commands` needs `outputs`", "List the programs and libraries that the commands make.")
+        raise refuse("`commands` needs `outputs`", "List the programs and libraries that the commands make.")
     if build.outputs and not build.commands:
-        raise place.error("`outputs` is for `commands`, which is missing", "For CMake, name `targets` instead.")
+        raise refuse("`outputs` is for `commands`, which is missing", "For CMake, name `targets` instead.")
     if build.commands and (build.preset or build.targets):
-        raise place.error(
+        raise refuse(
             "`preset` and `targets` are for CMake, which `commands` replaces", "Pass them in the commands instead."
         )

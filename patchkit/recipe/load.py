@@ -59,7 +59,7 @@ def read_recipe(document: Value) -> Recipe:
     if "build" in keys:
         build = read_build(keys["build"])
         if "matrix" not in keys:  # else each job is checked, with what the matrix adds
-            check_build(build, keys["build"])
+            check_build(build, keys["build"].error)
         recipe = replace(recipe, build=build)
     if "matrix" in keys:
         recipe = replace(recipe, matrix=read_matrix(keys["matrix"], name, recipe.build or Build()))

@@ -53,7 +53,7 @@ def read_matrix(value: Value, recipe_name: str, base: Build) -> tuple[Job, ...]:
     jobs: dict[str, Job] = {}
     for settings in wanted:
         job = make_job(recipe_name, base, settings)
-        check_build(job.build, value)
+        check_build(job.build, value.error)
         if jobs.setdefault(job.id, job).build != job.build:
             job = replace(job, id=f"{job.id}-{digest(build_identity(job.build, with_content=False))[:6]}")
             jobs.setdefault(job.id, job)
