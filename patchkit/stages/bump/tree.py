@@ -104,7 +104,8 @@ class BumpTree:
                 f"{listed([shown(self.work.src / path) for path in marked])} still has conflict markers",
                 "Remove each line of <<<<<<<, |||||||, ======= and >>>>>>>, then --continue.",
             )
-        self.work.name_left_out(but=found.changes)
+        own = [] if self._repository.is_the_users else [".git"]
+        self.work.name_left_out(but=[*found.changes, *own])
         if found.left_out:
             names = by_folder(found.left_out, [*source.manifest, *found.changes])
             self.recorder.warning(f"made by a build, so left out of the patch: {listed(names)}")
