@@ -73,6 +73,7 @@ def test_a_trial_build_stays_out_of_the_patch(cli, stopped):
     write(SRC, {"out/CMakeCache.txt": "x", "out/made.h": "y", "a.out": b"\x7fELF\0", "mine.h": "int mine;\n"})
     text = cli("bump", "r.yaml", "--continue").text
     assert "left out of the patch: a.out, out" in text
+    assert ".git" not in text
     patch = Path("p/0002-step-2.patch").read_text()
     assert ["mine.h" in patch, "out" in patch] == [True, False]
 
@@ -218,3 +219,17 @@ def test_a_damaged_state_is_refused(cli, repo, state):
     cli("apply", recipe(repo))
     write(".patchkit/r/bump", {"state.json": state})
     assert "is damaged, or from a newer" in cli("bump", "r.yaml", "--continue", code=2).text
+
+
+def test_a_patch_behind_the_next_conflict_meets_the_resolution_in_its_turn(cli, repo):
+    repo.commit({"a.c": ONE + TWO, "b.c": ONE})
+    first, last = function("one", "2") + TWO, function("one", "2") + function("two", "2")
+    recipe(repo, [repo.series("p", {"a.c": first}, {"b.c": function("one", "2")}, {"a.c": last})])
+    repo.commit({"a.c": function("one", "3") + TWO, "b.c": function("one", "3")})
+    cli("bump", "r.yaml", code=3)
+    write(SRC, {"a.c": function("one", "6") + function("two", "7")})
+    cli("bump", "r.yaml", "--continue", code=3)
+    assert (SRC / "a.c").read_text() == function("one", "6") + function("two", "7")
+    write(SRC, {"b.c": function("one", "6")})
+    assert cli("bump", "r.yaml", "--continue", "--json", code=3).states == ["merged", "merged", "conflict"]
+    assert "scale(7)" in (SRC / "a.c").read_text()

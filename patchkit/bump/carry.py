@@ -63,11 +63,15 @@ class Carrier:
     """Both by the keys of their steps."""
     remembered: Remembered | None = None
     progress: Progress = field(default_factory=Progress)
+    _is_first_pass: bool = field(default=True, init=False)
+    """Only there does every failure stop the bump: a later pass keeps just its conditional steps' results."""
 
     def carry(self, patches: Sequence[Patch]) -> CarriedSeries:
         """Patches whose `when`s exclude each other take turns, each in a pass with the unconditional ones."""
         steps = keyed_steps(patches)
+        self._is_first_pass = True
         done, tree = self._pass(steps)
+        self._is_first_pass = False
         while len(done) < len(steps):
             left = {key: pair for key, pair in steps.items() if key not in done or not pair[1].metadata.when}
             done = self._pass(left)[0] | done
@@ -128,7 +132,8 @@ class Carrier:
         carried = None
         # One whose files are as they were keeps every byte, whatever an earlier run made of it.
         if not (blank.step.has_base and is_untouched(blank.step, old, blank.before)):
-            carried = self.progress.recall(name, blank, is_after_a_failure=any(not one.is_skipped for one in missing))
+            is_after_a_failure = any(not one.is_skipped for one in missing)
+            carried = self.progress.recall(name, blank, is_only_reported=is_after_a_failure and self._is_first_pass)
         if carried is None:
             carried = self.merger.merge(blank, was, old)
             if was.state.failed and carried.state.failed and blank.step.has_base:

@@ -67,15 +67,15 @@ class Progress:
             self._stored.cured[name] = find_out()
         return self._stored.cured[name]
 
-    def recall(self, name: str, blank: Carried, is_after_a_failure: bool) -> Carried | None:
+    def recall(self, name: str, blank: Carried, is_only_reported: bool) -> Carried | None:
         stored = self._stored.steps.get(name)
         if stored is None or self._blobs is None:
             return None
         carried = replace(blank, merged=self._blobs.load_merge(stored.merged), method=stored.method, note=stored.note)
         now = ids_in(blank.before, stored.basis)
         changed = [path for path in now if now[path] != stored.basis[path]]
-        # A later conflict is only reported, and is merged afresh when its turn comes.
-        if not changed or (carried.state.failed and is_after_a_failure):
+        # The bump stops before such a step, so it is merged afresh only when its turn comes.
+        if not changed or is_only_reported:
             return carried
         if stored.excerpts.keys() >= set(changed):
             return _replayed(carried, {path: stored.excerpts[path] for path in changed})
