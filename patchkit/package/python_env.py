@@ -67,4 +67,8 @@ class PythonEnv:
         settings |= {"no-input": "1", "disable-pip-version-check": "1", "progress-bar": "off", "user": "0"}
         if self.offline:
             settings["no-index"] = "1"
-        return {f"PIP_{name.upper().replace('-', '_')}": value for name, value in settings.items() if value}
+        variables = {f"PIP_{name.upper().replace('-', '_')}": value for name, value in settings.items() if value}
+        if "cert" in settings:
+            # These win over pip's own setting, and in a private root their paths name that root's files.
+            variables |= dict.fromkeys(_CERTIFICATE_VARIABLES, settings["cert"])
+        return variables
