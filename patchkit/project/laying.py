@@ -7,7 +7,7 @@ from pathlib import Path
 from patchkit.errors import PatchError, UsageError
 from patchkit.recipe.files import Files
 from patchkit.support.files import shown
-from patchkit.support.trees import Entry, Folder, Overlay, Tree, parents, read_entry
+from patchkit.support.trees import Entry, Folder, Overlay, Tree, folders_of, read_entry
 
 
 def own_files(files: Files, work_root: Path) -> dict[str, Path]:
@@ -62,7 +62,7 @@ def _require_room(paths: Collection[str], tree: Tree) -> None:
     if not paths:
         return
     files = {*tree.paths(), *paths}
-    folders = {parent for path in files for parent in parents(path)}
+    folders = folders_of(files)
     if clashes := files & folders:
         raise UsageError(
             f"files: '{min(clashes)}' would be both a folder and a file",

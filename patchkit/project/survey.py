@@ -8,7 +8,7 @@ from pathlib import Path
 
 from patchkit.project.state import MARKER, Times, WorkState, times_of
 from patchkit.source.snapshot import Stamp
-from patchkit.support.trees import Entry, Folder, parents, read_entry
+from patchkit.support.trees import Entry, Folder, folders_of, parents, read_entry
 
 # This decides only what stays out of a patch. Such a file is kept as carefully as any other.
 _LITTER = re.compile(
@@ -67,7 +67,7 @@ def survey(src: Path, state: WorkState) -> Survey:
 
 def by_folder(paths: Iterable[str], others: Collection[str]) -> list[str]:
     """`paths`, each replaced by its highest folder that holds none of `others`."""
-    shared = {parent for path in others for parent in parents(path)}
+    shared = folders_of(others)
     tops = set()
     for path in paths:
         own_folders = [parent for parent in parents(path) if parent not in shared]
@@ -81,7 +81,7 @@ def _ignored(tree: Folder, paths: list[str]) -> set[str]:
     from pathspec import GitIgnoreSpec
 
     rules: dict[str, GitIgnoreSpec] = {}
-    for folder in {"", *(parent for path in paths for parent in parents(path))}:
+    for folder in {"", *folders_of(paths)}:
         if entry := tree.get(posixpath.join(folder, ".gitignore")):
             rules[folder] = GitIgnoreSpec.from_lines(_valid_patterns(entry.text))
 

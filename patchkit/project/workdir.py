@@ -22,6 +22,7 @@ from patchkit.support.trees import (
     Changes,
     Entry,
     create_entry,
+    folders_of,
     parents,
     read_entry,
     remove_empty_folders,
@@ -193,7 +194,7 @@ def _in_the_way(paths: list[str], wanted: Mapping[str, Stamp]) -> list[str]:
     """Those that lie where a wanted file or one of its folders belongs, or below such a file."""
     if not paths:
         return []
-    folders = {parent for path in wanted for parent in parents(path)}
+    folders = folders_of(wanted)
     return [path for path in paths if path in folders or any(place in wanted for place in (path, *parents(path)))]
 
 

@@ -13,7 +13,17 @@ from patchkit.support import limits
 from patchkit.support.cache import cache_root, ensure_entry
 from patchkit.support.files import is_git_folder, normal_path, path_fault
 from patchkit.support.records import read_cached, write_record
-from patchkit.support.trees import EXECUTABLE, SYMLINK, Changes, Entry, create_entry, is_under, parents, read_entry
+from patchkit.support.trees import (
+    EXECUTABLE,
+    SYMLINK,
+    Changes,
+    Entry,
+    create_entry,
+    folders_of,
+    is_under,
+    parents,
+    read_entry,
+)
 
 # Linux's PATH_MAX. No link can have a longer target.
 _LONGEST_LINK = 4096
@@ -180,7 +190,7 @@ class Snapshot:
     def with_files(self, files: Mapping[str, Entry]) -> "Snapshot":
         """The same source with `files` added, or put in the place of its own."""
         stamps = self.manifest | {path: Stamp(entry.mode, entry.id) for path, entry in files.items()}
-        folders = {parent for path in stamps for parent in parents(path)}
+        folders = folders_of(stamps)
         if clashes := folders & stamps.keys():
             raise UsageError(
                 f"`files` would make '{min(clashes)}' both a folder and a file or link",

@@ -18,6 +18,7 @@ from patchkit.support.trees import (
     Changes,
     Entry,
     create_entry,
+    folders_of,
     parents,
     read_entry,
     remove_empty_folders,
@@ -53,7 +54,7 @@ def commit(root: Path, changes: Changes) -> None:
             if entry:
                 _stage(journal / f"new-{number}", entry, root / path)
         files = [(path, entry.id if entry else None) for path, entry in ordered]
-        folders = {parent for path in changes for parent in parents(path) if not os.path.lexists(root / parent)}
+        folders = [folder for folder in folders_of(changes) if not os.path.lexists(root / folder)]
         write_record(journal / "plan", _Plan(1, files, sorted(folders)))
         for number, (path, entry) in enumerate(ordered):
             _swap(root, path, journal / f"new-{number}" if entry else None, journal / f"old-{number}")
