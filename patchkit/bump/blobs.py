@@ -60,7 +60,7 @@ class Blobs:
         if not (self.folder / entry.id).exists():
             self.folder.mkdir(parents=True, exist_ok=True)
             write_atomically(self.folder / entry.id, entry.data)
-        return Stamp(entry.mode, entry.id)
+        return Stamp.of(entry)
 
     def _read(self, stamp: Stamp | None) -> Entry | None:
         if stamp is None:

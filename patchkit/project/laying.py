@@ -6,8 +6,9 @@ from pathlib import Path
 
 from patchkit.errors import PatchError, UsageError
 from patchkit.recipe.files import Files
+from patchkit.source.snapshot import require_room
 from patchkit.support.files import shown
-from patchkit.support.trees import Entry, Folder, Overlay, Tree, folders_of, read_entry
+from patchkit.support.trees import Entry, Folder, Overlay, read_entry
 
 
 def own_files(files: Files, work_root: Path) -> dict[str, Path]:
@@ -51,20 +52,7 @@ def add_copies(files: Files, tree: Overlay, own: Collection[str]) -> dict[str, s
                 "Correct `from_tree`: upstream may have moved it.",
             )
         pairs = {path: original for path, original in pairs.items() if path not in own}
-        _require_room(pairs, tree)
+        require_room({*tree.paths(), *pairs})
         tree.changes |= {path: tree.get(original) for path, original in pairs.items()}
         originals |= pairs
     return originals
-
-
-def _require_room(paths: Collection[str], tree: Tree) -> None:
-    """A file may replace a file. It may not replace a folder, or lie behind a file or a link."""
-    if not paths:
-        return
-    files = {*tree.paths(), *paths}
-    folders = folders_of(files)
-    if clashes := files & folders:
-        raise UsageError(
-            f"files: '{min(clashes)}' would be both a folder and a file",
-            "Make `to` the whole new path of what is copied.",
-        )

@@ -34,7 +34,7 @@ class Survey:
 def stamp_of(entry: Entry | None) -> Stamp | None:
     if entry is None:
         return None
-    return Stamp(entry.mode, entry.id)
+    return Stamp.of(entry)
 
 
 def survey(src: Path, state: WorkState) -> Survey:

@@ -95,7 +95,7 @@ class WorkDir:
         wanted = dict(source.manifest)
         for path, new in changes.items():
             if new:
-                wanted[path] = Stamp(new.mode, new.id)
+                wanted[path] = Stamp.of(new)
             else:
                 wanted.pop(path, None)
 

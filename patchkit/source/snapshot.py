@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
@@ -38,10 +38,23 @@ class Stamp(NamedTuple):
     mode: int
     id: str
 
+    @classmethod
+    def of(cls, entry: Entry) -> "Stamp":
+        return cls(entry.mode, entry.id)
+
 
 @dataclass(frozen=True)
 class _Manifest:
     files: dict[str, Stamp]
+
+
+def require_room(paths: Collection[str]) -> None:
+    """What `files` lays in may replace a file. It may not replace a folder, or lie behind a file or a link."""
+    if clashes := folders_of(paths).intersection(paths):
+        raise UsageError(
+            f"`files` would make '{min(clashes)}' both a folder and a file or link",
+            "Give another `to`. For a single file it is the file's own path, with its name.",
+        )
 
 
 def _copy(stream: IO[bytes], size: int, destination: Path, mode: int) -> str:
@@ -189,13 +202,8 @@ class Snapshot:
 
     def with_files(self, files: Mapping[str, Entry]) -> "Snapshot":
         """The same source with `files` added, or put in the place of its own."""
-        stamps = self.manifest | {path: Stamp(entry.mode, entry.id) for path, entry in files.items()}
-        folders = folders_of(stamps)
-        if clashes := folders & stamps.keys():
-            raise UsageError(
-                f"`files` would make '{min(clashes)}' both a folder and a file or link",
-                "Give another `to`. For a single file it is the file's own path, with its name.",
-            )
+        stamps = self.manifest | {path: Stamp.of(entry) for path, entry in files.items()}
+        require_room(stamps)
         return Snapshot(self.entry, dict(sorted(stamps.items())), self.prefix, self.missing, {**self.laid_in, **files})
 
     def require_whole(self, purpose: str) -> None:
