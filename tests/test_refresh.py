@@ -41,6 +41,7 @@ def test_all_that_is_left_out_is_named_and_can_be_included(cli, repo):
     write(SRC, dict.fromkeys([*mine, ".git/HEAD"], "mine\n"))
     (warning,) = cli("refresh", "r.yaml", "--new", "one", "--json").json["warnings"]
     assert warning.endswith(": .git, .vscode, a.c.orig, build, d/a.tmp, run.log")
+    assert "with --include" in cli("refresh", "r.yaml", "--new", "two", code=2).text
     assert "no new file" in cli("refresh", "r.yaml", "--new", "two", "--include", "a.c", code=2).text
     (warning,) = cli("refresh", "r.yaml", "--new", "two", "--include", "build/x", "--json").json["warnings"]
     assert "build/cache" in warning

@@ -99,6 +99,10 @@ def _edits(session: Session, work: WorkDir, expected: Tree, include: list[str]) 
         included = _included(work, include)
         work.name_left_out(but=included)
         edits = Overlay(expected, work.edits() | included).differences()
+        if not edits and work.survey().ignored:
+            raise UsageError(
+                f"{shown(work.src)} has no edits but for ignored files", "Name those to save with --include."
+            )
     if not edits:
         raise UsageError(
             f"{shown(work.src)} has no edits", f"Run `{session.command('apply', '--until patch')}`, then edit it."
