@@ -170,6 +170,36 @@ def test_a_failed_build_is_diagnosed_above_the_raw_error(cli, fork, warm_rocm, c
     assert re.search(r"error: the build failed: .*\ncure: .*\n  .*(error|undefined)", outcome.text)
 
 
+GENERATED_SOURCE = """\
+cmake_minimum_required(VERSION 3.21)
+project(p C)
+add_library(slow slow.c)
+add_library(middle middle.c)
+target_link_libraries(middle slow)
+add_custom_command(OUTPUT made.c COMMAND ${CMAKE_COMMAND} -P ${CMAKE_SOURCE_DIR}/make.cmake)
+add_library(made OBJECT made.c)
+add_executable(tool)
+target_link_libraries(tool made middle)
+add_custom_command(OUTPUT late.c COMMAND tool > late.c DEPENDS tool)
+add_library(late late.c)
+add_custom_command(OUTPUT unwanted.c COMMAND false)
+add_executable(unwanted EXCLUDE_FROM_ALL unwanted.c)
+"""
+
+
+def test_a_broken_script_for_a_generated_source_fails_before_anything_is_compiled(cli, repo):
+    need("cmake", "ninja", "cc")
+    repo.commit({"CMakeLists.txt": GENERATED_SOURCE, "slow.c": "int slow;\n", "middle.c": "int middle;\n"})
+    build = ["apply", "r.yaml", "--until", "build", "-j", "4"]
+    recipe(repo, extra="build: {variant: cpu}\n")
+    assert "make.cmake" in cli(*build, code=6).text
+    assert list(Path(".patchkit/r/build/cpu/CMakeFiles").glob("*.dir/*.o")) == []
+
+    repo.commit({"make.cmake": 'file(WRITE made.c "int main(void) { return 0; }")\n'})
+    recipe(repo, extra="build: {variant: cpu}\n")
+    cli(*build)
+
+
 def test_ctrl_c_stops_the_compilers_and_the_next_run_resumes(cli, fork, warm_rocm, tmp_path):
     sleep_once = f"[ -e {tmp_path}/pid ] || {{ echo $$ > {tmp_path}/pid; exec sleep 600; }}"
     wait = f'add_custom_target(wait ALL sh -c "{sleep_once}" VERBATIM DEPENDS ggml-hip)\n'

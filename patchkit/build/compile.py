@@ -43,6 +43,7 @@ def choose_targets(built: BuildFolder, wished: Sequence[str]) -> list[str]:
 
 
 def compile_targets(built: BuildFolder, targets: list[str], jobs: int, recorder: Recorder) -> None:
+    graph = ninja.read_graph(built)
     statistics = built.folder / "ccache.log"
     statistics.unlink(missing_ok=True)
     built.log.write_text("")
@@ -54,11 +55,14 @@ def compile_targets(built: BuildFolder, targets: list[str], jobs: int, recorder:
     with precompiled_header(built, pending, jobs) as env:
         env |= {"NINJA_STATUS": ninja.STATUS_FORMAT, "CCACHE_STATSLOG": str(statistics)}
         run = _NinjaRun(built, env, estimate, time.monotonic(), recorder)
+        # Ninja would come to these last, so a broken script would show only after the whole back end has compiled.
+        if pending and (generated := ninja.generated_sources(built, graph, targets)):
+            run.make(generated, jobs)
         if gpu_jobs < jobs:
             recorder.info(f"memory allows {gpu_jobs} GPU compiles at a time")
             run.make(targets[:1], gpu_jobs)
         run.make(targets, jobs)
-    _gather_strays(built)
+    _gather_strays(built, graph)
     _report_cache(built, statistics, recorder)
 
 
@@ -93,9 +97,9 @@ class _NinjaRun:
         self.recorder.listener.progress(int(status[1]), int(status[2]), status[3].rpartition("/")[2])
 
 
-def _gather_strays(built: BuildFolder) -> None:
+def _gather_strays(built: BuildFolder, graph: ninja.Graph) -> None:
     """A project may send its binaries to folders of its own choosing."""
-    made = [built.folder / path for path in ninja.read_graph(built).binaries]
+    made = [built.folder / path for path in graph.binaries]
     strays = [path for path in made if path.exists() and not path.is_relative_to(built.binaries)]
     if strays:
         gather(built, strays)

@@ -6,10 +6,12 @@ from pathlib import Path
 
 from patchkit.build.folder import BuildFolder
 from patchkit.support import process
+from patchkit.syntax.languages import is_c_file
 
 STATUS_FORMAT = "[%f/%t] "
 STATUS = re.compile(r"\[(\d+)/(\d+)\] (.*)")
 _OUTPUT_IN_DESCRIPTION = re.compile(r"(?:Building \w+ object|Linking \w+ (?:executable|\w+ library|\w+ module)) (.*)")
+_FILE_IN_DRAWING = re.compile(r'(?m)^"\w+" \[label="(.*)"\]$')
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,14 @@ def pending_outputs(built: BuildFolder, targets: list[str]) -> list[str]:
     """The objects and binaries that Ninja would make."""
     listing = process.run(built.command(["ninja", "-n", *targets])).output
     return _OUTPUT_IN_DESCRIPTION.findall(listing)
+
+
+def generated_sources(built: BuildFolder, graph: Graph, targets: list[str]) -> list[str]:
+    """Those that `targets` need, and that a script makes with nothing to compile first."""
+    drawing = process.run(built.command(["ninja", "-t", "graph", *targets])).output
+    needed = [path for path in _FILE_IN_DRAWING.findall(drawing) if is_c_file(path)]
+    generated = [path for path in needed if graph.rules.get(path) == "CUSTOM_COMMAND"]
+    return [path for path in generated if not pending_outputs(built, [path])]
 
 
 def read_log(folder: Path) -> dict[str, LogEntry]:
