@@ -200,6 +200,21 @@ def test_a_broken_script_for_a_generated_source_fails_before_anything_is_compile
     cli(*build)
 
 
+def test_a_shipped_source_that_the_build_generates_again_is_no_edit(cli, repo):
+    need("cmake", "ninja", "cc")
+    cmake = (
+        "cmake_minimum_required(VERSION 3.21)\nproject(p C)\nadd_executable(tool info.c)\n"
+        "add_custom_command(OUTPUT ${CMAKE_SOURCE_DIR}/info.c\n"
+        "  COMMAND cp ${CMAKE_SOURCE_DIR}/info.in ${CMAKE_SOURCE_DIR}/info.c)\n"
+    )
+    repo.commit({"CMakeLists.txt": cmake, "info.c": "stale\n", "info.in": "int main(void) { return 0; }\n"})
+    build = ["apply", recipe(repo, extra="build: {variant: cpu}\n"), "--until", "build"]
+    cli(*build)
+    assert "nothing to compile" in cli(*build).text
+    write(".patchkit/r/src", {"info.c": "int main(void) { return 1; }\n"})
+    assert "edits that would be lost: info.c" in cli(*build, code=2).text
+
+
 def test_ctrl_c_stops_the_compilers_and_the_next_run_resumes(cli, fork, warm_rocm, tmp_path):
     sleep_once = f"[ -e {tmp_path}/pid ] || {{ echo $$ > {tmp_path}/pid; exec sleep 600; }}"
     wait = f'add_custom_target(wait ALL sh -c "{sleep_once}" VERBATIM DEPENDS ggml-hip)\n'

@@ -4,8 +4,10 @@ import posixpath
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
+from patchkit.build.ninja import read_log
 from patchkit.project.state import MARKER, Times, WorkState, times_of
 from patchkit.source.snapshot import Stamp
 from patchkit.support.trees import Entry, Folder, folders_of, parents, read_entry
@@ -43,6 +45,7 @@ def survey(src: Path, state: WorkState) -> Survey:
     present = set(files)
     # As in git: a file changed in the clock tick in which it was recorded could keep its times.
     recorded_at = times_of(src.parent / MARKER).mtime
+    generated = cache(lambda: _made_by_ninja(src.parent))
     found: dict[str, Stamp | None] = {}
     times = {}
     edited = []
@@ -53,6 +56,8 @@ def survey(src: Path, state: WorkState) -> Survey:
             found[path] = None
         elif record and record.times == times[path] and record.ctime < recorded_at:
             found[path] = record.stamp
+        elif record and (str(src / path), str(times[path].mtime)) in generated():
+            found[path] = record.stamp  # a source distribution may ship a file that every build makes afresh
         else:
             found[path] = stamp_of(read_entry(src / path))
         written = [record.stamp if record else None, *state.pending.get(path, [])]
@@ -63,6 +68,12 @@ def survey(src: Path, state: WorkState) -> Survey:
     ignored = _ignored(tree, unknown)
     added = [path for path in unknown if path not in ignored]
     return Survey(found, times, edited, added, sorted(ignored), repositories)
+
+
+def _made_by_ninja(work_root: Path) -> set[tuple[str, str]]:
+    """Each output of the work folder's builds, with the modification time that it was left with."""
+    logs = [read_log(folder) for folder in work_root.glob("build/*/")]
+    return {(output, entry.stamp) for log in logs for output, entry in log.items()}
 
 
 def by_folder(paths: Iterable[str], others: Collection[str]) -> list[str]:
