@@ -38,10 +38,25 @@ def test_a_project_without_llama_tools_is_tested_and_packaged(cli, project):
     commands = "[{run: [speak, mine.txt], expect: recipe.*-1}, {run: [speak, '{tree}/samples/one.txt'], expect: tree}]"
     outcome = cli("apply", project(f"{{commands: {commands}}}"), "--until", "package", "--json")
     assert "no llama-quantize" in outcome.check("reference model")["detail"]
+    assert "GGML_NATIVE" not in outcome.text  # patchkit set it, so nobody has misspelt it
     with tarfile.open(outcome.json["packages"][0]) as archive:
         assert "r-cpu/bin/speak" in archive.getnames()
         manifest = json.load(archive.extractfile("r-cpu/manifest.json"))
     assert [check["status"] for check in manifest["smoke"] if check["kind"] == "command"] == ["passed", "passed"]
+
+
+@pytest.mark.parametrize(("switch", "stays_native"), [("LLAMA_NATIVE", False), ("OWN_NATIVE", True)])
+def test_a_package_is_not_tuned_to_this_cpu_in_silence(cli, repo, project, switch, stays_native):
+    tuning = f'option({switch} "" ON)\nif ({switch})\ntarget_compile_options(speak PRIVATE -march=native)\nendif()\n'
+    repo.commit({"CMakeLists.txt": PROJECT["CMakeLists.txt"] + tuning})
+    outcome = cli("apply", project(), "--until", "package")
+    assert ("-march=native" in Path(".patchkit/r/build/cpu/compile_commands.json").read_text()) == stays_native
+    assert ("main.c is compiled with -march=native" in outcome.text) == stays_native
+    assert "-march=native" not in cli("apply", "r.yaml", "--until", "build").text
+
+
+def test_a_native_build_that_the_project_cannot_give_is_warned_of(cli, project):
+    assert "do not use GGML_NATIVE" in cli("apply", project(), "--until", "build", "-DGGML_NATIVE=ON").text
 
 
 def test_a_package_that_someone_changed_is_set_aside(cli, project):

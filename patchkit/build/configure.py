@@ -7,11 +7,13 @@ from patchkit.build.evidence import refuse_other_targets, verify_configuration
 from patchkit.build.failure import tool_failure
 from patchkit.build.folder import BuildFolder
 from patchkit.build.outputs import remove_binaries
+from patchkit.build.portable import warn_if_native
 from patchkit.build.stamp import Stamp, read_stamp, remove_stamp, stamp_key, write_stamp
 from patchkit.build.tree_copy import PlannedTree, update_copy
 from patchkit.build.variables import BUILD_TYPE, cmake_variables
 from patchkit.errors import BuildError
 from patchkit.events import Recorder
+from patchkit.recipe.build import PORTABLE
 from patchkit.support import process
 from patchkit.support.trees import Folder, Tree
 from patchkit.syntax.cmake.defines import variable_name
@@ -38,7 +40,10 @@ def configure(built: BuildFolder, recorder: Recorder) -> None:
         verify_configuration(built)
         stamp = Stamp(key, built.toolchain.to_json(), unused)
         write_stamp(built.folder, stamp)
-    if unused := [name for name in built.build.cmake if variable_name(name) in stamp.unused]:
+    warn_if_native(built, recorder)
+    # A project that has no such switch, and no such flag, is portable as it is.
+    typed = [name for name, value in built.build.cmake.items() if (name, value) not in PORTABLE.items()]
+    if unused := [name for name in typed if variable_name(name) in stamp.unused]:
         recorder.warning(f"this tree's CMake files do not use {', '.join(unused)}. Check the spelling.")
 
 

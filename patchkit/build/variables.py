@@ -3,9 +3,11 @@
 import os
 
 from patchkit.build.folder import BuildFolder
+from patchkit.build.portable import portable_variables
 from patchkit.errors import BuildError
 from patchkit.ggml.layout import find_layout
-from patchkit.ggml.options import BACKEND_OPTIONS, backend_switches
+from patchkit.ggml.options import BACKEND_OPTIONS, backend_switches, compiles_hip_as_cxx
+from patchkit.recipe.build import PORTABLE
 from patchkit.support.trees import Tree
 from patchkit.syntax.cmake.defines import layered
 from patchkit.toolchain.model import Toolchain
@@ -64,7 +66,7 @@ def compiler_variables(built: BuildFolder) -> dict[str, str]:
         variables["CMAKE_CUDA_COMPILER"] = built.toolchain.gpu_compiler
         if not os.path.exists("/dev/nvidiactl"):
             # With no card to ask, "native" fails, and ggml's portable list of architectures is wanted.
-            variables["GGML_NATIVE"] = "OFF"
+            variables |= PORTABLE
     elif built.build.variant == "hipblas":
         variables = dict.fromkeys(TARGET_VARIABLES, ";".join(built.build.gpu_targets))
         variables["CMAKE_HIP_COMPILER"] = built.toolchain.gpu_compiler

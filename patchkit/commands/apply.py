@@ -11,11 +11,11 @@ from patchkit.events import Listener, recording
 from patchkit.package import PackageFormat
 from patchkit.patching.plan import Plan
 from patchkit.project.builds import build_name
-from patchkit.project.jobs import PORTABLE, all_matrix_jobs, settle_job
+from patchkit.project.jobs import all_matrix_jobs, settle_job
 from patchkit.project.options import SKIPPABLE, STAGES, Options, Stage, StrPath, as_list
 from patchkit.project.session import Session
 from patchkit.project.workdir import WorkDir
-from patchkit.recipe.build import check_build
+from patchkit.recipe.build import PORTABLE, check_build
 from patchkit.recipe.model import Job
 from patchkit.results import Check, CheckKind, Report, Status
 from patchkit.stages.build import build_stage, configure_stage

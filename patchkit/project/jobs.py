@@ -6,13 +6,10 @@ from dataclasses import replace
 from patchkit.errors import UsageError, suggest
 from patchkit.ggml.setting import Setting
 from patchkit.project.options import Options, flag_setting, flag_targets
-from patchkit.recipe.build import Build
+from patchkit.recipe.build import PORTABLE, Build
 from patchkit.recipe.model import Job, Recipe
 from patchkit.support.versions import in_range
 from patchkit.syntax.cmake.defines import layered
-
-PORTABLE = {"GGML_NATIVE": "OFF"}
-"""For binaries that will run on another machine than the one that builds them."""
 
 
 def find_matrix_job(recipe: Recipe, job_id: str) -> Job:

@@ -15,6 +15,10 @@ from patchkit.support.versions import is_range
 from patchkit.support.yamldoc import Value
 from patchkit.syntax.cmake.defines import define_fault
 
+NATIVE_SWITCH = "GGML_NATIVE"
+PORTABLE = {NATIVE_SWITCH: "OFF"}
+"""For binaries that will run on another machine than the one that builds them."""
+
 
 @dataclass(frozen=True)
 class Build:
