@@ -121,6 +121,20 @@ def test_an_older_tree_on_rocm_6(cli, fork, rocm6):
     assert (BUILD / "bin/libggml-hip.so").exists()
 
 
+def test_a_tree_that_compiles_hip_as_cxx_gets_the_gpu_compiler_for_that(cli, fork, rocm):
+    listing = fork.path / "ggml/src/ggml-hip/CMakeLists.txt"
+    # Such trees choose the flags for C by what the C++ compiler is.
+    edit(fork.path / "CMakeLists.txt", "project(toy CXX)", "project(toy C CXX)")
+    for_c = "add_library(c c.c)\ntarget_compile_options(c PRIVATE -Wunreachable-code-break)"
+    edit(listing, "enable_language(HIP)", for_c)
+    write(listing.parent, {"c.c": "int plain;\n"})
+    edit(listing, "LANGUAGE HIP", "LANGUAGE CXX")
+    edit(listing, "hip::host", "hip::device")
+    fork.commit()
+    outcome = cli("apply", recipe(fork, [RULES], HIP), "--json")
+    assert outcome.check("code object gfx1100")["status"] == "passed"
+
+
 def test_the_cuda_variant(cli, fork):
     need("nvcc")
     cli("apply", recipe(fork, [RULES]), "--variant", "cuda", "--until", "build")

@@ -1,6 +1,7 @@
 """The CMake variables of a build: patchkit's own, under those of the recipe and the flags."""
 
 import os
+from pathlib import Path
 
 from patchkit.build.folder import BuildFolder
 from patchkit.build.portable import portable_variables
@@ -34,8 +35,17 @@ def cmake_variables(built: BuildFolder, tree: Tree) -> dict[str, str]:
         variables["PATCHKIT_TREE"] = str(built.tree)
     if built.toolchain.root:
         variables["LLAMA_CURL"] = "OFF"  # the private root has no libcurl, and some releases insist on it
+    if built.build.variant == "hipblas" and compiles_hip_as_cxx(tree, find_layout(tree)):
+        variables |= _host_compilers(Path(built.toolchain.gpu_compiler))
+    variables |= portable_variables(built.build)
     launchers = launcher_variables(built.toolchain)
     return layered(variables, launchers, _switches(built, tree), compiler_variables(built), built.build.cmake)
+
+
+def _host_compilers(gpu_compiler: Path) -> dict[str, str]:
+    """For C too, since a tree that needs this gives clang's flags to both."""
+    for_c = gpu_compiler.with_name(gpu_compiler.name.replace("++", ""))
+    return {"CMAKE_CXX_COMPILER": str(gpu_compiler), "CMAKE_C_COMPILER": str(for_c)}
 
 
 def launcher_variables(toolchain: Toolchain) -> dict[str, str]:

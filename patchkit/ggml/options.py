@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from patchkit.ggml.layout import Layout
 from patchkit.support.trees import Tree, parents
@@ -55,15 +56,14 @@ def _negated(condition: tuple[str, ...]) -> tuple[str, ...]:
     return ("NOT", *condition)
 
 
-def _assignments(tree: Tree, folder: str) -> list[_Assignment]:
-    """Those of a folder's CMakeLists.txt, and of the scripts that projects keep beside it."""
-    paths = [posixpath.join(folder, "CMakeLists.txt")]
-    paths += [path for path in tree.paths(posixpath.join(folder, "cmake")) if path.endswith(".cmake")]
-    found: list[_Assignment] = []
-    for path in paths:
-        if entry := tree.get(path):
-            found += _assignments_in(parse(entry.text))
-    return found
+def _scripts(tree: Tree, folders: Sequence[str]) -> Iterator[Sequence[Call]]:
+    """Each folder's CMakeLists.txt, and the scripts that projects keep beside it."""
+    for folder in folders:
+        paths = [posixpath.join(folder, "CMakeLists.txt")]
+        paths += [path for path in tree.paths(posixpath.join(folder, "cmake")) if path.endswith(".cmake")]
+        for path in paths:
+            if entry := tree.get(path):
+                yield parse(entry.text)
 
 
 def _ways_to_meet(condition: tuple[str, ...], variant: str) -> dict[str, str]:
@@ -114,15 +114,35 @@ def _own_switches(assignments: list[_Assignment], variant: str) -> dict[str, str
     return switches
 
 
+def _folders(layout: Layout | None) -> list[str]:
+    """From the top of the tree down to ggml's sources."""
+    if layout is None:
+        return ["", "ggml"]
+    return list(dict.fromkeys(["", *parents(layout.sources), layout.sources]))
+
+
 def backend_switches(tree: Tree, layout: Layout | None, variant: str) -> dict[str, str]:
     """The variables of this tree that enable `variant`: ggml's own, and those of any project around it."""
-    folders = ["", "ggml"]
-    if layout:
-        folders = list(dict.fromkeys(["", *parents(layout.sources), layout.sources]))
-    assignments = [assignment for folder in folders for assignment in _assignments(tree, folder)]
+    assignments = [assignment for calls in _scripts(tree, _folders(layout)) for assignment in _assignments_in(calls)]
     declared = [assignment.name for assignment in assignments if assignment.is_declaration]
     own = [name for name in BACKEND_OPTIONS[variant] if name in declared]
     usual = [
         name for name in declared if re.fullmatch(_USUAL_SWITCH[variant], name) and name not in BACKEND_OPTIONS[variant]
     ]
     return dict.fromkeys(own[:1] + usual, "ON") | _own_switches(assignments, variant)
+
+
+def compiles_hip_as_cxx(tree: Tree, layout: Layout | None) -> bool:
+    """Trees from before mid-2024 do not use CMake's HIP language, and want ROCm's compiler for all C++."""
+    folders = _folders(layout)
+    if layout:
+        folders.append(layout.hip)
+    languages = set()
+    for calls in _scripts(tree, folders):
+        for call in calls:
+            words = [argument.text for argument in call.arguments]
+            if call.name == "set_source_files_properties":
+                languages |= {value for name, value in pairwise(words) if name == "LANGUAGE"}
+            elif call.name in ("enable_language", "project") and "HIP" in words:
+                languages.add("HIP")
+    return "CXX" in languages and "HIP" not in languages
