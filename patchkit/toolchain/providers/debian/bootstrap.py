@@ -10,7 +10,8 @@ from patchkit.toolchain.providers.debian import apt, readiness
 
 PACKAGES = (
     *("hipcc", "libamdhip64-dev", "libhipblas-dev", "librocblas-dev"),
-    *("cmake", "ninja-build", "make", "ccache", "g++", "git", "python3", "python3-venv"),
+    *("cmake", "ninja-build", "make", "ccache", "g++", "git"),
+    *("python3", "python3-venv", "libpython3-dev"),  # for wheels, and their extension modules
 )
 # experimental is an overlay on sid, from which apt takes nothing unless told to. sid's own priority is 500.
 _PREFER_EXPERIMENTAL = ("Package: src:roc* src:hip*", "Pin: release a=experimental", "Pin-Priority: 600")
