@@ -39,6 +39,8 @@ class Progress:
         elif now - self._last_line >= _SECONDS_BETWEEN_LINES:
             self._last_line = now
             self.console.write(f"  [{done}/{total}] {text}, {left}")
+        if done == total:
+            self._started = None  # `--fix` makes several passes in one stage
 
     def _time_left(self, done: int, total: int, elapsed: float) -> str:
         if not done or elapsed < _SECONDS_BEFORE_A_GUESS:
