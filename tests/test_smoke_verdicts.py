@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from smoke_helpers import compile_c, script, statuses, without_library_checks, wrap
 
+from patchkit.cli.output.console import Console
+from patchkit.results import Check, CheckKind, Status
 from patchkit.smoke.ggml_types import VALUES, Conversion, GgmlType, check_type
 from patchkit.smoke.llama.logs import require_kv_cache
 from patchkit.smoke.llama.tools import Usage
@@ -93,6 +95,21 @@ def test_an_old_library_may_refuse_a_type_but_not_crash(cli, monkeypatch, tmp_pa
     assert statuses(cli("smoke", "bin", "--json", code=code), "library-type") == {"type q8_1": status}
     assert Path("asked").read_text() == "\n"
     assert not Path("debugged").exists()
+
+
+def test_types_that_are_skipped_for_one_reason_share_a_row(capsys):
+    console = Console()
+    verdicts = {"a": ("skipped", "no converter"), "b": ("passed", ""), "c": ("skipped", "no converter")}
+    verdicts |= {"d": ("skipped", "rotated"), "e": ("failed", "wrong"), "f": ("passed", "")}
+    for name, (status, detail) in verdicts.items():
+        console.result(Check(f"type {name}", Status(status), detail, kind=CheckKind.LIBRARY_TYPE))
+    console.stage_done("smoke", 0)
+    assert [" ".join(row.split()) for row in capsys.readouterr().out.splitlines()] == [
+        "failed type e wrong",
+        "passed library conversions 2 types quantize and decode correctly (-v lists them)",
+        "skipped 2 types a, c. For each: no converter",
+        "skipped type d rotated",
+    ]
 
 
 @pytest.mark.parametrize(("is_public", "verdict"), [(True, Failed), (False, Skipped)])

@@ -11,7 +11,7 @@ import click
 
 from patchkit.cli.output import github
 from patchkit.cli.output.progress import Progress
-from patchkit.cli.output.rows import check_row, duration, finding_rows, joined, patch_rows, styled
+from patchkit.cli.output.rows import check_row, duration, finding_rows, joined, patch_rows, styled, type_rows
 from patchkit.errors import PatchkitError
 from patchkit.events import Level, Listener
 from patchkit.results import Check, CheckKind, Finding, PatchResult, Report, Severity, Status
@@ -34,7 +34,7 @@ class Console(Listener):
         self.summary: str | None = None
         self.shows_every_hunk = False
         self._progress = Progress(self)
-        self._passed_types = 0
+        self._held_types: list[Check] = []
         self._seen = Report()
 
     def start(self, command: str, as_json: bool, verbosity: Verbosity) -> None:
@@ -72,10 +72,9 @@ class Console(Listener):
 
     def stage_done(self, name: str, seconds: float) -> None:
         self._progress.finish()
-        if self._passed_types:
-            detail = f"{self._passed_types} types quantize and decode correctly (-v lists them)"
-            self.write(check_row(Check("library conversions", Status.PASSED, detail)))
-            self._passed_types = 0
+        for row in type_rows(self._held_types):
+            self.write(row)
+        self._held_types = []
         if seconds >= _NOTABLE_SECONDS:
             self.write(f"  took {duration(seconds)}")
         if self._folds_stages:
@@ -113,8 +112,8 @@ class Console(Listener):
             self._show(finding_rows(item), item.severity != Severity.NOTE)
         else:
             self._seen.checks.append(item)
-            if item.kind == CheckKind.LIBRARY_TYPE and item.status == Status.PASSED and not is_verbose:
-                self._passed_types += 1
+            if item.kind == CheckKind.LIBRARY_TYPE and item.status != Status.FAILED and not is_verbose:
+                self._held_types.append(item)
             else:
                 self._show(check_row(item), item.status == Status.FAILED)
 

@@ -67,6 +67,26 @@ def check_row(check: Check) -> Styled:
     return joined("  ", _label(check.status, _STATUS_WIDTH), f" {name:<{_CHECK_NAME_WIDTH}} {check.detail}")
 
 
+def type_rows(checks: list[Check]) -> list[Styled]:
+    """A fork may have ninety types. Those that passed share a row, as do those that were skipped for one reason."""
+    rows = []
+    passed = [check for check in checks if check.status == Status.PASSED]
+    if passed:
+        detail = f"{len(passed)} types quantize and decode correctly (-v lists them)"
+        rows.append(check_row(Check("library conversions", Status.PASSED, detail)))
+    by_reason: dict[str, list[Check]] = {}
+    for check in checks:
+        if check.status == Status.SKIPPED:
+            by_reason.setdefault(check.detail, []).append(check)
+    for reason, alike in by_reason.items():
+        shown = alike[0]
+        if len(alike) > 1:
+            names = ", ".join(check.name.removeprefix("type ") for check in alike)
+            shown = Check(f"{len(alike)} types", Status.SKIPPED, f"{names}. For each: {reason}")
+        rows.append(check_row(shown))
+    return rows
+
+
 def _hunk_rows(hunk: HunkResult, message: str) -> Styled:
     pieces = [f"\n    {_place(hunk.file, hunk.line)}: ", _label(hunk.state)]
     first, *rest = message.split("\n")
