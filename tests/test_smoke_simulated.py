@@ -12,7 +12,7 @@ from patchkit.commands.demo import MAIN_FILE
 from patchkit.recipe.load import load_recipe
 from patchkit.recipe.smoke import Smoke
 from patchkit.smoke.request import SmokeRequest
-from patchkit.smoke.simulated import targets_to_simulate
+from patchkit.smoke.simulated import readable, targets_to_simulate
 
 CMAKE = "ggml/src/ggml-hip/CMakeLists.txt"
 TOOL = """
@@ -66,6 +66,11 @@ def test_a_spoiled_fallback_fails(cli, checked_fork):
     )
     outcome = cli("apply", recipe(checked_fork, [RULES], SETTINGS), "--skip", "preflight", "--json", code=7)
     assert "ends: wrong" in outcome.check(SPLIT.format("with"))["detail"]
+
+
+def test_a_kernel_is_named_by_its_types():
+    kernel = "product<(ggml_type)138, &(dot(void const*, int const&)), (ggml_type)7>"
+    assert readable(kernel, {138: "iq3_k"}) == "product<iq3_k, dot, (ggml_type)7>"
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def _run(request: SmokeRequest, binaries: Binaries, verdicts: Verdicts) -> None:
         for suite in suites:
             suite.check_cpu()
         _check_real_gpu(subject, suites, hip_targets)
-        for gpu in simulated_gpus(request, binaries, hip_targets, verdicts):
+        for gpu in simulated_gpus(subject, hip_targets):
             _check_gpu(subject, suites, gpu)
 
 

@@ -1,6 +1,7 @@
 """Simulated cards: which targets get one, and what the simulator's findings mean for a check."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -12,13 +13,22 @@ from patchkit.simulator.simulator import Simulator
 from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.gpus import EXECUTION, Pair
 from patchkit.smoke.request import SmokeRequest
-from patchkit.smoke.verdicts import Failed, Skipped, Verdicts
+from patchkit.smoke.suites.protocol import Subject
+from patchkit.smoke.verdicts import Failed, Skipped
 from patchkit.support.wording import listed
 from patchkit.toolchain.cards import choose_cards
 
 _SLOWDOWN = 12
 """How much longer than on a card a run may take. The first has its kernels compiled while it waits."""
 _MOST_KERNELS = 8
+_TYPE_ID = re.compile(r"\(ggml_type\)(\d+)")
+_FUNCTION_ARGUMENT = re.compile(r"&\((\w+)\([^()]*\)\)")
+
+
+def readable(text: str, type_names: Mapping[int, str]) -> str:
+    """In a kernel's template arguments, a ggml type is a number, and a function has all its parameters."""
+    text = _TYPE_ID.sub(lambda found: type_names.get(int(found[1]), found[0]), text)
+    return _FUNCTION_ARGUMENT.sub(r"\1", text)
 
 
 @dataclass
@@ -27,6 +37,7 @@ class SimulatedGpu:
     binaries: Binaries
     simulated: str
     pairs: tuple[Pair, ...]
+    type_names: Mapping[int, str] = field(default_factory=dict)
     is_present: bool = True
     has_launched: bool = False
     cleared: set[str] = field(default_factory=set)
@@ -60,14 +71,14 @@ class SimulatedGpu:
         if findings.lacks:
             raise Skipped(f"the simulator lacks {listed(findings.lacks)}")
         if findings.faults:
-            raise Failed(str(findings.faults[0]))
+            raise Failed(readable(str(findings.faults[0]), self.type_names))
         if isinstance(verdict, Failed) and findings.kernels:
             raise Failed(f"{verdict}. {self._suspects(findings.kernels)}")
         if verdict:
             raise verdict
 
     def _suspects(self, kernels: tuple[str, ...]) -> str:
-        suspects = [kernel for kernel in kernels if kernel not in self.cleared]
+        suspects = [readable(kernel, self.type_names) for kernel in kernels if kernel not in self.cleared]
         if not suspects:
             return "Each of its kernels was also used by a run that passed"
         if not self.cleared:
@@ -89,9 +100,8 @@ def targets_to_simulate(request: SmokeRequest, hip_targets: tuple[str, ...]) -> 
     return one_per_family(processor(target) for target in hip_targets if family(target) not in tested)
 
 
-def simulated_gpus(
-    request: SmokeRequest, binaries: Binaries, hip_targets: tuple[str, ...], verdicts: Verdicts
-) -> list[SimulatedGpu]:
+def simulated_gpus(subject: Subject, hip_targets: tuple[str, ...]) -> list[SimulatedGpu]:
+    request, binaries, verdicts = subject.request, subject.binaries, subject.verdicts
     targets = targets_to_simulate(request, hip_targets)
     if not targets:
         return []
@@ -102,7 +112,7 @@ def simulated_gpus(
         verdicts.add(CheckKind.GPU_EXECUTION, EXECUTION, Status.SKIPPED, why, simulated=", ".join(targets))
         return []
     simulator = Simulator(request.toolchain, request.compile_commands, binaries.folder, verdicts.recorder)
-    gpus = [SimulatedGpu(simulator, binaries, target, pairs=()) for target in targets]
+    gpus = [SimulatedGpu(simulator, binaries, target, (), subject.type_names) for target in targets]
     # What two devices add is host code, which is the same for every family.
     gpus[0].pairs = tuple(Pair)
     return gpus

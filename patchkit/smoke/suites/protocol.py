@@ -34,6 +34,10 @@ class Subject:
     """By id, as the built library reports them. Empty for static binaries."""
     verdicts: Verdicts
 
+    @property
+    def type_names(self) -> dict[int, str]:
+        return {number: kind.name for number, kind in self.types.items()}
+
     @contextmanager
     def gpu_check(self, kind: CheckKind, name: str, simulated: str) -> Iterator[Outcome]:
         """A check that --require-gpu demands of the real card. A simulated one cannot stand in for it."""
