@@ -115,6 +115,17 @@ def test_a_back_end_that_is_loaded_at_run_time_is_found_with_its_rocblas(cli, wi
     assert "libggml-hip.so needs librocblas.so.5" in cli("smoke", folder, *FLAGS, code=7).text
 
 
+def test_a_rocblas_that_a_wheel_tool_copied_without_its_data_is_reported(cli, with_card):
+    folder = with_card()
+    name = "librocblas-5cfdc900.so.5"
+    library_with_code_for(f"own.libs/{name}", "gfx1100", f"-Wl,-soname,{name}")
+    linked = ["-Wl,--no-as-needed", f"own.libs/{name}", f"-Wl,-rpath,{Path('own.libs').absolute()}"]
+    library_with_code_for("bin/libggml-hip.so", "gfx1100", *linked)
+    outcome = cli("smoke", folder, *FLAGS)
+    assert statuses(outcome, "kernel-data") == {"rocBLAS data gfx1100": "skipped"}
+    assert f"{name} was copied without it" in outcome.text
+
+
 @pytest.mark.parametrize(("result", "status"), [("hipSuccess", "passed"), ("hipErrorNoDevice", "skipped")])
 def test_a_command_shows_gpu_execution_only_by_a_launch_in_the_runtimes_log(monkeypatch, tmp_path, result, status):
     log = '"${AMD_LOG_LEVEL_FILE:-cpu}_$$"'

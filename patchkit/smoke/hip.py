@@ -84,6 +84,8 @@ def _check_kernel_data(request: SmokeRequest, startup: Startup, target: str, ver
         raise Skipped("the binaries do not use rocBLAS")
     if processor(target) not in served:
         cure = missing_data_cure(processor(target), served)
+        if rocblas and rocblas.name.startswith("librocblas-"):
+            cure = f"{rocblas.name} was copied without it. Turn off the package's repair step, and give --bundle-rocm."
         verdicts.recorder.warning(f"rocBLAS has no kernel data for {target}, so F16 products fail on it. {cure}")
         raise Skipped("missing; see the warning")
     return "present"

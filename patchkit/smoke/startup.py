@@ -43,8 +43,9 @@ class Startup:
     """The same, and every library of the machine that they need."""
 
     def library(self, stem: str) -> Path | None:
+        """auditwheel and its like put a hash into the name of each library that they copy."""
         for path in self.loaded:
-            if path.name.startswith(f"lib{stem}.so"):
+            if re.match(rf"lib{re.escape(stem)}(-[0-9a-f]+)?\.so", path.name):
                 return path
         return None
 
