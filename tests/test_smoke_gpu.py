@@ -60,6 +60,18 @@ def test_a_card_that_is_wrong_in_one_kind_of_kernel_fails(cli, with_card, when, 
     outcome = cli("smoke", folder, *FLAGS, code=7)
     assert [check["name"] for check in outcome.json["checks"] if check["status"] == "failed"] == ["GPU Q4_0"]
     assert said in outcome.check("GPU Q4_0")["detail"]
+def test_a_tool_that_aborts_for_want_of_a_card_fails_only_where_there_is_one(cli, with_card, monkeypatch):
+    folder = with_card("echo 'rocBLAS error: Could not initialize Tensile host: No devices found'; kill -ABRT $$")
+    library_with_code_for("bin/libggml-hip.so", "gfx1100")
+    assert cli("smoke", folder, *FLAGS).check("GPU execution")["status"] == "skipped"
+    machine_with(monkeypatch, 110000)
+    assert "gfx1100 was not used" in cli("smoke", folder, *FLAGS, code=7).check("GPU execution")["detail"]
+
+
+def test_a_crash_with_the_gpus_hidden_says_so(cli, conda_bin, monkeypatch):
+    without_library_checks(monkeypatch)
+    folder = wrap(conda_bin, perplexity="echo 'ggml_cuda_init: failed to initialize ROCm'; kill -SEGV $$")
+    assert "It found no GPU" in cli("smoke", folder, *FLAGS, code=7).check("reference model")["detail"]
 
 
 def test_a_cache_that_the_card_keeps_as_f16_fails(cli, with_card):

@@ -1,14 +1,16 @@
 """The smoke test on simulated cards, with the toy fork and the real compiler."""
 
 import json
+import subprocess
 import tarfile
 from pathlib import Path
 
 import pytest
-from helpers import CHECKOUT, RULES, recipe, write
+from helpers import CHECKOUT, PATCHKIT, RULES, recipe, write
 from smoke_helpers import library_with_code_for, machine_with, statuses, without_library_checks, wrap
 
 from patchkit.commands.demo import MAIN_FILE
+from patchkit.faults.diagnosis import diagnose_run
 from patchkit.recipe.load import load_recipe
 from patchkit.recipe.smoke import Smoke
 from patchkit.smoke.request import SmokeRequest
@@ -57,6 +59,32 @@ def test_the_patched_fork_runs_on_simulated_cards(cli, checked_fork):
     assert failure["name"] == "GPU command toy-check count (simulated gfx90a)"
     assert failure["detail"].endswith("Kernels that no passing run used: toy_count_lanes")
     assert "lacks the target gfx803" in outcome.check("GPU command toy-check count (simulated gfx803)")["detail"]
+
+
+EAGER = """\
+#include <hip/hip_runtime_api.h>
+#include <cstdio>
+extern "C" void rocblas_initialize();
+int main() {
+    rocblas_initialize();
+    int devices = 0;
+    if (hipDeviceSynchronize() != hipSuccess) return 1;
+    (void) hipGetDeviceCount(&devices);
+    printf("%d devices\\n", devices);
+}
+"""
+
+
+def test_a_tool_that_starts_rocblas_before_it_counts_the_gpus_runs_on_the_cpu(cli, fork, warm_rocm):
+    tool = "add_executable(eager eager.cpp)\ntarget_link_libraries(eager PRIVATE hip::host rocblas)\n"
+    fork.commit({CMAKE: (fork.path / CMAKE).read_text() + tool, "ggml/src/ggml-hip/eager.cpp": EAGER})
+    settings = "build: {gpu_targets: gfx1100}\nsmoke: {commands: [{run: [eager], expect: 0 devices, devices: cpu}]}\n"
+    outcome = cli("apply", recipe(fork, [RULES], settings), "--skip", "preflight", "--json")
+    assert outcome.check("command eager")["status"] == "passed"
+    assert "go without that call" in outcome.text
+
+    alone = subprocess.run([*PATCHKIT, "run", "r.yaml", "--", "eager"], capture_output=True, text=True)
+    assert diagnose_run(alone.stderr).kind == "no-device"
 
 
 def test_a_spoiled_fallback_fails(cli, checked_fork):

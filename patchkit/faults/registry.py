@@ -42,6 +42,7 @@ KINDS = (
     "toolchain",
     "compiler_crash",
     "gpu_family",
+    "no_device",
     "kernel_data",
     "wrong_target",
     "gpu_memory",

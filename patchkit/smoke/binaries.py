@@ -13,6 +13,8 @@ from patchkit.smoke.verdicts import Failed
 from patchkit.support import process
 from patchkit.toolchain.model import Toolchain
 
+NO_BACK_END = "failed to initialize"
+"""A GPU build says this of its back end on every run without a card, and goes on with the CPU."""
 _NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1"}
 _HIDDEN_FLAGS = ("LLAMA_ARG_", "LLAMA_API_KEY")  # llama.cpp reads these variables as if they were flags
 _TELLING = re.compile(r"(?i)error|fail|assert|unsupported|invalid|not found")
@@ -27,6 +29,8 @@ class Binaries:
     toolchain: Toolchain = field(default_factory=Toolchain)
     timeout: float = DEFAULT_TIMEOUT
     env: Mapping[str, str] = field(default_factory=dict)
+    cpu_env: Mapping[str, str] = field(default_factory=dict)
+    """What a run with the GPUs hidden needs besides."""
     launcher: tuple[str, ...] = ()
     reach: tuple[Path, ...] = ()
     """Folders that a tool needs besides its own."""
@@ -40,7 +44,7 @@ class Binaries:
         return self.with_env({"LD_LIBRARY_PATH": ":".join(folders)})
 
     def on_cpu(self) -> "Binaries":
-        return self.with_env(_NO_GPU)
+        return self.with_env({**_NO_GPU, **self.cpu_env})
 
     def command(self, argv: Sequence[str | Path], cwd: Path | None = None) -> process.Command:
         """The variables are set inside the toolchain, so that those for the loader reach only the tool."""
@@ -65,6 +69,8 @@ def tool_failed(name: str, result: process.Completed) -> Failed:
     diagnosis = diagnose_run(result.output)
     if diagnosis:
         reason += f" ({diagnosis.cause}. {diagnosis.cure})"
+    elif result.killed_by and NO_BACK_END in result.output:
+        reason += " (It found no GPU. If it cannot run without one, patch it so that it can: the CPU is the reference.)"
     return Failed(reason)
 
 
@@ -74,7 +80,6 @@ def _telling_line(output: str) -> str:
     if not lines:
         return "it printed nothing"
     for line in lines:
-        # A GPU build says this of its back end on every run without a card.
-        if _TELLING.search(line) and "failed to initialize" not in line:
+        if _TELLING.search(line) and NO_BACK_END not in line:
             return line
     return lines[-1]

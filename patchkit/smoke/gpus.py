@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from patchkit.events import Recorder
+from patchkit.faults.kinds import no_device
 from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.programs import holds
 from patchkit.smoke.request import SmokeRequest
@@ -74,6 +75,10 @@ class RealGpu:
     def running(self, pair: Pair | None = None, *, is_probe: bool = False) -> Iterator[Binaries]:
         try:
             yield self.binaries
+        except Failed as failure:
+            if no_device.WORDING in str(failure):
+                raise self.unused("rocBLAS found no GPU") from None
+            raise
         finally:
             logs = list(self.binaries.scratch.glob(f"{_CALL_LOG}*"))  # the runtime adds its process id to the name
             self.has_launched = any(holds(log, _LAUNCHED) for log in logs)

@@ -7,6 +7,7 @@ from patchkit.errors import SmokeError
 from patchkit.events import Recorder
 from patchkit.results import Check, CheckKind, Status
 from patchkit.smoke.binaries import Binaries
+from patchkit.smoke.cardless import runnable_on_cpu
 from patchkit.smoke.gpus import UNTESTED, Gpu, real_gpu
 from patchkit.smoke.hip import check_hip
 from patchkit.smoke.library import checking_library
@@ -43,6 +44,7 @@ def _run(request: SmokeRequest, binaries: Binaries, verdicts: Verdicts) -> None:
     if not outcome.passed:
         return
     hip_targets = check_hip(request, startup, verdicts)
+    binaries = runnable_on_cpu(binaries, startup, verdicts.recorder)
     with checking_library(binaries, startup, verdicts) as types:
         subject = Subject(request, binaries, types, verdicts)
         suites = [make(subject) for make in SUITES]
@@ -71,4 +73,6 @@ def _check_gpu(subject: Subject, suites: list[Suite], gpu: Gpu) -> None:
         with subject.execution_check(gpu.simulated):
             if not gpu.is_present:
                 raise Skipped(f"{UNTESTED}: this machine has no GPU for these binaries")
+            if subject.verdicts.having(Status.FAILED):
+                raise Skipped(f"{UNTESTED}: the failures above come first")
             raise Skipped(f"{UNTESTED}: no check is known to have run a kernel (see smoke.commands)")

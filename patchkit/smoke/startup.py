@@ -5,8 +5,9 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from patchkit.faults.kinds import no_device
 from patchkit.smoke import loader
-from patchkit.smoke.binaries import Binaries, tool_failed
+from patchkit.smoke.binaries import NO_BACK_END, Binaries, tool_failed
 from patchkit.smoke.programs import (
     PERPLEXITY,
     QUANTIZE,
@@ -27,8 +28,7 @@ _HELP_SECONDS = 60
 """Loading ROCm's libraries from a cold disk takes a good part of that."""
 _SHELL_CODES = range(126, 160)
 """With these the shell says that a program could not start, or was killed by a signal."""
-_NEEDS_A_GPU = re.compile(r"(?m)^(?!.*failed to initialize).*no (ROCm|CUDA)-capable device")
-"""Not ggml's own line, after which it goes on without a GPU."""
+_NEEDS_A_GPU = re.compile(rf"(?m)^(?!.*{NO_BACK_END}).*no (ROCm|CUDA)-capable device")
 _HIP_BACKENDS = ("libggml-hip.so*", "ggml*/libggml-hip.so*", "ggml*/*/libggml-hip.so*")
 """Where a back end that is loaded at run time may lie, seen from a program or from libggml."""
 _LOAD_LIBRARY = "import ctypes, sys; ctypes.CDLL(sys.argv[1])"
@@ -121,7 +121,7 @@ def _start(binaries: Binaries, program: Path) -> None:
 def _has_started(result: Completed) -> bool:
     if result.timed_out:
         return bool(result.output)  # a server may take no notice of --help, and say that it is listening
-    if _NEEDS_A_GPU.search(result.output):
+    if _NEEDS_A_GPU.search(result.output) or no_device.WORDING in result.output:
         return True
     # Any exit code of the program's own will do: many end their help with 1.
     return result.code >= 0 and result.code not in _SHELL_CODES

@@ -33,14 +33,20 @@ class Completed:
         return self.code == 0 and not self.timed_out
 
     @property
+    def killed_by(self) -> signal.Signals | None:
+        # A shell or a sandbox reports its child's signal as 128 plus the number.
+        number = -self.code if self.code < 0 else self.code - 128
+        if not self.timed_out and 0 < number <= _LAST_NAMED_SIGNAL:
+            return signal.Signals(number)
+        return None
+
+    @property
     def ending(self) -> str:
         """How the tool ended, as the predicate of a sentence."""
         if self.timed_out:
             return "hung and was stopped"
-        # A shell or a sandbox reports its child's signal as 128 plus the number.
-        number = -self.code if self.code < 0 else self.code - 128
-        if 0 < number <= _LAST_NAMED_SIGNAL:
-            return f"was killed by {signal.Signals(number).name}"
+        if self.killed_by:
+            return f"was killed by {self.killed_by.name}"
         return f"exited with {self.code}"
 
     def tail(self, count: int = 8) -> str:

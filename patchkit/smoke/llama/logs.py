@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from patchkit.smoke.binaries import NO_BACK_END
 from patchkit.smoke.verdicts import Failed
 
 _BUFFER = re.compile(r"(?m)(?:load_tensors|llm_load_tensors): +(\S+) (?:model )?buffer size = +([\d.]+) MiB")
@@ -47,7 +48,7 @@ def device_in(log: str) -> Device | None:
 
 
 def why_no_device(log: str) -> str:
-    said = re.search(r"failed to initialize \w+: (.*)", log)
+    said = re.search(rf"{NO_BACK_END} \w+: (.*)", log)
     if said:
         return said[1].strip()
     return "the binaries found no GPU"

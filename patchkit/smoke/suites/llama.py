@@ -33,7 +33,7 @@ class LlamaSuite:
         self._verdicts = subject.verdicts
         self._model = subject.request.model or subject.binaries.scratch / "narrow.gguf"
         self._bounds = Bounds(is_real_model=subject.request.model is not None)
-        self._quantizer = Quantizer(subject.binaries, {number: kind.name for number, kind in subject.types.items()})
+        self._quantizer = Quantizer(subject.binaries.on_cpu(), subject.type_names)
         self._evaluator: Evaluator | None = None
         """Set once the reference model has run."""
         self._wide: Comparison | None = None
@@ -46,7 +46,7 @@ class LlamaSuite:
         binaries = self._subject.binaries
         with self._verdicts.check(CheckKind.REFERENCE, _REFERENCE) as outcome:
             self._require_tools()
-            offered = offered_types(binaries)
+            offered = offered_types(binaries.on_cpu())
             evaluator = Evaluator(binaries)
             if self._request.model is None:
                 write_model(self._model, NARROW)
