@@ -1,5 +1,6 @@
 """The checks on a real card. There is none here, so real CPU tools stand in, with a card's lines added to their log."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,11 @@ def backend_ops(log):
     script("bin/test-backend-ops", f"cat {CHECKOUT}/tests/fixtures/gpu/backend-ops-{log}.log")
 
 
+def differences_from_floats(outcome):
+    found = re.search(r"the CPU differs by (\S+) and the GPU by (\S+)", outcome.check("GPU Q4_0")["detail"])
+    return float(found[1]), float(found[2])
+
+
 def test_the_gpu_model_fills_a_wave_and_groups_its_queries():
     write_model(Path("wide.gguf"), WIDE)
     shapes = {tensor.name: tensor.shape for tensor in read_tensors(Path("wide.gguf"))}
@@ -60,6 +66,18 @@ def test_a_card_that_is_wrong_in_one_kind_of_kernel_fails(cli, with_card, when, 
     outcome = cli("smoke", folder, *FLAGS, code=7)
     assert [check["name"] for check in outcome.json["checks"] if check["status"] == "failed"] == ["GPU Q4_0"]
     assert said in outcome.check("GPU Q4_0")["detail"]
+    cpu, gpu = differences_from_floats(outcome)
+    assert cpu < 0.005 < 0.0125 < gpu
+
+
+def test_a_disagreement_that_is_the_cpus_fault_shows_it(cli, conda_bin, monkeypatch):
+    without_library_checks(monkeypatch)
+    spoil = '[[ "$*" == *wide-Q4_0.gguf* ]] && set -- "$@" --rope-freq-scale 0.3'
+    folder = wrap(conda_bin, perplexity=f'if [[ "$*" == *"-ngl 999"* ]]; then {CARD}; else {spoil}; fi\nexec REAL "$@"')
+    cpu, gpu = differences_from_floats(cli("smoke", folder, *FLAGS, code=7))
+    assert gpu < 0.005 < 0.0125 < cpu
+
+
 def test_a_tool_that_aborts_for_want_of_a_card_fails_only_where_there_is_one(cli, with_card, monkeypatch):
     folder = with_card("echo 'rocBLAS error: Could not initialize Tensile host: No devices found'; kill -ABRT $$")
     library_with_code_for("bin/libggml-hip.so", "gfx1100")

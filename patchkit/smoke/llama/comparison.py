@@ -130,8 +130,22 @@ class Comparison:
             last = scoring.batching.last_tokens
             if last:
                 found = max(found, divergence(expected[-last:], run.logits[-last:]))
-            within(found, bound, f"from the CPU, for {scoring.batching.name},")
+            try:
+                within(found, bound, f"from the CPU, for {scoring.batching.name},")
+            except Failed as disagreement:
+                raise Failed(f"{disagreement}{self._third_opinion(scoring, expected, run.logits)}") from None
         return found
+
+    def _third_opinion(self, scoring: Scoring, on_cpu: LogProbabilities, on_gpu: LogProbabilities) -> str:
+        """Either side may be the wrong one: a fork has kernels of its own for the CPU too."""
+        if self.bounds.is_real_model or scoring.model == self.model:
+            return ""
+        try:
+            exact = self.on_cpu(Scoring(self.quantizer.decode(scoring.model), scoring.batching))
+        except Failed:
+            return ""
+        cpu, gpu = divergence(exact, on_cpu), divergence(exact, on_gpu)
+        return f". From the same weights as floats, the CPU differs by {cpu:.2g} and the GPU by {gpu:.2g}"
 
 
 def _require_placement(log: str, scoring: Scoring) -> None:

@@ -62,6 +62,14 @@ class Quantizer:
         is_lossy = self._layer_types(source) <= _FLOATS and not types <= _FLOATS
         return Quantized(output, bits, types, uses_importance, is_lossy)
 
+    def decode(self, model: Path) -> Path:
+        """The same weights as floats, which no quantized product is needed for."""
+        output = model.with_stem(f"{model.stem}-decoded")
+        result = self._run(model, output, "F32", [])
+        if not result.ok:
+            raise tool_failed(QUANTIZE, result)
+        return output
+
     def _run(self, model: Path, output: Path, name: str, flags: list[str]) -> Completed:
         output.unlink(missing_ok=True)
         tool = required_tool(self.binaries.folder, QUANTIZE)
