@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from helpers import contents, edit, recipe, write
-from scanning import CUDA, HIP_LIST, INCLUDE, SHIM, add, append, healthy_tree  # noqa: F401
+from scanning import CUDA, HIP_LIST, INCLUDE, SHIM, add, append, findings, healthy_tree  # noqa: F401
 
 from patchkit.ggml.rocm import Rocm, table
 from patchkit.support import process
@@ -67,6 +67,16 @@ def test_a_cure_that_does_not_compile_is_dropped_and_the_rest_is_handed_over(cli
     assert outcome.errors == {("unmapped-symbol", "cudaDeviceSynchronize"), ("compile-error", "")}
     assert "accepts" not in outcome.text
     assert "`patchkit refresh r.yaml --new NAME`" in outcome.text
+
+
+def test_an_unknown_name_is_one_error_whatever_surrounds_it(cli, tree, rocm):
+    only_source(tree, "int rotated(int * p);\nint f(int n) { return rotatd(n); }\n")
+    assert findings(cli("scan", tree, "--fix", "-o", "cures", "--json", code=6)) == [("compile-error", "error")]
+
+    only_source(
+        tree, "__device__ int f() {\n#ifdef __HIP_DEVICE_COMPILE__\nreturn unknown;\n#endif\nreturn 1 / 0;\n}\n"
+    )
+    assert findings(cli("scan", tree, "--fix", "-o", "cures", "--json", code=6)) == [("compile-error", "error")]
 
 
 def test_a_flag_that_would_load_code_does_not_reach_the_compiler(cli, tree, rocm):

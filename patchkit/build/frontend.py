@@ -21,13 +21,15 @@ Runner = Callable[[Sequence[str], Path], process.Completed]
 _LAUNCHERS = ("ccache", "sccache")
 _DROPPED = ("-c", "-MD", "-MMD", "--save-temps", "-save-temps", "--offload-compress")
 _DROPPED_WITH_VALUE = ("-o", "-MF", "-MT", "-MQ")
+# With spell checking, clang goes on with its guess for an unknown name, and reports that guess's errors too.
+_FOR_CLANG = ("-Qunused-arguments", "-ferror-limit=50", "-fno-color-diagnostics", "-fno-spell-checking")
 _FILES_WORTH_A_HEADER = 4  # precompiling costs about two plain parses
 _LARGEST_BATCH = 11  # the 22 mmq instances then fill two cores
 _DESPITE_ERRORS = "-fallow-pch-with-compiler-errors"
 
 
-def front_end_flags(command: CompileCommand) -> tuple[str, ...]:
-    """The build's own command, less its input, its outputs and its targets."""
+def syntax_check_flags(command: CompileCommand) -> tuple[str, ...]:
+    """The build's own command, less its input, its outputs and its targets. GCC takes it as well as clang."""
     words = command.without_targets()
     if Path(words[0]).name in _LAUNCHERS:
         words = words[1:]
@@ -36,7 +38,12 @@ def front_end_flags(command: CompileCommand) -> tuple[str, ...]:
         is_output = word in _DROPPED_WITH_VALUE or previous in _DROPPED_WITH_VALUE
         if not is_output and word not in _DROPPED and not word.endswith(command.file.name):
             kept.append(word)
-    return (*kept, "-Qunused-arguments", "-fsyntax-only", "-ferror-limit=50", "-fno-color-diagnostics")
+    return (*kept, "-fsyntax-only")
+
+
+def front_end_flags(command: CompileCommand) -> tuple[str, ...]:
+    """For the HIP compiler, which is always clang."""
+    return (*syntax_check_flags(command), *_FOR_CLANG)
 
 
 def side_flags(command: CompileCommand, side: str) -> list[str]:

@@ -10,6 +10,7 @@ COMPILER_ERROR = re.compile(
 )
 _WIDEST = 200
 _NOTE = re.compile(r"(?m)^(?P<file>[^\s:][^:\n]*?):(?P<line>\d+):(?P<column>\d+): note: ")
+_WARNING = re.compile(r"(?m)^[^\s:][^:\n]*:\d+:\d+: warning: ")
 UNKNOWN_NAME = r"(?:undeclared identifier|unknown type name|no template named) '"
 """The start of a pattern for clang's three ways to say that a name is not declared."""
 
@@ -51,6 +52,9 @@ def errors_in(output: str, in_tree: Callable[[str], str]) -> list[CompileError]:
     ends = [*(error.start() for error in found[1:]), len(output)]
     errors = []
     for error, end in zip(found, ends, strict=False):
+        warning = _WARNING.search(output, error.end(), end)
+        if warning:
+            end = warning.start()
         block = output[error.start() : end]
         notes = tuple(_location(note, in_tree) for note in _NOTE.finditer(block))
         errors.append(CompileError(*_location(error, in_tree), error["text"], block, notes))

@@ -7,15 +7,13 @@ from pathlib import Path
 
 from patchkit.build.compile_commands import CompileCommand, read_commands
 from patchkit.build.folder import BuildFolder
-from patchkit.build.frontend import front_end_flags
+from patchkit.build.frontend import syntax_check_flags
 from patchkit.build.includes import Includes
 from patchkit.faults.compiled import classify
 from patchkit.faults.messages import CompileError
 from patchkit.preflight.run import errors_of
 from patchkit.results import Finding
 from patchkit.support import process
-
-_FOR_CLANG_ONLY = ("-Qunused-arguments", "-ferror-limit", "-fno-color-diagnostics")
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,7 @@ def _command_for(path: Path, commands: list[CompileCommand]) -> CompileCommand |
     readers: dict[tuple[str, ...], Includes] = {}
     for command in sorted(commands, key=lambda command: (command.file != path, command.file.stem != path.stem)):
         if command.file.is_file():
-            includes = readers.setdefault(front_end_flags(command), Includes(command))
+            includes = readers.setdefault(syntax_check_flags(command), Includes(command))
             if path in includes.closure(command.file):
                 return command
     return None
@@ -42,7 +40,7 @@ def check_files(paths: Collection[str], built: BuildFolder, jobs: int) -> FileCh
     chosen = {path: _command_for(built.tree / path, commands) for path in sorted(paths)}
 
     def compile_one(command: CompileCommand) -> list[CompileError]:
-        flags = [flag for flag in front_end_flags(command) if not flag.startswith(_FOR_CLANG_ONLY)]
+        flags = list(syntax_check_flags(command))
         flags += [f"--offload-arch={target}" for target in sorted(command.gpu_targets)[:1]]
         result = process.run(built.command([*flags, command.file], cwd=command.directory))
         return errors_of(result, command, built.tree)
