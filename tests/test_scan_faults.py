@@ -176,6 +176,18 @@ def test_an_instance_is_missed_only_if_hip_sees_it_declared_extern(cli, tree, ex
     assert findings(outcome) == [("missing-instance", severity)]
 
 
+@pytest.mark.parametrize(("condition", "severity"), [("1", "error"), ("!defined(GGML_USE_HIP)", "warning")])
+def test_an_instance_macro_that_stands_for_several_is_followed(cli, tree, condition, severity):
+    macros = (
+        f"#if {condition}\n#define DECL_BLEND(n) DECL_BLEND_CASE(n, 4); DECL_BLEND_CASE(n, 8)\n"
+        "#define DECL_BLEND_EXTERN(n) extern DECL_BLEND_CASE(n, 4); extern DECL_BLEND_CASE(n, 8)\n"
+        "DECL_BLEND_EXTERN(2);\n#else\n#define DECL_BLEND(n)\n#endif\n"
+    )
+    add(with_instances(tree, macros), '#include "../blend.cuh"\nDECL_BLEND(2);\n', "template-instances/blend-2.cu")
+    outcome = cli("scan", tree, "--json", code={"error": 6, "warning": 0}[severity])
+    assert findings(outcome) == [("missing-instance", severity)]
+
+
 def test_an_instance_that_is_left_out_gets_its_dispatch_guarded(cli, tree):
     dispatch = "void run(int n) {\n    switch (n) {\n        case 2:\n            blend_case<2, 8>();\n            break;\n    }\n}\n"
     with_instances(tree, "extern DECL_BLEND_CASE(2, 8);\n", dispatch)

@@ -15,6 +15,7 @@ from patchkit.syntax.c.expressions import Macros, evaluate
 from patchkit.syntax.c.tokens import line_end, line_start
 
 _INSTANCE = re.compile(r"(?m)^\s*(DECL_\w+)\s*\(([^()]*)\)")
+_INSTANCE_MACRO = re.compile(r"\bDECL_\w+")
 _DISPATCH_WORD = re.compile(r"_case|_CASE|_switch_|_SWITCH_")
 _DEEPEST_MACRO = 4  # ggml's extern lists nest two deep
 Arguments = tuple[str, ...]
@@ -80,7 +81,7 @@ class Needs:
             liveness = Liveness.DEAD
         return place._replace(liveness=liveness)
 
-    def _extern_liveness(self, macro: str, arguments: Arguments) -> Liveness:
+    def _extern_liveness(self, macro: str, arguments: Arguments, depth: int = 0) -> Liveness:
         if macro not in self._externs:
             self._externs[macro] = {}
             for call in calls_of(self.view, macro):
@@ -88,12 +89,24 @@ class Needs:
                     self._expand(call.place, call.arguments, call.place.liveness, self._externs[macro])
         if self._externs[macro]:
             return self._externs[macro].get(arguments, Liveness.DEAD)
+        parts = list(self._parts(macro, arguments))
+        if parts and depth < _DEEPEST_MACRO:
+            return max(self._extern_liveness(part, given, depth + 1) for part, given in parts)
         stem = macro.partition("_CASE")[0]
         if any(_has_extern(file.code, macro) for file in self.view.files.values() if macro in file.words):
             return Liveness.DEAD
         if any(_has_extern(file.code, stem) for file in self.view.files.values() if "extern" in file.words):
             return Liveness.LIVE  # the list is made with a macro of the same family
         return Liveness.MAYBE
+
+    def _parts(self, name: str, arguments: Arguments) -> Iterator[tuple[str, Arguments]]:
+        """The instances that a macro stands for, where it is written with another one."""
+        for macro, _ in self.view.definitions_of(name):
+            values = dict(zip(macro.parameters or (), arguments, strict=False))
+            body = _substituted(macro.body or "", values)
+            for found in _INSTANCE_MACRO.finditer(body):
+                if call := call_arguments(body, found.end()):
+                    yield found[0], _normal(call[0])
 
     def _expand(
         self, place: Place, arguments: list[str], liveness: Liveness, found: dict[Arguments, Liveness], depth: int = 0
