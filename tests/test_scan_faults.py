@@ -214,6 +214,26 @@ def test_the_older_cmake_layout_is_cured_in_hips_own_block(cli, tree):
     assert (tree / "ggml/src/CMakeLists.txt").read_text() == blocks.format(added)
 
 
+def test_sources_that_a_target_names_itself_are_joined_by_the_missing_ones_and_their_language(cli, tree, tmp_path):
+    need("cmake", "g++")
+    cmake = (
+        "cmake_minimum_required(VERSION 3.21)\nproject(toy CXX)\n"
+        "if (GGML_CUDA)\n  add_library(ggml SHARED ggml-cuda/first.cu ggml-cuda/part.cu)\n"
+        "  set_source_files_properties(ggml-cuda/first.cu PROPERTIES LANGUAGE CUDA)\nendif()\n"
+        "if (GGML_HIP)\n  add_library(ggml SHARED ggml-cuda/first.cu # the only one\n  )\n"
+        "  if (UNIX)\n    set_source_files_properties(ggml-cuda/first.cu PROPERTIES LANGUAGE CXX)\n  endif()\n"
+        "  add_compile_definitions(GGML_USE_HIP)\n  target_link_options(ggml PRIVATE -Wl,--no-undefined)\nendif()\n"
+    )
+    write(tree, {HIP_LIST: None, CUDA_LIST: None, "ggml/src/CMakeLists.txt": cmake})
+    add(tree, "int part();\nint f() { return part(); }\n", "first.cu")
+    add(tree, "int part() { return 1; }\n", "part.cu")
+    cli("scan", tree, "--fix", "-o", "cures")
+    cli("patch", tree, "cures")
+    assert (tree / "ggml/src/CMakeLists.txt").read_text().startswith(cmake.partition("if (GGML_HIP)")[0])
+    subprocess.run(["cmake", "-S", tree / "ggml/src", "-B", tmp_path / "built", "-DGGML_HIP=ON"], check=True)
+    subprocess.run(["cmake", "--build", tmp_path / "built"], check=True)
+
+
 def test_a_target_joins_its_siblings_in_the_shim(cli, tree):
     append(tree, SHIM, "#if defined(__gfx1150__) || defined(__gfx1151__)\n#define RDNA3_5\n#endif\n")
     assert findings(cli("scan", tree, "--gpu-targets", "gfx1151,gfx90a", "--json")) == []

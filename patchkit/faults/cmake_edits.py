@@ -3,6 +3,8 @@
 import posixpath
 import re
 from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
 
 from patchkit.faults.model import Rewrite
 from patchkit.ggml.hipview import HipView
@@ -11,7 +13,7 @@ from patchkit.syntax.c.tokens import line_number
 from patchkit.syntax.cmake.parser import Call, block_parts, parse
 from patchkit.syntax.cmake.targets import Origin
 from patchkit.syntax.languages import Language
-from patchkit.syntax.splice import as_lines, indentation, lines_before
+from patchkit.syntax.splice import as_lines, indentation, lines_after, lines_before
 
 
 def text_of(view: HipView, path: str) -> str:
@@ -37,7 +39,7 @@ def hip_listing(view: HipView) -> Origin | None:
     return Counter(origins).most_common(1)[0][0]
 
 
-def listing_variable(listing: Origin) -> str | None:
+def _listing_variable(listing: Origin) -> str | None:
     """The list that the command fills; None where it gives sources straight to a target."""
     words = [argument.text for argument in listing.call.arguments]
     if listing.call.name == "set":
@@ -47,13 +49,9 @@ def listing_variable(listing: Origin) -> str | None:
     return None
 
 
-def relative_to_hip(listing: Origin, path: str) -> str:
-    return posixpath.relpath(path, posixpath.dirname(listing.file) or ".")
-
-
 def _first_user(calls: tuple[Call, ...], listing: Origin) -> Call | None:
     """The call before which HIP's list must be whole: the first that reads it, or the end of its block."""
-    variable = listing_variable(listing)
+    variable = _listing_variable(listing)
     if variable is None:
         return listing.call
     index = calls.index(listing.call) + 1
@@ -80,3 +78,39 @@ def addition(view: HipView, listing: Origin, lines: str) -> Rewrite | None:
         return None
     indented = as_lines(lines, indentation(text, listing.call.start), Language.CMAKE)
     return Rewrite(listing.file, lines_before(text, user.start, indented))
+
+
+def more_sources(view: HipView, listing: Origin, paths: Sequence[str]) -> list[Rewrite]:
+    """Gives `paths` to HIP's build in the way that it gets those of `listing`."""
+    folder = posixpath.dirname(listing.file) or "."
+    names = "".join(f'    "{posixpath.relpath(path, folder)}"\n' for path in paths)
+    variable = _listing_variable(listing)
+    if variable:
+        rewrite = addition(view, listing, f"list(APPEND {variable}\n{names})")
+        return [rewrite] if rewrite else []
+    text = text_of(view, listing.file)
+    lines = as_lines(names, indentation(text, listing.call.start), Language.CMAKE)
+    splices = [lines_before(text, listing.call.end - 1, lines)]
+    for setter in _property_setters(parse(text), listing.call):
+        lines = as_lines(names, indentation(text, setter.start), Language.CMAKE)
+        splices.append(lines_after(text, text.index("(", setter.start) + 1, lines, Language.CMAKE))
+    return [Rewrite(listing.file, splice) for splice in splices]
+
+
+def _property_setters(calls: tuple[Call, ...], listing: Call) -> list[Call]:
+    """Those for the listed sources. CMake skips a .cu file in silence unless one of them gives it a language."""
+    sources = {argument.text for argument in listing.arguments if argument.text.endswith(".cu")}
+    setters = [call for call in _branch_of(calls, listing) if call.name == "set_source_files_properties"]
+    return [call for call in setters if any(argument.text in sources for argument in call.arguments)]
+
+
+def _branch_of(calls: tuple[Call, ...], inner: Call) -> tuple[Call, ...]:
+    """The calls in the innermost branch of an `if` that holds `inner`; outside any, all of them."""
+    index = calls.index(inner)
+    for opening in reversed(range(index)):
+        if calls[opening].name != "if":
+            continue
+        for start, end in pairwise(block_parts(calls, opening)):
+            if start < index < end:
+                return calls[start + 1 : end]
+    return calls

@@ -72,17 +72,12 @@ def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
         yield from dispatch_guard(view, posixpath.splitext(name)[0], places_of(problems), while_reported(KIND, name))
         return
     listing = cmake_edits.hip_listing(view)
-    variable = listing and cmake_edits.listing_variable(listing)
-    if not listing or not variable:
-        return
     paths = tuple(problem.finding.file for problem in problems)
-    names = "".join(f'    "{cmake_edits.relative_to_hip(listing, path)}"\n' for path in paths)
-    rewrite = cmake_edits.addition(view, listing, f"list(APPEND {variable}\n{names})")
-    if rewrite:
+    if listing and (rewrites := tuple(cmake_edits.more_sources(view, listing, paths))):
         why = "Compile for HIP the sources that only CUDA's list has.\n\nWithout them the HIP library does not link."
         review = "it turns on kernels that were never built for HIP"
         yield Cure(
-            "list-instances-for-hip", why, {"unlisted": paths}, rewrites=(rewrite,), review=review, round=Round.FILES
+            "list-instances-for-hip", why, {"unlisted": paths}, rewrites=rewrites, review=review, round=Round.FILES
         )
 
 
