@@ -234,6 +234,17 @@ def test_sources_that_a_target_names_itself_are_joined_by_the_missing_ones_and_t
     subprocess.run(["cmake", "--build", tmp_path / "built"], check=True)
 
 
+def test_a_source_that_only_a_missing_source_calls_is_listed_too(cli, tree):
+    edit(tree / CUDA_LIST, '"*.cu"', '"*.cu" "more/*.cu"')
+    add(tree, "int outer();\nint f() { return outer(); }\n")
+    add(tree, "int inner();\nint outer() { return inner(); }\n", "more/outer.cu")
+    add(tree, "int inner() { return 1; }\n", "more/inner.cu")
+    cli("scan", tree, "--fix", "-o", "cures")
+    cli("patch", tree, "cures")
+    assert "more/inner.cu" in (tree / HIP_LIST).read_text()
+    assert findings(cli("scan", tree, "--json")) == []
+
+
 def test_a_target_joins_its_siblings_in_the_shim(cli, tree):
     append(tree, SHIM, "#if defined(__gfx1150__) || defined(__gfx1151__)\n#define RDNA3_5\n#endif\n")
     assert findings(cli("scan", tree, "--gpu-targets", "gfx1151,gfx90a", "--json")) == []

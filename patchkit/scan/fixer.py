@@ -33,6 +33,11 @@ class Case(NamedTuple):
     def key(self) -> tuple[Fault, tuple[str, str]]:
         return self.fault, self.problems[0].key
 
+    def overlaps(self, other: "Case") -> bool:
+        """The same cause with other symbols is new: a source that a cure lists may call for more."""
+        symbols = {problem.finding.symbol for problem in self.problems}
+        return self.key == other.key and any(problem.finding.symbol in symbols for problem in other.problems)
+
 
 @dataclass(frozen=True)
 class Treatment:
@@ -144,8 +149,8 @@ class Fixer:
                 continue
             view = state.view.of_tree(writer.tree)
             after = detect(view)
-            left = {case.key for case in self._cases(after)}
-            useless = [treatment for treatment in treatments if treatment.case.key in left]
+            left = self._cases(after)
+            useless = [treatment for treatment in treatments if any(treatment.case.overlaps(case) for case in left)]
             if not useless:
                 return _State(view, after, (*state.treatments, *treatments))
             self.rejected.update(treatment.cure.name for treatment in useless)
