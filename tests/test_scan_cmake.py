@@ -1,13 +1,15 @@
 """The CMake interpreter, by itself and against what CMake really does."""
 
 # ruff: noqa: E501  (each sample of source text stays on one line)
+import json
 import os
 import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import need, write
+from helpers import edit, need, recipe, write
 from releases import folder_of
+from scanning import HIP_LIST, INCLUDE, add, healthy_tree  # noqa: F401
 
 from patchkit.build.compile_commands import read_gpu_commands
 from patchkit.ggml.backend import read_backend
@@ -17,6 +19,7 @@ from patchkit.support import process
 from patchkit.support.trees import Folder
 from patchkit.syntax.c.conditions import Liveness
 from patchkit.syntax.cmake.interpreter import Interpreter
+from patchkit.syntax.cmake.presets import preset_variables
 from patchkit.toolchain.probe import proven_compiler
 
 FILES = dict.fromkeys(["a.cu", "b.cu", "sub/c.cu"], "")
@@ -91,6 +94,68 @@ def test_a_project_around_ggml_is_read_as_cmake_reads_it():
     backend = read_backend(Folder(root), Layout(ggml), "hipblas", Setting(cmake={"SIZE:STRING": "4"}))
     assert set(backend.definitions) == {"EARLY", "SHARED=1", "OUTER", "FAST", "LATE=4"}
     assert_agrees(backend, Path("out/compile_commands.json"), root, ("NDEBUG",))
+
+
+def presets(*listed, include=()):
+    return json.dumps({"version": 4, "include": list(include), "configurePresets": list(listed)})
+
+
+def test_a_preset_is_read_as_cmake_reads_it():
+    need("cmake")
+    first = {"name": "first", "hidden": True, "cacheVariables": {"A": "first", "B": True, "C": "first"}}
+    second = {"name": "second", "cacheVariables": {"A": "second", "D": {"type": "BOOL", "value": False}, "E": "second"}}
+    own = {"name": "own", "inherits": ["first", "second"], "cacheVariables": {"C": None, "E": "own"}}
+    files = {
+        "CMakeLists.txt": 'cmake_minimum_required(VERSION 3.23)\nproject(p NONE)\nfile(WRITE seen "${A} ${B} ${C} ${D} ${E}")',
+        "CMakePresets.json": presets(own, include=["cmake/first.json"]),
+        "cmake/first.json": presets(first, include=["second.json"]),
+        "cmake/second.json": presets(second),
+        "CMakeUserPresets.json": presets({"name": "mine", "inherits": "own"}),
+    }
+    root = write("tree", files)
+    subprocess.run(["cmake", "-S", root, "-B", "out", "--preset=mine"], check=True, capture_output=True)
+    read = preset_variables(Folder(root), "mine")
+    assert " ".join(read.get(name, "") for name in "ABCDE") == (root / "seen").read_text() == "first TRUE  FALSE own"
+
+
+@pytest.mark.parametrize(
+    "text", ["{", "[]", presets({"name": "other"}), presets({"name": "p", "inherits": "p"}, include=["../../x", "CMakePresets.json"])]
+)  # fmt: skip
+def test_a_faulty_preset_is_left_for_cmake_to_refuse(text):
+    assert preset_variables(Folder(write("tree", {"CMakePresets.json": text})), "p") == {}
+
+
+@pytest.mark.parametrize("way", ["preset: lean", "project: wrapper", "project: wrapper_with_preset, preset: lean"])
+def test_code_that_a_preset_or_a_wrapping_project_turns_off_raises_nothing(cli, fork, tree, way):
+    option = 'option(GGML_EXTRA "" ON)\nif(GGML_EXTRA)\nadd_compile_definitions(EXTRA)\nendif()\n'
+    edit(tree / HIP_LIST, "add_library", f"{option}add_library")
+    add(tree, INCLUDE + "#ifdef EXTRA\nint n = cudaFoo();\n#endif\n")
+    fork.commit({"CMakePresets.json": presets({"name": "lean", "cacheVariables": {"GGML_EXTRA": "OFF"}})})
+    wrapper = "if(GGML_HIP AND {})\nset(GGML_EXTRA OFF)\nendif()\nadd_subdirectory(${{PATCHKIT_TREE}} tree)\n"
+    write("wrapper", {"CMakeLists.txt": wrapper.format("UNIX")})
+    write("wrapper_with_preset", {"CMakeLists.txt": wrapper.format("LEAN")})
+    write("wrapper_with_preset", {"CMakePresets.json": presets({"name": "lean", "cacheVariables": {"LEAN": True}})})
+
+    assert cli("scan", recipe(fork, extra=f"build: {{{way}}}\n"), "--json").errors == set()
+    assert cli("scan", recipe(fork, extra="build: {}\n"), "--json", code=6).errors == {("unmapped-symbol", "cudaFoo")}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_defined"),
+    [
+        ("add_compile_definitions(LEAN)", "", True),
+        ("add_definitions(-DLEAN=1)", "", True),
+        ("", "target_compile_definitions(ggml-hip PRIVATE LEAN)", True),
+        ("", "add_compile_definitions(LEAN)", False),
+        ("", "target_compile_definitions(own PRIVATE LEAN)", False),
+    ],
+)
+def test_a_wrapping_project_defines_macros_as_in_cmake(cli, fork, tree, before, after, is_defined):
+    add(tree, INCLUDE + "#ifndef LEAN\nint n = cudaFoo();\n#endif\n")
+    fork.commit({})
+    write("wrapper", {"CMakeLists.txt": f"{before}\nadd_subdirectory(${{PATCHKIT_TREE}} tree)\n{after}\n"})
+    outcome = cli("scan", recipe(fork, extra="build: {project: wrapper}\n"), "--json", code=0 if is_defined else 6)
+    assert (("unmapped-symbol", "cudaFoo") not in outcome.errors) == is_defined
 
 
 def test_the_real_tree_is_read_as_its_real_compile_commands_have_it(llama, rocm, tmp_path):

@@ -44,7 +44,7 @@ def _run_checks(view: HipView) -> list[Found]:
 
 
 def _with_macro(view: HipView, macro: str) -> HipView:
-    flags = f"{view.setting.cmake.get('CMAKE_HIP_FLAGS', '')} -D{macro}"
+    flags = f"{view.backend.outer.variables.get('CMAKE_HIP_FLAGS', '')} -D{macro}"
     supposed = replace(view.setting, cmake={**view.setting.cmake, "CMAKE_HIP_FLAGS": flags})
     return HipView(view.tree, view.layout, supposed, view.rocm)
 

@@ -5,15 +5,17 @@ from functools import cached_property
 
 from patchkit.ggml.layout import Layout
 from patchkit.ggml.options import BACKEND_OPTIONS, backend_switches
+from patchkit.ggml.outer import Outer, read_outer
 from patchkit.ggml.setting import Setting
 from patchkit.support.trees import Tree, is_under, parents
 from patchkit.syntax.cmake.interpreter import Interpreter
-from patchkit.syntax.cmake.targets import Flags, Origin, flags_of
+from patchkit.syntax.cmake.targets import Flags, Origin, definitions_in, flags_of
 from patchkit.syntax.cmake.variables import UNKNOWN
 
 
 @dataclass(frozen=True)
 class Backend:
+    outer: Outer
     sources: dict[str, Origin] = field(default_factory=dict)
     flags: Flags = field(default_factory=dict)
     removed: frozenset[str] = frozenset()
@@ -22,15 +24,14 @@ class Backend:
 
     @cached_property
     def definitions(self) -> dict[str, Origin]:
-        """Keyed as CMake has them: NAME or NAME=VALUE."""
-        return {flag.removeprefix("-D"): origin for flag, origin in self.flags.items() if flag.startswith("-D")}
+        return definitions_in(self.flags)
 
     @cached_property
     def include_folders(self) -> list[str]:
         return [flag.removeprefix("-I") for flag in self.flags if flag.startswith("-I")]
 
 
-def _variables(tree: Tree, layout: Layout, variant: str, setting: Setting) -> dict[str, str]:
+def _variables(tree: Tree, layout: Layout, variant: str, setting: Setting, outer: Outer) -> dict[str, str]:
     """What a configure run for that back end starts with."""
     variables = {"CMAKE_BUILD_TYPE": "Release"}
     if variant == "hipblas":
@@ -39,7 +40,7 @@ def _variables(tree: Tree, layout: Layout, variant: str, setting: Setting) -> di
         variables["CMAKE_HIP_COMPILER"] = "clang++"
     else:
         variables["CMAKE_CUDA_COMPILER"] = "nvcc"
-    variables |= setting.cmake
+    variables |= outer.variables
     # In the older layout one target takes the sources of every back end that is on.
     for options in BACKEND_OPTIONS.values():
         for option in options:
@@ -50,7 +51,8 @@ def _variables(tree: Tree, layout: Layout, variant: str, setting: Setting) -> di
 def read_backend(tree: Tree, layout: Layout, variant: str, setting: Setting) -> Backend:
     """Empty where the CMake files are missing, or do not lead to any GPU source."""
     own_folder = layout.hip if variant == "hipblas" else layout.cuda
-    variables = _variables(tree, layout, variant, setting)
+    outer = read_outer(tree, variant, setting)
+    variables = _variables(tree, layout, variant, setting, outer)
 
     def enters(folder: str) -> bool:
         return folder == own_folder or is_under(own_folder, folder)
@@ -59,13 +61,13 @@ def read_backend(tree: Tree, layout: Layout, variant: str, setting: Setting) -> 
     for start in ["", *parents(own_folder), own_folder]:
         interpreter = Interpreter(tree, variables, enters)
         interpreter.run(start)
-        backend = _collected(interpreter, layout)
+        backend = _collected(interpreter, layout, outer)
         if backend.sources:
             return backend
-    return Backend()
+    return Backend(outer)
 
 
-def _collected(interpreter: Interpreter, layout: Layout) -> Backend:
+def _collected(interpreter: Interpreter, layout: Layout, outer: Outer) -> Backend:
     sources: dict[str, Origin] = {}
     flags: Flags = {}
     is_complete = True
@@ -74,4 +76,4 @@ def _collected(interpreter: Interpreter, layout: Layout) -> Backend:
             sources |= target.sources
             flags |= flags_of(target, interpreter.targets)
             is_complete = is_complete and target.is_complete
-    return Backend(sources, flags, frozenset(interpreter.removed), is_complete)
+    return Backend(outer, sources, flags, frozenset(interpreter.removed), is_complete)

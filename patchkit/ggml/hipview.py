@@ -93,14 +93,14 @@ class HipView:
         return dict.fromkeys(filter(is_gpu_source, self.layout.cuda_files(self.tree)), Liveness.LIVE)
 
     def _given_macros(self) -> dict[str, Macro]:
-        given = {}
-        for definition, origin in self.backend.definitions.items():
+        given, outer = {}, self.backend.outer
+        for definition, origin in (outer.definitions | self.backend.definitions).items():
             name, equals, value = definition.partition("=")
             macro = Macro(value if equals else "1", certain=origin.liveness == Liveness.LIVE)
             if UNKNOWN in value:
                 macro = replace(macro, body=None)
             given[name] = macro
-        flags = " ".join(self.setting.cmake.get(name, "") for name in ("CMAKE_HIP_FLAGS", "CMAKE_CXX_FLAGS"))
+        flags = " ".join(outer.variables.get(name, "") for name in ("CMAKE_HIP_FLAGS", "CMAKE_CXX_FLAGS"))
         given |= {name: Macro(value or "1") for name, value in re.findall(r"-D\s*(\w+)(?:=(\S+))?", flags)}
         if not any(name in given for name in BACKEND_MACROS["hip"]):
             given[hip_macro(self.tree)] = Macro("1")

@@ -28,7 +28,8 @@ class Job:
 
     @property
     def setting(self) -> Setting:
-        return Setting(self.build.variant, self.rocm, self.build.gpu_targets, self.build.cmake)
+        build = self.build
+        return Setting(build.variant, self.rocm, build.gpu_targets, build.cmake, build.preset, build.project)
 
 
 @dataclass(frozen=True)

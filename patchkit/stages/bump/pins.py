@@ -47,7 +47,7 @@ class Pins:
 
     def carrier(self) -> Carrier:
         # Whether a patch is still needed is asked for every ROCm and GPU, not for this machine's.
-        setting = Setting(cmake=self.setting.cmake)
+        setting = replace(self.setting, variant=None, rocm=None, gpu_targets=())
         changed = [path for path, stamp in self.new.manifest.items() if self.old.manifest.get(path) != stamp]
         merger = StepMerger(changed, setting)
         if self.history:

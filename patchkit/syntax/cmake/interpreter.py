@@ -64,6 +64,8 @@ class Interpreter:
         self.targets: dict[str, Target] = {}
         self.removed: set[str] = set()
         """The files that a `list` command took out of a list."""
+        self.handed_down: Flags = {}
+        """The flags that the last folder to be added starts with."""
         self._tree, self._enters = tree, enters
         self._paths = TreePaths(tree)
         self._scope = Scope({**_MACHINE, **options})
@@ -75,6 +77,11 @@ class Interpreter:
         self._scope.values["CMAKE_SOURCE_DIR"] = absolute(folder)
         with suppress(RecursionError):
             self._run_folder(folder, self._scope, {})
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """As the top folder leaves them."""
+        return self._scope.cache | self._scope.values
 
     def _run_folder(self, folder: str, scope: Scope, flags: Flags) -> None:
         """The question is what a folder builds, so a doubt whether it is reached ends at its door."""
@@ -159,6 +166,7 @@ class Interpreter:
             case "include":
                 self._include(words[0], frame)
             case "add_subdirectory":
+                self.handed_down = dict(frame.directory_flags)
                 folder = self._paths.inner(words[0], scope)
                 if folder and self._enters(folder):
                     self._run_folder(folder, scope.child(), dict(frame.directory_flags))

@@ -38,6 +38,11 @@ class Target:
     """False where some source's name could not be worked out."""
 
 
+def definitions_in(flags: Flags) -> dict[str, Origin]:
+    """Keyed as CMake has them: NAME or NAME=VALUE."""
+    return {flag.removeprefix("-D"): origin for flag, origin in flags.items() if flag.startswith("-D")}
+
+
 def plain_words(words: Iterable[str]) -> list[str]:
     """Without keywords, and with generator expressions worked out or dropped."""
     plain: list[str] = []
