@@ -24,14 +24,16 @@ ALSO_IN_MUSA = """
 """.split()
 HEADING = """\
 # CUDA's name, HIP's name, and who has it: ROCm generations, and MUSA. Written by scripts/name_table.py.
-# The pairs are hipify's. MUSA is credited with the names that public ports to it map.
+# The pairs are hipify's, but for fp8. MUSA is credited with the names that public ports to it map.
 """
 
 
 def hipify_pairs(script: Path) -> dict[str, str]:
     pairs = re.findall(r'subst\("(\w+)", "((?:make_|__)?(?:hip|HIP)\w+)"', script.read_text())
     # ggml calls neither the 64-bit forms of cuBLAS nor its versioned names.
-    return {cuda: hip for cuda, hip in pairs if is_cuda_name(cuda) and not re.search(r"_64$|_v\d$", cuda)}
+    wanted = {cuda: hip for cuda, hip in pairs if is_cuda_name(cuda) and not re.search(r"_64$|_v\d$", cuda)}
+    # hipify picks the FNUZ forms of fp8, in which the same bits are half the value. NVIDIA's are the plain ones.
+    return {cuda: re.sub("(?i)_fnuz$", "", hip) for cuda, hip in wanted.items()}
 
 
 def intrinsics(include_folder: Path) -> set[str]:

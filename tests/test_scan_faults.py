@@ -120,6 +120,16 @@ def test_what_compiles_raises_nothing(cli, tree, text):
     assert findings(cli("scan", add(tree, INCLUDE + text), "--rocm", "7.2", "--json")) == []
 
 
+def test_an_fp8_type_is_gated_on_the_rocm_that_brought_it(cli, tree):
+    gated = "#if HIP_VERSION >= {}\n#include <hip/hip_fp8.h>\n__hip_fp8_e4m3 scale;\n#endif\n"
+    add(tree, INCLUDE + gated.format(60200000))
+    assert findings(cli("scan", tree, "--rocm", "6.4", "--json")) == []
+    assert findings(cli("scan", tree, "--rocm", "6.2", "--json", code=6)) == [("fp8-gate", "error")]
+    cli("scan", tree, "--rocm", "6.2", "--fix", "-o", "cures")
+    assert cli("patch", tree, "cures", "--rocm", "7.2", "--json").states == ["applies"]
+    assert (tree / CUDA / "extra.cu").read_text() == INCLUDE + gated.format(60300000)
+
+
 def test_braces_that_fail_on_one_family_name_it(cli, tree):
     add(tree, INCLUDE + "void f(int x) {\n#ifndef __gfx90a__\nif (x) {\n#endif\n}\n}\n")
     assert findings(cli("scan", tree, "--gpu-targets", "gfx1100", "--json")) == []

@@ -58,8 +58,8 @@ _BY_ARGUMENTS = {
 _MUSA_PREFIXES = {"cuda": "musa", "CUDA": "MUSA", "cu": "mu", "CU": "MU"}
 _HEADERS = {
     r"__hip_bfloat": "hip/hip_bf16.h",
-    r"__hip_(cvt_\w+)?fp8|__hip_saturation": "hip/hip_fp8.h",
-    r"__hip_(cvt_\w+)?fp4": "hip/hip_fp4.h",
+    r"__hip_(cvt_\w+)?fp8|__hip_saturation|__HIP_(E4M3|E5M2|SATFINITE|NOSAT)": "hip/hip_fp8.h",
+    r"__hip_(cvt_\w+)?fp4|__HIP_E2M1": "hip/hip_fp4.h",
     r"hipblas|HIPBLAS_": "hipblas/hipblas.h",
     r"hipblasHalf": "hip/hip_fp16.h",
     r"hip(Float|Double)?Complex": "hip/hip_complex.h",

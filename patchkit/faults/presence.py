@@ -15,6 +15,7 @@ from patchkit.syntax.languages import is_gpu_source
 
 ANY_FAULT = "fault"
 """The key whose values are `KIND` or `KIND/SYMBOL`."""
+_OLDER_RELEASES = ("6.2", "6.1")  # the one whose fp8 types differ, and the oldest that llama.cpp supports
 
 
 def scanned_kinds() -> list[str]:
@@ -59,8 +60,7 @@ def _is_ever_reported(tree: Tree, layout: Layout, name: str, setting: Setting) -
     faults = [fault for fault in all_faults() if fault.kind == kind]
     if re.fullmatch(r"gfx\w+", symbol):
         setting = replace(setting, gpu_targets=(symbol,))
-    oldest_supported = "6.1"
-    for rocm in dict.fromkeys([setting.rocm, *reversed(GENERATIONS), oldest_supported]):
+    for rocm in dict.fromkeys([setting.rocm, *reversed(GENERATIONS), *_OLDER_RELEASES]):
         view = HipView(tree, layout, replace(setting, rocm=rocm))
         if any(_reports(fault, view, symbol) for fault in faults):
             return True

@@ -5,6 +5,7 @@ import re
 _CUDA_NAME = re.compile(
     r"(?:make_)?(?:cuda|cublas|cu)[A-Z][a-z0-9]\w*|cuda(?:IPC|UUID)\w*|CU[a-z]{3}\w*|(?:CUBLAS|CU|CUDART)_[A-Z0-9_]+"
     r"|CUDA_(?:[RC]_\d\w+|SUCCESS|ERROR_\w+|VERSION)|(?:__)?nv_(?:bfloat|fp\d|half|cvt)\w*|nvcuda|cub"
+    r"|__NV_(?:E\dM\d|SATFINITE|NOSAT)"
 )
 _NVIDIA_HEADER = re.compile(
     r"(cuda|cublas|curand|cusparse|cusolver|cudnn|cufft|nvml|nvrtc|nvToolsExt|nccl|mma|cooperative_groups)\w*\.h(pp)?"
