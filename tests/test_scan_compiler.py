@@ -86,6 +86,35 @@ def test_a_flag_that_would_load_code_does_not_reach_the_compiler(cli, tree, rocm
     assert list(contents("cures")) == ["0001-drop-fast-math.patch"]
 
 
+def with_late_switch(tree, switch):
+    """As in llama.cpp, where ggml-common.h includes one of ROCm's headers before the shim is read."""
+    edit(tree / SHIM, "#include <hip/hip_runtime.h>", f"#define {switch} 1\n#include <hip/hip_runtime.h>")
+    edit(tree / CUDA / "common.cuh", '#include "vendors/hip.h"', '#include <hip/hip_fp16.h>\n#include "vendors/hip.h"')
+    return only_source(tree, "__device__ int vote(int v) { return __ballot_sync(~0ull, v); }\n")
+
+
+def test_a_switch_that_comes_too_late_does_not_take_rocm_7s_builtins_away(cli, tree, rocm):
+    with_late_switch(tree, "HIP_DISABLE_WARP_SYNC_BUILTINS")
+    assert "the compiler accepts every HIP file" in cli("scan", tree, "--fix", "-o", "cures").text
+    assert not Path("cures").exists()
+
+    edit(tree / CUDA / "common.cuh", "#include <hip/hip_fp16.h>", "")
+    assert cli("scan", tree, "--json", code=6).errors == {("unmapped-symbol", "__ballot_sync")}
+
+
+def test_a_switch_that_comes_too_late_for_rocm_6_is_given_in_cmake(cli, tree, rocm6):
+    with_late_switch(tree, "HIP_ENABLE_WARP_SYNC_BUILTINS")
+    assert cli("scan", tree, "--json", code=6).errors == {("unmapped-symbol", "__ballot_sync")}
+    assert "the compiler accepts every HIP file" in cli("scan", tree, "--fix", "-o", "cures").text
+    assert list(contents("cures")) == ["0001-enable-warp-builtins-in-cmake.patch"]
+
+
+def test_a_header_that_a_cure_adds_is_not_misled_by_a_late_switch(cli, tree, rocm6):
+    only_source(with_late_switch(tree, "HIP_ENABLE_WARP_SYNC_BUILTINS"), "nv_bfloat162 pair;\n")
+    assert "the compiler accepts every HIP file" in cli("scan", tree, "--fix", "-o", "cures").text
+    assert list(contents("cures")) == ["0001-alias-nv_bfloat162.yaml"]
+
+
 def test_the_table_agrees_with_the_real_headers(any_rocm, tmp_path):
     installed, tabled = Rocm(any_rocm.rocm, any_rocm.rocm_file("include")), Rocm(any_rocm.rocm)
     assert [name for name in table() if installed.has_counterpart(name) != tabled.has_counterpart(name)] == []

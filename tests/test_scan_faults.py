@@ -120,6 +120,28 @@ def test_what_compiles_raises_nothing(cli, tree, text):
     assert findings(cli("scan", add(tree, INCLUDE + text), "--rocm", "7.2", "--json")) == []
 
 
+@pytest.mark.parametrize("rocm", ["6.4", "7.2"])
+@pytest.mark.parametrize("call", ["__ballot_sync({}, v)", "__shfl_down_sync({}, v, 1)"])
+def test_no_stand_in_narrows_a_call_that_asks_for_the_whole_wave(cli, tree, call, rocm):
+    add(tree, INCLUDE + f"__device__ int f(int v) {{ return {call.format('~0u')} + {call.format('~0ull')}; }}\n")
+    assert "No cure is safe" in cli("scan", tree, "--rocm", rocm, "--fix", "-o", "cures", code=6).text
+    assert not Path("cures").exists()
+
+
+def test_the_active_mask_counts_the_same_lanes_as_the_votes(cli, tree):
+    add(tree, INCLUDE + "__device__ int f(int v) { return __any_sync(__activemask(), v); }\n")
+    assert findings(cli("scan", tree, "--rocm", "7.2", "--json")) == []
+
+    add(tree, INCLUDE + "__device__ int g(int v) { return __all_sync(~0u, v); }\n", "narrow.cu")
+    cli("scan", tree, "--rocm", "7.2", "--fix", "-o", "cures")
+    assert [name.rpartition("-")[2] for name in contents("cures")] == [
+        "all_sync.yaml",
+        "activemask.yaml",
+        "any_sync.yaml",
+    ]
+    assert set(cli("patch", tree, "cures", "--rocm", "7.2", "--json").states) == {"applies"}
+
+
 def test_an_fp8_type_is_gated_on_the_rocm_that_brought_it(cli, tree):
     gated = "#if HIP_VERSION >= {}\n#include <hip/hip_fp8.h>\n__hip_fp8_e4m3 scale;\n#endif\n"
     add(tree, INCLUDE + gated.format(60200000))

@@ -31,6 +31,7 @@ KINDS = (
     "error_directive",
     "family_list",
     "wave64",
+    "active_mask",
     "dead_option",
     "unknown_sources",
     "local_memory",

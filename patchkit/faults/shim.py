@@ -10,6 +10,8 @@ from patchkit.syntax.c.masking import code_only
 from patchkit.syntax.c.tokens import line_end
 from patchkit.syntax.splice import lines_after
 
+ENABLE, DISABLE = "HIP_ENABLE_WARP_SYNC_BUILTINS", "HIP_DISABLE_WARP_SYNC_BUILTINS"
+"""The switches for ROCm's own warp builtins: the first is ROCm 6's, and the second ROCm 7's."""
 FROM_ROCM_7 = "HIP_VERSION >= 60500000"
 """The condition for ROCm 7's interface, which came with its preview, HIP 6.5."""
 
@@ -42,7 +44,10 @@ def inclusion(view: HipView, header: str) -> list[Anchored]:
     ]
     if header in included or "hip/hip_runtime.h" not in included:
         return []
-    return [Anchored(view.shim, "#include <hip/hip_runtime.h>", "insert_after", f"#include <{header}>")]
+    lines = f"#include <{header}>"
+    if header.startswith("hip/") and view.defined(ENABLE) and not view.defined_for_rocm(ENABLE):
+        lines = f"#undef {ENABLE} // it came too late for the builtins, and this header would use them\n{lines}"
+    return [Anchored(view.shim, "#include <hip/hip_runtime.h>", "insert_after", lines)]
 
 
 def shim_cure(

@@ -3,26 +3,25 @@
 import re
 from collections.abc import Iterator
 
-from patchkit.faults.model import Cure
-from patchkit.faults.shim import inclusion, shim_cure
+from patchkit.faults.guards import other_branch
+from patchkit.faults.model import Cure, Problem, places_of
+from patchkit.faults.shim import DISABLE, ENABLE, inclusion, shim_cure
 from patchkit.ggml.hipview import HipView
 from patchkit.ggml.rocm import GENERATIONS, table
-from patchkit.ggml.usage import Call
+from patchkit.ggml.usage import Call, calls_of
 from patchkit.syntax.c.conditions import Liveness
 
-ENABLE, DISABLE = "HIP_ENABLE_WARP_SYNC_BUILTINS", "HIP_DISABLE_WARP_SYNC_BUILTINS"
 SHUFFLES = ("__shfl", "__shfl_up", "__shfl_down", "__shfl_xor")
+ARGUMENTS_WITHOUT_WIDTH = dict.fromkeys(SHUFFLES, 2) | {f"{name}_sync": 3 for name in SHUFFLES}
+VOTES = ("__all_sync", "__any_sync", "__ballot_sync")
+ACTIVE_MASK = "__activemask"
 BUILTINS = (
     *(f"{name}_sync" for name in SHUFFLES),
-    *(
-        "__all_sync",
-        "__any_sync",
-        "__ballot_sync",
-        "__activemask",
-        "__syncwarp",
-        "__match_any_sync",
-        "__match_all_sync",
-    ),
+    *VOTES,
+    ACTIVE_MASK,
+    "__syncwarp",
+    "__match_any_sync",
+    "__match_all_sync",
     *(f"__reduce_{operation}_sync" for operation in ("add", "min", "max", "and", "or", "xor")),
 )
 # These declare overloads of the builtins, which a macro of the same name would garble.
@@ -43,7 +42,7 @@ _STAND_INS = {
     "__ballot_sync": f"#define __ballot_sync(mask, ...) ({_OWN_HALF.format('!!(__VA_ARGS__)')} & (unsigned) (mask))",
     "__any_sync": f"#define __any_sync(mask, ...) (({_OWN_HALF.format('!!(__VA_ARGS__)')} & (mask)) != 0)",
     "__all_sync": f"#define __all_sync(mask, ...) (({_OWN_HALF.format('!(__VA_ARGS__)')} & (mask)) == 0)",
-    "__activemask": f"#define __activemask() {_OWN_HALF.format('1')}",
+    ACTIVE_MASK: f"#define __activemask() {_OWN_HALF.format('1')}",
     "__syncwarp": """\
 static __device__ __forceinline__ void ggml_hip_syncwarp() {
     __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
@@ -61,13 +60,19 @@ def is_in_generation(name: str, generation: str) -> bool:
 
 def rocm_provides(view: HipView, name: str) -> Liveness:
     """ROCm 6 has them on request, and ROCm 7 unless they are declined."""
-    switched_on = dict(zip(GENERATIONS, (view.defined(ENABLE), view.defined(DISABLE).opposite), strict=True))
+    switches = (view.defined_for_rocm(ENABLE), view.defined_for_rocm(DISABLE).opposite)
+    switched_on = dict(zip(GENERATIONS, switches, strict=True))
     answers = set()
     for generation in view.rocm.generations:
         answers.add(min(switched_on[generation], Liveness.of(is_in_generation(name, generation))))
     if len(answers) > 1:
         return Liveness.MAYBE
     return answers.pop()
+
+
+def picks_its_half(view: HipView, name: str) -> bool:
+    """Whether the tree's macro of this name gives each 32 lanes of a wave their own result."""
+    return any("__lane_id" in (macro.body or "") for macro, _ in view.definitions_of(name))
 
 
 def _mask(view: HipView, call: Call) -> str:
@@ -83,6 +88,8 @@ def has_narrow_mask(view: HipView, call: Call) -> bool:
     mask = _mask(view, call)
     if _NARROW_LITERAL.fullmatch(mask):
         return True
+    if mask == f"{ACTIVE_MASK}()":
+        return picks_its_half(view, ACTIVE_MASK)
     if not mask.isidentifier():
         return False
     before = call.place.file.code[: call.place.offset]
@@ -94,7 +101,23 @@ def has_wide_mask(view: HipView, call: Call) -> bool:
     return bool(_WIDE_LITERAL.fullmatch(_mask(view, call)))
 
 
+def _spans_the_wave(view: HipView, name: str, call: Call) -> bool:
+    """A mask of 64 bits asks for all the lanes of a wave, unless the call is a shuffle that gives its width."""
+    is_shuffle_without_width = name.startswith("__shfl") and len(call.arguments) == ARGUMENTS_WITHOUT_WIDTH[name]
+    return (name in VOTES or is_shuffle_without_width) and has_wide_mask(view, call)
+
+
+def common_cures(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
+    """For a builtin that ROCm lacks, and for one of ROCm's that refuses the call's mask."""
+    name = problems[0].finding.symbol
+    yield from stand_in(view, name)
+    yield from other_branch(view, name, places_of(problems), {"unmapped": (name,)})
+
+
 def stand_in(view: HipView, name: str) -> Iterator[Cure]:
+    """There is none where it would narrow a call that was written for waves of 64."""
+    if any(_spans_the_wave(view, name, call) for call in calls_of(view, name)):
+        return
     shuffle = name.removesuffix("_sync")
     lines = _STAND_INS.get(name)
     if shuffle in SHUFFLES:

@@ -7,32 +7,20 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 from patchkit.ggml.backend import Backend, read_backend
 from patchkit.ggml.gpus import one_per_family
 from patchkit.ggml.layout import BACKEND_MACROS, Layout, hip_macro
 from patchkit.ggml.predefined import ANY_GPU, HOST, predefined
+from patchkit.ggml.reader import Reader
 from patchkit.ggml.rocm import Rocm
-from patchkit.ggml.seen import Place, SeenFile
+from patchkit.ggml.seen import Include, Place, SeenFile
 from patchkit.ggml.setting import Setting
 from patchkit.support.trees import Tree
-from patchkit.syntax.c.conditions import Liveness, parse_define, walk
+from patchkit.syntax.c.conditions import Liveness
 from patchkit.syntax.c.expressions import Macro, Macros
-from patchkit.syntax.c.masking import Directive
 from patchkit.syntax.cmake.variables import UNKNOWN
 from patchkit.syntax.languages import is_gpu_source
-
-_INCLUDE = re.compile(r'include\s*(?:"(?P<quoted>[^"\n]+)"|<(?P<angled>[^>\n]+)>)')
-_DEEPEST_INCLUDE = 40  # ends headers that include each other without a guard
-
-
-class Include(NamedTuple):
-    header: str
-    """As it is written."""
-    path: str | None
-    """The tree's file of that name."""
-    place: Place
 
 
 class HipView:
@@ -51,10 +39,12 @@ class HipView:
         self.defines: dict[str, dict[tuple[str, int], tuple[Macro, Place]]] = defaultdict(dict)
         self.defined_either_way: set[str] = set()
         """Macros that each branch of an undecided `#if` defines."""
+        self.is_early: dict[str, set[Liveness]] = defaultdict(set)
+        """For each macro: whether it came before ROCm's device functions, in each source that defines it."""
         self._mentions: dict[str, list[Place]] = {}
         roots = [path for path in only if path in self.sources] or list(self.sources)
         for side in [HOST, *(one_per_family(setting.gpu_targets) or [ANY_GPU])]:
-            reader = _Reader(self, side)
+            reader = Reader(self, side)
             for path in roots:
                 reader.read_source(path, self.sources[path])
             reader.read_source(self.shim, Liveness.LIVE)
@@ -154,100 +144,11 @@ class HipView:
             return Liveness.of(self.given[name].certain or None)
         return max((place.liveness for _, place in self.definitions_of(name)), default=Liveness.DEAD)
 
-
-class _Effect(NamedTuple):
-    """What reading a header leaves behind."""
-
-    known: dict[str, Macro | None]
-    read_once: set[str]
-    history: int
-
-
-class _Reader:
-    """Preprocesses the sources for one side. Most start with the same headers, whose effect is worked out once."""
-
-    def __init__(self, view: HipView, side: str) -> None:
-        self.view, self.side = view, side
-        self.macros = view.macros(side)
-        self.initial = self.macros.known
-        self.effects: dict[tuple[str, Liveness, int], _Effect] = {}
-        self.source = ""
-        self.read_once: set[str] = set()
-        self.perhaps_defined: set[str] = set()
-        self.history = 0
-        """A hash of the `#define`s so far: equal hashes mean equal macros."""
-
-    def read_source(self, path: str, liveness: Liveness) -> None:
-        self.source, self.history = path, 0
-        self.read_once, self.perhaps_defined = set(), set()
-        self.macros.known = dict(self.initial)
-        self._read(path, liveness, 0)
-
-    def _open(self, path: str) -> SeenFile | None:
-        if path not in self.view.files:
-            entry = self.view.tree.get(path)
-            if entry is None:
-                return None
-            self.view.files[path] = SeenFile(path, entry.text, self.source)
-        return self.view.files[path]
-
-    def _read(self, path: str, liveness: Liveness, depth: int) -> None:
-        file = self._open(path)
-        if file is None or path in self.read_once or depth > _DEEPEST_INCLUDE:
-            return
-        key = (path, liveness, self.history)
-        if key in self.effects:
-            effect = self.effects[key]
-            self.macros.known = dict(effect.known)
-            self.read_once |= effect.read_once
-            self.history = effect.history
-            return
-        read_before = set(self.read_once)
-        lives = []
-        for stretch in walk(file.directives, len(file.code), self.macros, liveness):
-            lives.append(stretch.liveness)
-            if stretch.liveness and stretch.directive:
-                self._obey(Place(file, stretch.directive.start, stretch.liveness), stretch.directive, depth)
-        file.record(self.side, tuple(lives))
-        self.view.defined_either_way.update(filter(self.macros.defined, self.perhaps_defined))
-        if depth:
-            self.effects[key] = _Effect(dict(self.macros.known), self.read_once - read_before, self.history)
-
-    def _obey(self, place: Place, directive: Directive, depth: int) -> None:
-        if directive.name == "include":
-            path = self._note_include(place, directive).path
-            if path:
-                self._read(path, place.liveness, depth + 1)
-        elif directive.name == "pragma" and directive.argument == "once":
-            self.read_once.add(place.file.path)
-        elif directive.name in ("define", "undef"):
-            self.history = hash((self.history, place.file.path, place.offset, place.liveness))
-            if directive.name == "define":
-                self._note_define(place, directive)
-
-    def _note_include(self, place: Place, directive: Directive) -> Include:
-        where = (place.file.path, place.offset)
-        include = self.view.includes.get(where) or self._resolve(place, directive)
-        if include.place.liveness < place.liveness:
-            include = include._replace(place=place)
-        self.view.includes[where] = include
-        return include
-
-    def _resolve(self, place: Place, directive: Directive) -> Include:
-        found = _INCLUDE.search(place.file.text, directive.start, directive.end)
-        if found is None:
-            return Include("", None, place)  # a macro gives the name
-        if found["quoted"]:
-            return Include(found["quoted"], self.view.find_header(found["quoted"], place.file.path), place)
-        return Include(found["angled"], self.view.find_header(found["angled"], None), place)
-
-    def _note_define(self, place: Place, directive: Directive) -> None:
-        parsed = parse_define(directive.argument)
-        if parsed is None:
-            return
-        name, macro = parsed
-        if place.liveness == Liveness.MAYBE:
-            self.perhaps_defined.add(name)
-        known, where = self.view.defines[name], (place.file.path, place.offset)
-        if where not in known or known[where][1].liveness < place.liveness:
-            known[where] = macro, place
+    def defined_for_rocm(self, name: str) -> Liveness:
+        """Whether ROCm's headers see it. ggml-common.h often includes one of them before the shim is read."""
+        answers = self.is_early[name]
+        if name in self.given or answers <= {Liveness.LIVE}:
+            return self.defined(name)
+        if answers == {Liveness.DEAD}:
+            return Liveness.DEAD
+        return Liveness.MAYBE

@@ -84,3 +84,11 @@ class Place(NamedTuple):
     def branches(self) -> list[Branch]:
         """The `#if` branches around it, innermost first."""
         return branches_around(self.file.directives, self.offset)
+
+
+class Include(NamedTuple):
+    header: str
+    """As it is written."""
+    path: str | None
+    """The tree's file of that name."""
+    place: Place

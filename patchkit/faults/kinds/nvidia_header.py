@@ -4,9 +4,9 @@ import posixpath
 from collections.abc import Iterator
 
 from patchkit.faults.model import Condition, Cure, Fault, Problem, Rewrite, Round, Sign, places_of, problems_at
-from patchkit.ggml.hipview import HipView, Include
+from patchkit.ggml.hipview import HipView
 from patchkit.ggml.names import is_nvidia_header
-from patchkit.ggml.seen import Place
+from patchkit.ggml.seen import Include, Place
 from patchkit.ggml.usage import strongest
 from patchkit.syntax.c.conditions import Liveness
 from patchkit.syntax.c.tokens import line_end, line_start

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from patchkit.faults import warp
+from patchkit.faults import cmake_edits, warp
 from patchkit.faults.messages import UNKNOWN_NAME
 from patchkit.faults.model import Anchored, Cure, Fault, Problem, Sign, problems_at, while_reported
+from patchkit.faults.shim import ENABLE
 from patchkit.ggml.hipview import HipView
 from patchkit.ggml.rocm import GENERATIONS
 from patchkit.ggml.usage import calls_of, usage
-from patchkit.syntax.c.conditions import Liveness
 
 KIND = "unmapped-symbol"
 
@@ -31,19 +31,28 @@ def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
     name = problems[0].finding.symbol
     calls = list(calls_of(view, name))
     is_for_any_wave = bool(calls) and all(warp.has_wide_mask(view, call) for call in calls)
-    if is_for_any_wave and warp.is_in_generation(name, GENERATIONS[0]) and view.defined(warp.ENABLE) == Liveness.DEAD:
-        why = "Switch ROCm 6's own warp builtins on.\n\nThe calls pass masks of 64 bits, as those builtins want."
-        edit = Anchored(view.shim, "#include <hip/hip_runtime.h>", "insert_before", f"#define {warp.ENABLE}")
-        yield Cure("enable-warp-builtins", why, while_reported(KIND, name), (edit,))
-    # A stand-in's vote covers 32 lanes, which is not what a wide mask asks for.
-    if not is_for_any_wave or name.startswith(("__shfl", "__syncwarp")):
-        yield from warp.stand_in(view, name)
+    if is_for_any_wave and warp.is_in_generation(name, GENERATIONS[0]) and not view.defined_for_rocm(ENABLE):
+        yield from _switched_on(view, name)
+    yield from warp.common_cures(view, problems)
+
+
+def _switched_on(view: HipView, name: str) -> Iterator[Cure]:
+    why = "Switch ROCm 6's own warp builtins on.\n\nThe calls pass masks of 64 bits, as those builtins want."
+    need = while_reported(KIND, name)
+    if not view.defined(ENABLE):
+        edit = Anchored(view.shim, "#include <hip/hip_runtime.h>", "insert_before", f"#define {ENABLE}")
+        yield Cure("enable-warp-builtins", why, need, (edit,))
+    # The shim is too late where another header has included ROCm's before it.
+    listing = cmake_edits.hip_listing(view)
+    rewrite = listing and cmake_edits.addition(view, listing, f"add_compile_definitions({ENABLE})")
+    if rewrite:
+        yield Cure("enable-warp-builtins-in-cmake", why, need, rewrites=(rewrite,))
 
 
 FAULT = Fault(
     KIND,
     "A warp builtin that ROCm 6 lacks: `__shfl_*_sync`, a vote, `__syncwarp`",
-    "A stand-in in the shim, in which a warp is 32 lanes; ROCm's own, where the masks have 64 bits",
+    "A stand-in in the shim, with warps of 32 lanes; ROCm's own, for 64-bit masks; or the other branch of its `#if`",
     find=find,
     signs=(
         Sign(

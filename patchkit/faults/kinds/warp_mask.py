@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from patchkit.faults import warp
 from patchkit.faults.messages import CompileError
-from patchkit.faults.model import Cure, Fault, Problem, Sign, problems_at
+from patchkit.faults.model import Fault, Problem, Sign, problems_at
 from patchkit.ggml.hipview import HipView
 from patchkit.ggml.seen import Place
 from patchkit.ggml.usage import calls_of, usage
@@ -35,16 +35,12 @@ def explain(view: HipView, error: CompileError, place: Place) -> Problem | None:
     return None
 
 
-def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
-    return warp.stand_in(view, problems[0].finding.symbol)
-
-
 FAULT = Fault(
     KIND,
     "A 32-bit mask given to ROCm's own warp builtins",
-    "The same stand-ins",
+    "The same stand-ins, or the other branch",
     find=find,
     signs=(Sign(_WORDING, "ROCm's own warp builtins were picked, and they want a 64-bit mask", _ADVICE),),
     explain=explain,
-    cure=cure,
+    cure=warp.common_cures,
 )
