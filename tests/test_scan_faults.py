@@ -152,6 +152,13 @@ def test_an_fp8_type_is_gated_on_the_rocm_that_brought_it(cli, tree):
     assert (tree / CUDA / "extra.cu").read_text() == INCLUDE + gated.format(60300000)
 
 
+def test_ptx_that_computes_is_left_to_a_person_beside_a_prefetch_that_is_cured(cli, tree):
+    add(spoil(tree, "prefetch"), INCLUDE + f"__global__ void f(int * p) {{ {PTX} }}\n")
+    outcome = cli("scan", tree, "--fix", "-o", "cures", "--json", code=6)
+    assert [found["file"] for found in outcome.json["findings"]] == [f"{CUDA}/extra.cu"]
+    assert "+    (void) (p + abs(*p));" in Path("cures/0001-guard-prefetch.patch").read_text()
+
+
 def test_braces_that_fail_on_one_family_name_it(cli, tree):
     add(tree, INCLUDE + "void f(int x) {\n#ifndef __gfx90a__\nif (x) {\n#endif\n}\n}\n")
     assert findings(cli("scan", tree, "--gpu-targets", "gfx1100", "--json")) == []

@@ -168,12 +168,17 @@ def _without_case(view: HipView, name: str, place: Place) -> Rewrite | None:
     abort = "abort();"
     if view.defined("GGML_ABORT"):
         abort = f'GGML_ABORT("{name} is not built for HIP");'
+    return Rewrite(place.file.path, by_back_end(view, text, start, end, abort))
+
+
+def by_back_end(view: HipView, text: str, start: int, end: int, for_hip: str) -> Splice:
+    """HIP gets another statement in place of the one from `start` to `end`."""
     indent = indentation(text, start)
-    guarded = f"#if defined({view.hip_macro})\n{indent}{abort}\n#else\n{indent}{text[start:end]}\n#endif"
+    guarded = f"#if defined({view.hip_macro})\n{indent}{for_hip}\n#else\n{indent}{text[start:end]}\n#endif"
     if starts_line(text, start):
         start = line_start(text, start)
     else:
         guarded = f"\n{guarded}"
     if not ends_line(text, end):
         guarded += f"\n{indent}"
-    return Rewrite(place.file.path, Splice(start, end, guarded))
+    return Splice(start, end, guarded)

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from patchkit.faults.guards import other_branch
-from patchkit.faults.model import Cure, Fault, Problem, Sign, places_of, problems_at, while_reported
+from patchkit.faults.guards import by_back_end, other_branch
+from patchkit.faults.model import Cure, Fault, Problem, Rewrite, Round, Sign, places_of, problems_at, while_reported
 from patchkit.ggml.hipview import HipView
+from patchkit.ggml.seen import Place
 from patchkit.ggml.usage import effective_liveness, is_emitted
 from patchkit.syntax.c.calls import call_arguments
 from patchkit.syntax.c.conditions import Liveness
@@ -13,10 +15,16 @@ from patchkit.syntax.c.definitions import enclosing_function
 
 KIND = "inline-ptx"
 _ADVICE = "Guard it, and give HIP the same in C++."
+_CAUSE = "this is PTX, which only NVIDIA's GPUs run"
+_ONLY_ADVICE = "prefetch"
 _KEYWORDS = ("asm", "__asm", "__asm__")
 _STATEMENT = re.compile(r"\b(asm|__asm|__asm__)\b(?:\s+(?:volatile|__volatile__))?(?=\s*\()")
 # PTX joins an instruction's parts with dots, and AMD's and x86's languages do not.
 _PTX = re.compile(r'"[\s{]*(?:@!?%?\w+\s+)?(?:[a-z][a-z0-9]*(?:\.[\w:]+)+|\.reg\b|(?:exit|trap|ret);)')
+_PREFETCH = re.compile(
+    r'''\w+(?:\s+\w+)?\s*\(\s*"\s*prefetchu?\.[\w.:]+\s*\[%0(?:\s*\+\s*\d+)?\]\s*;?(?:\s|\\n)*"'''
+    r"""\s*:\s*:\s*"l"\s*(?P<address>\([^;"]*?\))\s*(?::\s*"memory"\s*)?\)\s*;"""
+)
 _NVIDIA_REGISTER = re.compile(r'"[=+]?[flhd]"\s*\(')
 
 
@@ -33,7 +41,14 @@ def find(view: HipView) -> Iterator[Problem]:
             liveness = min(liveness, max(is_emitted(view, place), _if_exported(place.file.text, place.offset)))
         if liveness:
             places.append(place._replace(liveness=liveness))
-    yield from problems_at(places, KIND, "asm", "this is PTX, which only NVIDIA's GPUs run", _ADVICE)
+    prefetches = [place for place in places if _is_prefetch(place)]
+    for problem in problems_at(prefetches, KIND, "asm", _CAUSE, "Guard it: it only advises the cache."):
+        yield replace(problem, cause=_ONLY_ADVICE)
+    yield from problems_at([place for place in places if not _is_prefetch(place)], KIND, "asm", _CAUSE, _ADVICE)
+
+
+def _is_prefetch(place: Place) -> bool:
+    return place.directive is None and bool(_PREFETCH.match(place.file.text, place.offset))
 
 
 def _if_exported(text: str, offset: int) -> Liveness:
@@ -45,13 +60,27 @@ def _if_exported(text: str, offset: int) -> Liveness:
 
 
 def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
-    return other_branch(view, "PTX", places_of(problems), while_reported(KIND))
+    places = places_of(problems)
+    if problems[0].cause == _ONLY_ADVICE:
+        why = "Leave PTX prefetches out of HIP builds.\n\nThey only advise the cache, so no result changes."
+        rewrites = tuple(_left_out(view, place) for place in places)
+        yield Cure("guard-prefetch", why, while_reported(KIND), rewrites=rewrites, round=Round.BRANCHES)
+    yield from other_branch(view, "PTX", places, while_reported(KIND))
+
+
+def _left_out(view: HipView, place: Place) -> Rewrite:
+    """It stays a statement, since it may be all of an `if`. Its operands stay used, for the sake of -Werror."""
+    text = place.file.text
+    found = _PREFETCH.match(text, place.offset)
+    assert found
+    for_hip = f"(void) {found['address']};"
+    return Rewrite(place.file.path, by_back_end(view, text, place.offset, found.end(), for_hip))
 
 
 FAULT = Fault(
     KIND,
     "Inline PTX",
-    "The other branch of its `#if`, where it has one",
+    "The other branch of its `#if`, where it has one; a guard, for a prefetch",
     find=find,
     signs=(
         Sign(
