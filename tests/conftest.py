@@ -109,6 +109,16 @@ def warm_rocm(rocm, tmp_path, tmp_path_factory):
     return rocm
 
 
+@pytest.fixture
+def shared_simulator(tmp_path, tmp_path_factory):
+    """A folder that outlasts the test. It holds the simulator's cache, so that its runtime compiles once."""
+    shared = tmp_path_factory.getbasetemp() / "simulator"
+    (shared / "cache").mkdir(parents=True, exist_ok=True)
+    (tmp_path / "cache").mkdir(exist_ok=True)
+    (tmp_path / "cache/simulator").symlink_to(shared / "cache")
+    return shared
+
+
 @pytest.fixture(scope="session")
 def llama():
     """The real llama.cpp tree, read only."""

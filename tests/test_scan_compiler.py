@@ -26,6 +26,7 @@ hipblasStatus_t product(hipblasHandle_t h, const float ** a, const void ** b, vo
     return cublasGemmBatchedEx(h, {}, {}, 1, 1, 1, b, a, HIP_R_32F, 1, b, HIP_R_32F, 1, b, c, HIP_R_32F, 1, 1, HIP_R_32F, {});
 }
 bool same(int a, int b) { memcpy(&a, &b, 1); return !memcmp(&a, &b, 4); }
+__device__ float streamed(const float * p) { return __bfloat162float(__float2bfloat16(__ldcs(p))); }
 __device__ int odd(int v) { return __any_sync(1u << v, v); }
 template <int n> __device__ int lanes() { return n; }
 __device__ int wave() { return lanes<warpSize>(); }
@@ -34,7 +35,7 @@ __device__ int wave() { return lanes<warpSize>(); }
 
 def only_source(tree, text):
     """Each source costs seconds, so the toy's own is taken out."""
-    write(tree, {f"{CUDA}/ggml-cuda.cu": None})
+    (tree / CUDA / "ggml-cuda.cu").unlink(missing_ok=True)
     return add(tree, INCLUDE + text)
 
 
@@ -54,6 +55,8 @@ def test_errors_that_only_the_compiler_sees_are_cured_until_it_accepts_all(cli, 
         "convert-argument-19-of-cublasGemmBatchedEx",
         "constant-wave-size",
         "include-cstring",
+        "include-hip_bf16",
+        "stand-in-for-ldcs",
         "stand-in-for-any_sync",
     }
     assert set(cli("check", "r.yaml", "--json").states) == {"applies"}

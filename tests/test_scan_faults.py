@@ -21,6 +21,11 @@ CURABLE = {
     "syncwarp": ("__global__ void f3() { __syncwarp(); }\n", "6.4", "unmapped-symbol"),
     "mask": ("#define ALL 0xffffffff\n__device__ int f4(int v) { return __any_sync(ALL, v); }\n", "7.2", "warp-sync-builtins"),
     "mask-variable": ("__device__ int f5(unsigned m, int v) { return __shfl_sync(m, v, 0, 32); }\n", "7.2", "warp-sync-builtins"),
+    "reduction": (
+        "__device__ int f16(int v) {\n#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800\nreturn __reduce_add_sync(~0u, v);\n#else\nreturn v;\n#endif\n}\n",
+        "7.2",
+        "warp-sync-builtins",
+    ),
     "bytewise": ("__device__ int f6(int v) { return __vsubss4(v, 1); }\n", "7.2", "unmapped-symbol"),
     "warp-size": (
         "#ifdef GGML_USE_HIP\n__global__ void f7(int * p) { constexpr int n = warpSize; p[n] = __AMDGCN_WAVEFRONT_SIZE; }\n#endif\n",
@@ -32,6 +37,12 @@ CURABLE = {
         "7.2",
         "inline-ptx",
     ),
+    "prefetch": (
+        '__global__ void f15(int * p) {\n    if (*p) asm volatile("prefetch.global.L2 [%0];" :: "l"(p + abs(*p))); else *p = 1;\n}\n',
+        "7.2",
+        "inline-ptx",
+    ),
+    "unused-header": ("#include <cooperative_groups/reduce.h>\n", "7.2", "nvidia-header"),
     "old-cuda": (
         "int f9(cudaPointerAttributes a) {\n#if CUDART_VERSION >= 10000\nreturn a.type;\n#else\nreturn a.memoryType;\n#endif\n}\n",
         "7.2",
@@ -86,7 +97,9 @@ def test_the_compiler_accepts_the_cures_on_either_rocm(cli, tree, any_rocm):
 
 
 def as_cuda_sees_it(tree):
-    stubs = write("stubs", dict.fromkeys(["cstdlib", "cuda_runtime.h", "cuda_bf16.h"], ""))
+    stubs = write(
+        "stubs", dict.fromkeys(["cstdlib", "cuda_runtime.h", "cuda_bf16.h", "cooperative_groups/reduce.h"], "")
+    )
     command = ["cpp", "-x", "c++", "-P", "-nostdinc", f"-I{stubs}", "-D__CUDA_ARCH__=890", "-DCUDART_VERSION=12000"]
     sources = sorted(str(path) for path in (tree / CUDA).glob("*.cu"))
     return [subprocess.run([*command, source], capture_output=True, check=True).stdout.split() for source in sources]
@@ -188,7 +201,7 @@ def test_dp4a_goes_to_the_trees_wrapper(cli, tree):
     cli("scan", tree, "--fix", "-o", "cures", code=6)
     append(tree, f"{CUDA}/common.cuh", "static __device__ int ggml_cuda_dp4a(int a, int b, int c) { return c; }\n")
     cli("scan", tree, "--fix", "-o", "cures")
-    assert "#define __dp4a ggml_cuda_dp4a" in Path("cures/0001-stand-in-for-dp4a.yaml").read_text()
+    assert "#define __dp4a ggml_hip_dp4a<ggml_cuda_dp4a>" in Path("cures/0001-stand-in-for-dp4a.yaml").read_text()
 
 
 def with_instances(tree, externs, dispatch="void run() { blend_case<2, 8>(); }\n"):

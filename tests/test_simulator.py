@@ -17,15 +17,11 @@ WAVE_32, WAVE_64 = "gfx1100", "gfx90a"
 
 
 @pytest.fixture
-def built(tmp_path, tmp_path_factory):
-    """The tests share the program, and the simulator's cache."""
-    shared = tmp_path_factory.getbasetemp() / "simulator"
-    (shared / "cache").mkdir(parents=True, exist_ok=True)
-    (tmp_path / "cache").mkdir(exist_ok=True)
-    (tmp_path / "cache/simulator").symlink_to(shared / "cache")
+def built(shared_simulator):
+    """The tests share the program."""
 
     def build(toolchain):
-        program = Program(toolchain, shared / toolchain.rocm)
+        program = Program(toolchain, shared_simulator / toolchain.rocm)
         return program if (program.folder / "bin/program").exists() else program.build("program.hip")
 
     return build

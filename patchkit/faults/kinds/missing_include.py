@@ -1,7 +1,8 @@
-"""A name of the standard library whose header CUDA's own headers happen to include, and ROCm's do not."""
+"""A name whose header CUDA's own headers happen to include, and ROCm's do not."""
 
 import re
 from collections.abc import Iterator
+from pathlib import PurePosixPath
 
 from patchkit.faults.messages import UNKNOWN_NAME, CompileError
 from patchkit.faults.model import Cure, Fault, Problem, problems_at
@@ -16,6 +17,7 @@ _NAMES_BY_HEADER = {
     "climits": r"U?(CHAR|SHRT|INT|LONG|LLONG)_M(AX|IN)|CHAR_BIT",
     "cfloat": r"(FLT|DBL)_(MAX|MIN|EPSILON)",
     "cstdio": r"(f|sn)?printf|fflush|stderr|stdout",
+    "hip/hip_bf16.h": r"__\w*bfloat16\w*",
 }
 # HIP declares memcpy and a few others for the device, so on the host they exist, but do not match.
 _WORDING = re.compile(rf"(?:{UNKNOWN_NAME}|no matching function for call to '|no member named ')(\w+)'")
@@ -38,12 +40,12 @@ def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
     edits = inclusion(view, header)
     if edits:
         why = f"Include <{header}> in the HIP shim.\n\nThe code counts on it, as CUDA's headers include it."
-        yield Cure(f"include-{header}", why, edits=tuple(edits))
+        yield Cure(f"include-{PurePosixPath(header).stem}", why, edits=tuple(edits))
 
 
 FAULT = Fault(
     KIND,
-    "A standard header, such as `<cstring>`, that only CUDA's headers bring along",
+    "A header, such as `<cstring>`, that only CUDA's headers bring along",
     "The include, in the shim",
     explain=explain,
     cure=cure,

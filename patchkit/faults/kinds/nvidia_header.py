@@ -21,8 +21,8 @@ _COUNTERPARTS = {
     "cuda_fp8.h": "hip/hip_fp8.h",
     "cooperative_groups.h": "hip/hip_cooperative_groups.h",
 }
-# The scan sees each use of what these declare, so nothing is hidden by leaving them out.
-_DISPENSABLE = ("mma.h", "cub/cub.cuh")
+# These are often included and not used. Leaving them out hides nothing, as a use then fails to compile.
+_DISPENSABLE = ("mma.h", "cub/cub.cuh", "cooperative_groups/reduce.h")
 
 
 def _header(include: Include) -> str:
