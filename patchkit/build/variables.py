@@ -35,11 +35,9 @@ def cmake_variables(built: BuildFolder, tree: Tree) -> dict[str, str]:
         variables["PATCHKIT_TREE"] = str(built.tree)
     if built.toolchain.root:
         variables["LLAMA_CURL"] = "OFF"  # the private root has no libcurl, and some releases insist on it
-    if built.build.variant == "hipblas" and compiles_hip_as_cxx(tree, find_layout(tree)):
-        variables |= _host_compilers(Path(built.toolchain.gpu_compiler))
     variables |= portable_variables(built.build)
     launchers = launcher_variables(built.toolchain)
-    return layered(variables, launchers, _switches(built, tree), compiler_variables(built), built.build.cmake)
+    return layered(variables, launchers, _for_back_end(built, tree), compiler_variables(built), built.build.cmake)
 
 
 def _host_compilers(gpu_compiler: Path) -> dict[str, str]:
@@ -55,11 +53,13 @@ def launcher_variables(toolchain: Toolchain) -> dict[str, str]:
     return {f"CMAKE_{language}_COMPILER_LAUNCHER": ccache for language in ("C", "CXX", "HIP", "CUDA")}
 
 
-def _switches(built: BuildFolder, tree: Tree) -> dict[str, str]:
+def _for_back_end(built: BuildFolder, tree: Tree) -> dict[str, str]:
+    """What this tree needs in order to build the variant."""
     build = built.build
     if build.variant == "cpu":
         return {}
-    switches = backend_switches(tree, find_layout(tree), build.variant)
+    layout = find_layout(tree)
+    switches = backend_switches(tree, layout, build.variant)
     # The user may have turned it on in a way of their own. The compile commands will tell.
     if not (switches or build.cmake or build.preset or build.project):
         usual = ", ".join(BACKEND_OPTIONS[build.variant])
@@ -67,6 +67,8 @@ def _switches(built: BuildFolder, tree: Tree) -> dict[str, str]:
             f"this tree has no CMake option for {build.variant} (looked for {usual})",
             "Name its own option in `cmake` or with -D, check `subdir` in the recipe, or choose another --variant.",
         )
+    if build.variant == "hipblas" and compiles_hip_as_cxx(tree, layout):
+        return switches | _host_compilers(Path(built.toolchain.gpu_compiler))
     return switches
 
 
