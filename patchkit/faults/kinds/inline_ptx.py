@@ -29,7 +29,7 @@ _NVIDIA_REGISTER = re.compile(r'"[=+]?[flhd]"\s*\(')
 
 
 def find(view: HipView) -> Iterator[Problem]:
-    places = []
+    prefetches, others = [], []
     for found, place in view.search(_STATEMENT, *_KEYWORDS):
         call = call_arguments(place.file.code, found.end())
         statement = place.file.text[found.end() : call[1]] if call else ""
@@ -39,16 +39,22 @@ def find(view: HipView) -> Iterator[Problem]:
         # The front end refuses NVIDIA's kinds of register anywhere. The rest fails only where code is generated.
         if not _NVIDIA_REGISTER.search(statement):
             liveness = min(liveness, max(is_emitted(view, place), _if_exported(place.file.text, place.offset)))
-        if liveness:
-            places.append(place._replace(liveness=liveness))
-    prefetches = [place for place in places if _is_prefetch(place)]
+        if not liveness:
+            continue
+        place = place._replace(liveness=liveness)
+        if _prefetch_at(place):
+            prefetches.append(place)
+        else:
+            others.append(place)
     for problem in problems_at(prefetches, KIND, "asm", _CAUSE, "Guard it: it only advises the cache."):
         yield replace(problem, cause=_ONLY_ADVICE)
-    yield from problems_at([place for place in places if not _is_prefetch(place)], KIND, "asm", _CAUSE, _ADVICE)
+    yield from problems_at(others, KIND, "asm", _CAUSE, _ADVICE)
 
 
-def _is_prefetch(place: Place) -> bool:
-    return place.directive is None and bool(_PREFETCH.match(place.file.text, place.offset))
+def _prefetch_at(place: Place) -> re.Match[str] | None:
+    if place.directive is not None:
+        return None
+    return _PREFETCH.match(place.file.text, place.offset)
 
 
 def _if_exported(text: str, offset: int) -> Liveness:
@@ -70,11 +76,10 @@ def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
 
 def _left_out(view: HipView, place: Place) -> Rewrite:
     """It stays a statement, since it may be all of an `if`. Its operands stay used, for the sake of -Werror."""
-    text = place.file.text
-    found = _PREFETCH.match(text, place.offset)
+    found = _prefetch_at(place)
     assert found
     for_hip = f"(void) {found['address']};"
-    return Rewrite(place.file.path, by_back_end(view, text, place.offset, found.end(), for_hip))
+    return Rewrite(place.file.path, by_back_end(view, place.file.text, place.offset, found.end(), for_hip))
 
 
 FAULT = Fault(
