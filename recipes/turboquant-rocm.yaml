@@ -16,7 +16,8 @@ build:
       At this pin flash attention for head size 640 does not compile for CDNA, and the turbo kernels assume
       waves of 32 lanes where CDNA has 64.
   rocm: ">=6.1"
-  cmake: {LLAMA_OPENSSL: OFF}
+  # For the server's web page, the build would run npm, or download a copy that no pin covers.
+  cmake: {LLAMA_OPENSSL: OFF, LLAMA_BUILD_UI: OFF, LLAMA_USE_PREBUILT_UI: OFF}
   targets: [llama-server]
 smoke:
   types: [Q8_0, Q4_K_M, TQ3_1S, TQ4_1S]
