@@ -240,6 +240,22 @@ def test_an_instance_macro_that_stands_for_several_is_followed(cli, tree, condit
     assert findings(outcome) == [("missing-instance", severity)]
 
 
+@pytest.mark.parametrize(
+    ("dispatch", "is_called"),
+    [
+        ("template <int a, int b> void other_case() {}\nvoid run() { other_case<2, 8>(); }\n", False),
+        ("void run() { blend_case<2, 4>(); }\n", False),
+        ("#define ONE(a) blend_case<a, (a) * 4>();\n#define ALL() ONE(1) ONE(2)\nvoid run() { ALL() }\n", True),
+        ("template <int a> static void pick() { blend_case<a, 8>(); }\nvoid run() { pick<2>(); }\n", True),
+        ("template <int a> static void pick() { blend_case<a, 8>(); }\nvoid run() { pick<3>(); }\n", False),
+        ("DECL_BLEND_CASE(2, 8);\nvoid run() { blend_case<2, 8>(); }\n", False),
+    ],
+)  # fmt: skip
+def test_an_instance_is_called_by_its_name_and_arguments(cli, tree, dispatch, is_called):
+    outcome = cli("scan", with_instances(tree, "extern DECL_BLEND_CASE(2, 8);\n", dispatch), "--json", code=6 * is_called)
+    assert bool(outcome.errors) == is_called
+
+
 def test_an_instance_that_is_left_out_gets_its_dispatch_guarded(cli, tree):
     dispatch = "void run(int n) {\n    switch (n) {\n        case 2:\n            blend_case<2, 8>();\n            break;\n    }\n}\n"
     with_instances(tree, "extern DECL_BLEND_CASE(2, 8);\n", dispatch)

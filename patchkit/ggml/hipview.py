@@ -102,6 +102,13 @@ class HipView:
         macros.known |= self.given
         return macros
 
+    def macros_at_end(self) -> Macros:
+        """For a source that is not read with its headers: what those of the other sources define."""
+        macros = self.macros(ANY_GPU)
+        for name in self.defines:
+            macros.known.setdefault(name, Macro(certain=self.defined(name) == Liveness.LIVE))
+        return macros
+
     def find_header(self, header: str, beside: str | None) -> str | None:
         folders = self.include_folders
         if beside is not None:

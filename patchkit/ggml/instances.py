@@ -1,29 +1,46 @@
-"""Whether the code that HIP compiles needs what a source defines: its template instances, or its functions."""
+"""Whether the code that HIP compiles needs what a source defines: its template instances, or its functions.
 
-import posixpath
+A call is matched by the name that it calls, and by the template's arguments as far as they can be worked out.
+"""
+
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from patchkit.ggml.expansion import expanded, macro_uses, substituted
 from patchkit.ggml.hipview import HipView
-from patchkit.ggml.seen import Place
-from patchkit.ggml.usage import calls_of, effective_liveness, is_emitted, occurrence, strongest, usage
-from patchkit.syntax.c.calls import call_arguments
-from patchkit.syntax.c.conditions import Liveness, parse_define
-from patchkit.syntax.c.definitions import definitions
-from patchkit.syntax.c.expressions import Macros, evaluate
-from patchkit.syntax.c.tokens import line_end, line_start
+from patchkit.ggml.seen import Place, SeenFile
+from patchkit.ggml.usage import is_emitted, occurrence, strongest, usage
+from patchkit.syntax.c.calls import call_arguments, template_arguments
+from patchkit.syntax.c.conditions import Liveness, walk
+from patchkit.syntax.c.definitions import Definition, definitions, enclosing_function
+from patchkit.syntax.c.expressions import Macros, can_paste, evaluate
+from patchkit.syntax.languages import is_c_file, is_gpu_source
 
-_INSTANCE = re.compile(r"(?m)^\s*(DECL_\w+)\s*\(([^()]*)\)")
-_INSTANCE_MACRO = re.compile(r"\bDECL_\w+")
-_DISPATCH_WORD = re.compile(r"_case|_CASE|_switch_|_SWITCH_")
-_DEEPEST_MACRO = 4  # ggml's extern lists nest two deep
+_INSTANTIATION = re.compile(r"\b(extern\s+)?template\s+(?!<)[^;{}()]*?\b(\w+)\s*(?=<[^;{}]*>\s*\()")
+_BEFORE_AN_INSTANCE = re.compile(r"\b(extern\s+)?template\s+(?!<)[^;{}()]*$")
+_MACRO_STATEMENT = re.compile(r"(?:^|[;}])\s*\w+\s*\(")
+_OPEN = "?"
+"""Stands for a template argument that text cannot tell."""
+_DEEPEST_CALLER = 4  # ggml's dispatchers nest three deep
+_LONGEST_PREFIX = 200
 Arguments = tuple[str, ...]
 
 
 class Need(NamedTuple):
     liveness: Liveness
     callers: tuple[Place, ...] = ()
+    names: tuple[str, ...] = ()
+    """The functions and templates that may be needed."""
+
+
+class _Use(NamedTuple):
+    """A template's name with its arguments."""
+
+    arguments: Arguments
+    place: Place
+    role: str
+    """`call`, `extern`, or `instance`."""
 
 
 def is_defined_at(place: Place, name: str) -> bool:
@@ -31,126 +48,168 @@ def is_defined_at(place: Place, name: str) -> bool:
     call = call_arguments(place.file.code, place.offset + len(name))
     if call is None:
         return False
-    has_body = re.compile(r"\)\s*(?:const\s*|noexcept\s*)*\{").match(place.file.code, call[1])
+    has_body = re.compile(r"\)\s*(?:const\s*|noexcept\s*)*(?:->[^;{}]*)?\{").match(place.file.code, call[1])
     return bool(has_body) and occurrence(place, name).previous not in ("", ";", "{", "}", ")", "else")
+
+
+def may_be_defined(view: HipView, name: str) -> bool:
+    """Whether HIP may get the function in a way that the scan does not follow: from a macro, or from plain C++."""
+    for place in view.mentions(name):
+        if place.directive and is_defined_at(place, name):
+            return True
+        if place.directive is None and enclosing_function(place.file.text, place.offset) is None:
+            if occurrence(place, name).previous in ("(", ","):
+                return True  # a macro's argument
+    if view.defined(name):
+        return True
+    for known in view.defines.values():
+        for macro, _ in known.values():
+            if macro.body and "##" in macro.body and can_paste(macro.body, macro.parameters or (), name):
+                return True
+    for path in view.tree.paths(view.layout.sources):
+        entry = is_c_file(path) and not is_gpu_source(path) and path not in view.files and view.tree.get(path)
+        if entry and name.encode() in entry.data:
+            if any(found.bare_name == name for found in definitions(entry.text)):
+                return True
+    return False
 
 
 class Needs:
     def __init__(self, view: HipView) -> None:
         self.view = view
-        self._externs: dict[str, dict[Arguments, Liveness]] = {}
-        self._dispatches: dict[str, list[tuple[str, Place]]] = {}
+        self._uses: dict[str, list[_Use]] = {}
 
-    def of_source(self, code: str) -> Need:
-        needs = [self._of_instance(macro, _normal(given.split(","))) for macro, given in _INSTANCE.findall(code)]
-        if not needs:
-            needs = list(self._of_functions(code))
-        liveness = max((need.liveness for need in needs), default=Liveness.DEAD)
-        return Need(liveness, tuple(caller for need in needs for caller in need.callers))
+    def of_source(self, path: str, text: str) -> Need:
+        """For a source that HIP does not compile, read as if it did."""
+        file = SeenFile(path, text, path)
+        stretches = walk(file.directives, len(file.code), self.view.macros_at_end())
+        code = "\n".join(file.code[stretch.start : stretch.end] for stretch in stretches if stretch.liveness)
+        found = definitions(code)
+        needs = [self._of_function(code, one) for one in found if one.kind == "function"]
+        rest, certainty = expanded(self.view, _without(code, found))
+        for instance in _INSTANTIATION.finditer(rest):
+            if not instance[1]:
+                need = self._of_instance(instance[2], _normal(template_arguments(rest, instance.end()) or []))
+                needs.append(need._replace(liveness=min(need.liveness, certainty)))
+        if not needs and _MACRO_STATEMENT.search(rest):
+            needs.append(Need(Liveness.MAYBE))  # a macro from a header that HIP does not read
+        needs = [need for need in needs if need.liveness]
+        return Need(
+            max((need.liveness for need in needs), default=Liveness.DEAD),
+            tuple(dict.fromkeys(caller for need in needs for caller in need.callers)),
+            tuple(dict.fromkeys(name for need in needs for name in need.names)),
+        )
 
-    def _of_functions(self, code: str) -> Iterator[Need]:
-        if re.search(r"(?m)^\s*template\s+\w", code):
-            yield Need(Liveness.MAYBE)  # an instance that is written out cannot be traced to its users
-        for found in definitions(code):
-            is_local = re.search(r"\b(static|inline|template|__device__)\b", code[found.start : found.name_at])
-            if found.kind != "function" or is_local:
-                continue
-            name = found.bare_name
-            if not any(is_defined_at(place, name) for place in self.view.mentions(name)):
-                callers = usage(self.view, name).places
-                yield Need(strongest(callers), tuple(callers))
-
-    def _of_instance(self, macro: str, arguments: Arguments) -> Need:
-        """The compiler makes an instance by itself unless a declaration that HIP sees says `extern`."""
-        declared = self._extern_liveness(macro, arguments)
-        if not declared:
+    def _of_function(self, code: str, function: Definition) -> Need:
+        name = function.bare_name
+        is_local = re.search(r"\b(static|inline|template|__device__)\b", code[function.start : function.name_at])
+        if is_local or any(is_defined_at(place, name) for place in self.view.mentions(name)):
             return Need(Liveness.DEAD)
-        types = [argument for argument in arguments if argument.startswith("GGML_TYPE_")]
-        # Without types, the head sizes come first, and the rest is computed by templates.
-        words = [re.escape(word.removeprefix("GGML_TYPE_")) for word in types or arguments[:2]]
-        sought = re.compile(r"[<(,]\s*" + r"\s*,\s*".join(f"(?:GGML_TYPE_)?{word}" for word in words) + r"\s*[,)>]")
-        dispatches = [place for line, place in self._dispatches_of(macro) if sought.search(line)]
-        if not dispatches:
-            return Need(min(declared, Liveness.of(not types)))
-        callers = [self._as_compiled(place) for place in dispatches]
-        return Need(min(declared, strongest(callers)), tuple(caller for caller in callers if caller.liveness))
+        callers = [self._as_compiled(place) for place in usage(self.view, name).places]
+        liveness = strongest(callers)
+        if name != function.name or may_be_defined(self.view, name):
+            liveness = min(liveness, Liveness.MAYBE)
+        return Need(liveness, tuple(caller for caller in callers if caller.liveness), (name,))
+
+    def _of_instance(self, name: str, arguments: Arguments) -> Need:
+        """The compiler makes an instance by itself, unless it sees `extern` for it, or no body."""
+        matches: dict[str, list[Place]] = {"call": [], "extern": [], "instance": []}
+        for use in self._uses_of(name):
+            liveness = min(use.place.liveness, _agreement(use.arguments, arguments))
+            if liveness:
+                matches[use.role].append(use.place._replace(liveness=liveness))
+        is_left_to_linker = strongest(matches["extern"])
+        if not any(is_defined_at(place, name) for place in self.view.mentions(name)):
+            is_left_to_linker = Liveness.LIVE
+        liveness = min(is_left_to_linker, strongest(matches["instance"]).opposite, strongest(matches["call"]))
+        return Need(liveness, tuple(matches["call"]), (name,))
 
     def _as_compiled(self, place: Place) -> Place:
-        liveness = place.liveness and effective_liveness(self.view, place, "")
-        if liveness and not is_emitted(self.view, place):
-            liveness = Liveness.DEAD
-        return place._replace(liveness=liveness)
+        return place._replace(liveness=min(place.liveness, is_emitted(self.view, place)))
 
-    def _extern_liveness(self, macro: str, arguments: Arguments, depth: int = 0) -> Liveness:
-        if macro not in self._externs:
-            self._externs[macro] = {}
-            for call in calls_of(self.view, macro):
-                if occurrence(call.place, macro).previous == "extern":
-                    self._expand(call.place, call.arguments, call.place.liveness, self._externs[macro])
-        if self._externs[macro]:
-            return self._externs[macro].get(arguments, Liveness.DEAD)
-        parts = list(self._parts(macro, arguments))
-        if parts and depth < _DEEPEST_MACRO:
-            return max(self._extern_liveness(part, given, depth + 1) for part, given in parts)
-        stem = macro.partition("_CASE")[0]
-        if any(_has_extern(file.code, macro) for file in self.view.files.values() if macro in file.words):
-            return Liveness.DEAD
-        if any(_has_extern(file.code, stem) for file in self.view.files.values() if "extern" in file.words):
-            return Liveness.LIVE  # the list is made with a macro of the same family
-        return Liveness.MAYBE
+    def _uses_of(self, name: str, depth: int = 0) -> list[_Use]:
+        if name not in self._uses:
+            self._uses[name] = []  # for a template that calls itself
+            self._uses[name] = [found for use in self._written(name) for found in self._followed(use, depth)]
+        return self._uses[name]
 
-    def _parts(self, name: str, arguments: Arguments) -> Iterator[tuple[str, Arguments]]:
-        """The instances that a macro stands for, where it is written with another one."""
-        for macro, _ in self.view.definitions_of(name):
-            values = dict(zip(macro.parameters or (), arguments, strict=False))
-            body = _substituted(macro.body or "", values)
-            for found in _INSTANCE_MACRO.finditer(body):
-                if call := call_arguments(body, found.end()):
-                    yield found[0], _normal(call[0])
+    def _written(self, name: str) -> Iterator[_Use]:
+        """With macros written out. A call whose arguments are deduced has none."""
+        pieces = list(macro_uses(self.view, name))
+        for place in self.view.mentions(name):
+            if place.directive is None and not is_defined_at(place, name):
+                pieces.append((place, place.file.code.find(";", place.offset)))
+        for place, end in pieces:
+            code, certainty = expanded(self.view, place.file.code[place.offset : end])
+            before = occurrence(place, "").before
+            for found in re.finditer(rf"\b{name}\b", code):
+                instance = _BEFORE_AN_INSTANCE.search((before + code[: found.start()])[-_LONGEST_PREFIX:])
+                role = "call"
+                if instance:
+                    role = "extern" if instance[1] else "instance"
+                arguments = template_arguments(code, found.end()) or []
+                yield _Use(tuple(arguments), place._replace(liveness=min(place.liveness, certainty)), role)
 
-    def _expand(
-        self, place: Place, arguments: list[str], liveness: Liveness, found: dict[Arguments, Liveness], depth: int = 0
-    ) -> None:
-        """Notes the arguments, with those of each use filled in where they stand in a macro."""
-        parsed = place.directive and parse_define(place.directive.argument)
-        if not parsed or depth > _DEEPEST_MACRO:
-            key = _normal(arguments)
-            found[key] = max(found.get(key, Liveness.DEAD), liveness)
+    def _followed(self, use: _Use, depth: int) -> Iterator[_Use]:
+        """A call inside a template stands for one call in each instance of that template."""
+        place = use.place
+        function = use.role == "call" and enclosing_function(place.file.text, place.offset)
+        if not function:
+            if use.role != "call":
+                yield use._replace(arguments=_normal(use.arguments))
             return
-        name, macro = parsed
-        for use in calls_of(self.view, name):
-            values = dict(zip(macro.parameters or (), use.arguments, strict=False))
-            filled = [_substituted(argument, values) for argument in arguments]
-            self._expand(use.place, filled, min(liveness, use.place.liveness), found, depth + 1)
-
-    def _dispatches_of(self, macro: str) -> list[tuple[str, Place]]:
-        """The lines that choose among cases, compiled or not, in the files named after the macro's kernel."""
-        family = macro.removeprefix("DECL_").partition("_")[0].lower()
-        if family not in self._dispatches:
-            self._dispatches[family] = []
-            for file in self.view.files.values():
-                if not posixpath.basename(file.path).startswith(family) or "template-instances/" in file.path:
-                    continue
-                for found in _DISPATCH_WORD.finditer(file.code):
-                    line = file.code[line_start(file.code, found.start()) : line_end(file.code, found.start())]
-                    if not re.search(r"DECL_|CONFIG", line):
-                        self._dispatches[family].append((line, self.view.place(file, found.start())))
-        return self._dispatches[family]
+        before = place.file.code[function.start : place.offset]
+        parameters = _template_parameters(before[: function.name_at - function.start])
+        unknown = dict.fromkeys([*parameters, *re.findall(r"(\w+)\s*=(?!=)", before)], _OPEN)
+        words = set(re.findall(r"\w+", " ".join(use.arguments)))
+        if words.isdisjoint(parameters) or depth >= _DEEPEST_CALLER:
+            yield _Use(_filled(use.arguments, unknown), self._as_compiled(place), "call")
+            return
+        liveness = place.liveness
+        if re.search(r"\bif\s+constexpr\b", before):
+            liveness = min(liveness, Liveness.MAYBE)
+        for caller in self._uses_of(function.bare_name, depth + 1):
+            if caller.role != "extern":
+                values = unknown | dict(zip(parameters, caller.arguments, strict=False))
+                outer = caller.place._replace(liveness=min(liveness, caller.place.liveness))
+                yield _Use(_filled(use.arguments, values), outer, "call")
 
 
-def _has_extern(code: str, macro: str) -> bool:
-    return bool(re.search(rf"extern\s+{macro}", code))
+def _without(code: str, found: tuple[Definition, ...]) -> str:
+    """What stands between the definitions."""
+    pieces, position = [], 0
+    for definition in found:
+        if definition.start >= position:
+            pieces.append(code[position : definition.start])
+            position = definition.end
+    return ";".join([*pieces, code[position:]])
 
 
-def _substituted(text: str, values: dict[str, str]) -> str:
-    filled = re.sub(r"\w+", lambda word: values.get(word[0], word[0]), text)
-    return re.sub(r"\s*##\s*", "", filled)
+def _template_parameters(header: str) -> list[str]:
+    keyword = re.search(r"\btemplate\b", header)
+    declared = (keyword and template_arguments(header, keyword.end())) or []
+    return ["".join(re.findall(r"\w+", parameter.partition("=")[0])[-1:]) for parameter in declared]
 
 
-def _normal(arguments: list[str]) -> Arguments:
+def _filled(arguments: Arguments, values: dict[str, str]) -> Arguments:
+    return _normal([substituted(argument, values) for argument in arguments])
+
+
+def _normal(arguments: list[str] | Arguments) -> Arguments:
     """With arithmetic worked out, so that `(8)/2` equals `4`."""
     normal = []
     for argument in arguments:
         value = evaluate(argument, Macros())
-        normal.append(argument.strip() if value is None else str(value))
+        normal.append("".join(argument.split()).strip("()") if value is None else str(value))
     return tuple(normal)
+
+
+def _agreement(used: Arguments, instance: Arguments) -> Liveness:
+    """Arguments that are left out have defaults, or are deduced."""
+    answer = Liveness.of(len(used) == len(instance) or None)
+    for one, other in zip(used, instance, strict=False):
+        if _OPEN in one or one.isdigit() != other.isdigit():
+            answer = Liveness.MAYBE
+        elif one != other:
+            return Liveness.DEAD
+    return answer

@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from patchkit.faults.guards import dispatch_guard, fast_path_guard
 from patchkit.faults.model import Cure, Fault, Problem, Sign, places_of, problems_at, while_reported
 from patchkit.ggml.hipview import HipView
-from patchkit.ggml.instances import is_defined_at
+from patchkit.ggml.instances import is_defined_at, may_be_defined
 from patchkit.ggml.seen import Place
-from patchkit.ggml.usage import is_emitted, usage
+from patchkit.ggml.usage import is_emitted, occurrence, usage
 from patchkit.syntax.c.conditions import Liveness
-from patchkit.syntax.c.masking import code_only
-from patchkit.syntax.languages import is_c_file, is_gpu_source
+from patchkit.syntax.c.definitions import name_in
+from patchkit.syntax.languages import is_gpu_source
 
 KIND = "missing-function"
+# It starts a line, has a type before its name, and a body.
 _DEFINITION = re.compile(r"(?m)^\w[\w \t*&:<>,]*[ *&](\w+)\s*\([^;{}#]*\)\s*\{")
 
 
@@ -23,23 +24,9 @@ def _defined_in_dead_branches(view: HipView) -> dict[str, Place]:
         for (start, end), liveness in zip(file.stretches(), file.lives, strict=True):
             if liveness == Liveness.DEAD and file.code.find("{", start, end) >= 0:
                 for definition in _DEFINITION.finditer(file.code, start, end):
-                    found[definition[1]] = Place(file, definition.start(1), liveness)
+                    if named := name_in(definition[0][:-1]):
+                        found[named[0]] = Place(file, definition.start() + named[2], liveness)
     return found
-
-
-def _is_defined_for_hip(view: HipView, name: str) -> bool:
-    if view.defined(name) or any(is_defined_at(place, name) or place.directive for place in view.mentions(name)):
-        return True
-    # A source in plain C++ may hold HIP's version.
-    for path in view.tree.paths(view.layout.sources):
-        entry = is_c_file(path) and not is_gpu_source(path) and path not in view.files and view.tree.get(path)
-        if (
-            entry
-            and name.encode() in entry.data
-            and re.search(rf"\b{name}\s*\([^;{{}}]*\)\s*\{{", code_only(entry.text))
-        ):
-            return True
-    return False
 
 
 def find(view: HipView) -> Iterator[Problem]:
@@ -47,14 +34,26 @@ def find(view: HipView) -> Iterator[Problem]:
         if any(is_defined_at(place, name) for place in view.mentions(name)):
             continue
         calls, declared = usage(view, name)
-        # Without a declaration, it may be a stand-in for what the system or ROCm has.
-        if not calls or not (declared or name.startswith("ggml_")) or _is_defined_for_hip(view, name):
+        if not calls or not (declared or _is_the_trees_own(view, name, definition)):
             continue
         if declared:  # then only the linker minds, and only if the caller is compiled
             calls = [call._replace(liveness=min(call.liveness, is_emitted(view, call))) for call in calls]
         cause = f"{name} is called, but HIP does not compile its definition ({definition.file.path}:{definition.line})"
         advice = "Guard the call as the definition is guarded, or give HIP a definition."
-        yield from problems_at([call for call in calls if call.liveness], KIND, name, cause, advice)
+        is_sure = not may_be_defined(view, name)
+        yield from problems_at([call for call in calls if call.liveness], KIND, name, cause, advice, is_sure)
+
+
+def _is_the_trees_own(view: HipView, name: str, definition: Place) -> bool:
+    """A function that HIP sees no declaration of may be a stand-in for what the system or ROCm has."""
+    if name.startswith("ggml_"):
+        return True
+    for file in view.files.values():
+        if file is not definition.file and not is_gpu_source(file.path):
+            places = [view.place(file, offset) for offset in file.offsets_of(name)]
+            if any(not place.liveness and occurrence(place, name).is_declaration() for place in places):
+                return True  # a stand-in gets no prototype in a header
+    return False
 
 
 def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:

@@ -11,7 +11,6 @@ from patchkit.ggml.hipview import HipView
 from patchkit.ggml.instances import Need, Needs
 from patchkit.results import Finding
 from patchkit.syntax.c.conditions import Liveness
-from patchkit.syntax.c.masking import code_only
 from patchkit.syntax.cmake.targets import Origin
 
 KIND = "missing-instance"
@@ -26,7 +25,7 @@ def find(view: HipView) -> Iterator[Problem]:
         entry = view.tree.get(path)
         if entry is None or path in view.backend.sources or path in view.files:
             continue
-        need = needs.of_source(code_only(entry.text))
+        need = needs.of_source(path, entry.text)
         if path in view.backend.removed or _is_named_in_a_comment(view, path):
             yield _left_out(view, path, need)
         else:
