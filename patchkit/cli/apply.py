@@ -1,8 +1,6 @@
 """The arguments and closing lines of `patchkit apply`."""
 
 import shlex
-import shutil
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +9,7 @@ import click
 from patchkit.cli import flags
 from patchkit.cli.output.console import Console
 from patchkit.cli.output.rows import duration
+from patchkit.cli.own_name import own_name
 from patchkit.cli.smoke import SIMULATE_FLAGS, gpu_caveat
 from patchkit.project.options import STAGES, Options
 from patchkit.results import Report
@@ -60,18 +59,10 @@ def apply_command(console: Console, options: Options, recipe: str, junit: str | 
 
 
 def _run_command(recipe: str, options: Options, binaries: Path) -> str:
-    words = [_own_name(), "run", recipe]
+    words = [own_name(), "run", recipe]
     if options.work_dir:
         words += ["--work-dir", str(options.work_dir)]
     if options.only:
         words += ["--only", options.only]
     tools = [path.name for pattern in _MAIN_TOOLS for path in sorted(binaries.glob(pattern))]
     return shlex.join([*words, "--", [*tools, "TOOL"][0], "--help"])
-
-
-def _own_name() -> str:
-    """As the user can type it: a virtual environment need not be on the PATH."""
-    script = Path(sys.argv[0])
-    if script.name == "patchkit" and not shutil.which("patchkit"):
-        return shown(script)
-    return "patchkit"

@@ -8,6 +8,7 @@ import click
 
 from patchkit.cli import flags
 from patchkit.cli.output.console import Console
+from patchkit.cli.own_name import own_name
 from patchkit.project.options import Options
 from patchkit.results import Report
 from patchkit.support.files import shown
@@ -34,5 +35,18 @@ def init_command(console: Console, options: Options, address: str, no_compiler: 
     from patchkit.commands.init import init
 
     report = init(address, options, use_compiler=not no_compiler, listener=console, **modes)
-    console.write(f"\nNext: patchkit apply {shlex.quote(shown(Path(report.written[0])))}")
+    console.write(f"\nNext: {_next_command(Path(report.written[0]), options)}")
     return report
+
+
+def _next_command(path: Path, options: Options) -> str:
+    from patchkit.recipe.load import load_recipe
+    from patchkit.toolchain.discover import expected_toolchain
+
+    words = [own_name(), "apply", shown(path)]
+    if options.source:
+        words += ["--source", str(options.source)]
+    build = load_recipe(path).build
+    if build and build.variant == "hipblas" and expected_toolchain(build.rocm) is None:
+        words.append("--install-toolchain")
+    return shlex.join(words)
