@@ -76,9 +76,7 @@ class Recorder:
         """They are about to be judged again."""
         self.report.patches = [patch for patch in self.report.patches if patch.job != self._job]
 
-    def forget_job_results(self) -> None:
-        """The findings too."""
-        self.forget_job_patches()
+    def forget_job_findings(self) -> None:
         self.report.findings = [finding for finding in self.report.findings if finding.job != self._job]
 
     def add(self, item: PatchResult | Finding | Check) -> None:

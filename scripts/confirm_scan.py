@@ -12,8 +12,7 @@ from pathlib import Path
 from patchkit.build.resources import cores
 from patchkit.events import Recorder
 from patchkit.faults.detection import detect
-from patchkit.faults.messages import CompileError
-from patchkit.faults.model import Problem
+from patchkit.faults.model import Problem, Verdict
 from patchkit.ggml.hipview import HipView
 from patchkit.ggml.rocm import GENERATIONS
 from patchkit.ggml.setting import Setting
@@ -23,17 +22,11 @@ from patchkit.stages.scan import require_layout, toolchain_for, view_for
 from patchkit.support.trees import Folder
 
 
-def is_confirmed(problem: Problem, errors: list[CompileError]) -> bool:
-    """By an error at one of its places, or in a macro that is defined there."""
-    places = {(place.file.path, place.line) for place in problem.places}
-    return any((file, line) in places for error in errors for file, line, _ in (error.location, *error.notes))
-
-
 def judge(view: HipView, problems: list[Problem], compiler: TreeCompiler) -> str:
     files = {problem.finding.file for problem in problems}
     sources = [path for path in view.sources if path in files or Path(path).name == "ggml-cuda.cu"]
-    errors = compiler.errors(view, sources)
-    doubted = [problem.finding.symbol for problem in problems if not is_confirmed(problem, errors)]
+    judged = compiler.judged(view, problems)
+    doubted = [problem.finding.symbol for problem in judged if problem.verdict != Verdict.CONFIRMED]
     left = compiler.errors(Fixer(view, (), None).fix().view, sources)
     lines = [f"{len(problems) - len(doubted)} of {len(problems)} confirmed; {len(left)} compile errors after the cures"]
     lines += [f"not confirmed: {symbol}" for symbol in doubted]

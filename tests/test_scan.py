@@ -156,11 +156,11 @@ def test_what_depends_on_the_build_is_a_warning_until_that_is_known(cli, tree, t
         assert {found for found, _ in cli("scan", tree, "--json", *loud, code=6).errors} == {kind}
 
 
-def test_a_source_left_out_on_purpose_is_a_warning(cli, tree):
+def test_a_source_left_out_on_purpose_is_a_note(cli, tree):
     add(tree, "int a = cudaFoo();\n")
     edit(tree / HIP_LIST, "add_library", 'list(FILTER TOY_SOURCES EXCLUDE REGEX "extra\\\\.cu$")\nadd_library')
     (finding,) = cli("scan", tree, "--json").json["findings"]
-    assert (finding["severity"], "on purpose" in finding["message"]) == ("warning", True)
+    assert (finding["severity"], finding["symbol"]) == ("note", "extra.cu")
 
 
 def test_a_vendored_tree_and_annotations(cli, fork, monkeypatch):

@@ -27,9 +27,9 @@ FILES = dict.fromkeys(["a.cu", "b.cu", "sub/c.cu"], "")
 
 def sources(script, **options):
     root = write("tree", FILES | {"CMakeLists.txt": f"{script}\nadd_library(t ${{S}})\n"})
-    interpreter = Interpreter(Folder(root), options, lambda folder: True)
+    interpreter = Interpreter(Folder(root), options, lambda folder: Liveness.LIVE)
     interpreter.run("")
-    return interpreter.targets["t"]
+    return interpreter.model.targets["t"]
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from helpers import CHECKOUT, PATCHKIT, recipe, write
-from scanning import INCLUDE, add, findings, healthy_tree  # noqa: F401
+from helpers import CHECKOUT, PATCHKIT, Repo, recipe, write
+from scanning import CUDA, INCLUDE, add, findings, healthy_tree  # noqa: F401
 
 BROKEN = INCLUDE + "int a = cudaFoo();\n"
 
@@ -20,6 +20,24 @@ def test_only_what_is_new_since_a_revision_is_an_error(cli, fork):
         ("unmapped-symbol", "cudaFoo")
     }
     assert "no git repository that has 'v9'" in cli("scan", fork.path, "--since", "v9", code=2).text
+
+
+def test_a_renamed_file_keeps_its_old_errors(cli, fork, tree):
+    add(tree, BROKEN)
+    fork.commit()
+    (tree / CUDA / "extra.cu").rename(tree / CUDA / "moved.cu")
+    assert findings(cli("scan", tree, "--since", "HEAD", "--json")) == [("unmapped-symbol", "note")]
+    add(tree, "int b = cudaFoo();\nint c;\nint d;\n", "moved.cu")
+    cli("scan", tree, "--since", "HEAD", code=6)
+
+
+def test_a_submodule_is_compared_with_its_own_revision(cli, fork):
+    outer = Repo("outer")
+    outer.git("submodule", "add", fork.path, "vendor")
+    outer.commit()
+    assert {severity for _, severity in findings(cli("scan", "outer", "--since", "HEAD", "--json"))} == {"note"}
+    add(outer.path / "vendor", BROKEN)
+    assert cli("scan", "outer", "--since", "HEAD", "--json", code=6).errors == {("unmapped-symbol", "cudaFoo")}
 
 
 def test_ref_scans_that_revision_and_not_the_files(cli, fork, tree):

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -23,6 +24,7 @@ _DROPPED = ("-c", "-MD", "-MMD", "--save-temps", "-save-temps", "--offload-compr
 _DROPPED_WITH_VALUE = ("-o", "-MF", "-MT", "-MQ")
 # With spell checking, clang goes on with its guess for an unknown name, and reports that guess's errors too.
 _FOR_CLANG = ("-Qunused-arguments", "-ferror-limit=50", "-fno-color-diagnostics", "-fno-spell-checking")
+_TELLS_NOTHING = re.compile(r"-I(?!/usr/include).+|-x|hip|-fPIC|-D\w+_EXPORTS|-DUSE_PROF_API=1|-D__HIP_ROCclr__=1")
 _FILES_WORTH_A_HEADER = 4  # precompiling costs about two plain parses
 _LARGEST_BATCH = 11  # the 22 mmq instances then fill two cores
 _DESPITE_ERRORS = "-fallow-pch-with-compiler-errors"
@@ -44,6 +46,25 @@ def syntax_check_flags(command: CompileCommand) -> tuple[str, ...]:
 def front_end_flags(command: CompileCommand) -> tuple[str, ...]:
     """For the HIP compiler, which is always clang."""
     return (*syntax_check_flags(command), *_FOR_CLANG)
+
+
+def telling_flags(flags: Sequence[str]) -> list[str]:
+    """Those that can change whether a source is accepted, so that `--fix` and a configured build share their passes.
+
+    The project's include folders are not among them: what they lead to is known by its content.
+    """
+    errs_on_warnings = any(flag.startswith("-Werror") or flag == "-pedantic-errors" for flag in flags)
+    last_wins, others = {}, []
+    for flag in flags[1:]:
+        if _TELLS_NOTHING.fullmatch(flag) or (flag.startswith("-W") and "," not in flag and not errs_on_warnings):
+            continue
+        if macro := re.fullmatch(r"-([DU])(\w+)(=.*)?", flag):
+            last_wins[macro[2]] = macro[1] + (macro[3] or "=1")
+        elif setting := re.match(r"-O|-std=", flag):
+            last_wins[setting[0]] = flag
+        else:
+            others.append(flag)
+    return [*sorted(f"{name} {value}" for name, value in last_wins.items()), *others]
 
 
 def side_flags(command: CompileCommand, side: str) -> list[str]:
@@ -77,6 +98,9 @@ class FrontEnd:
         self._locks = {key: threading.Lock() for key in self._sharers}
         self._header_results: dict[tuple[tuple[str, ...], str, Path], process.Completed] = {}
         self._confirmed: set[tuple[str, ...]] = set()
+
+    def cancel(self) -> None:
+        self.is_cancelled = True
 
     def _header(self, task: Task) -> Path | None:
         for header in _headers(task):

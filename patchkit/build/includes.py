@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import os
 import re
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -108,3 +109,15 @@ def _contents(path: Path) -> bytes:
     if not path.is_file():
         return b""
     return path.read_bytes()
+
+
+def closures(commands: Iterable[CompileCommand]) -> dict[CompileCommand, set[Path]]:
+    """Each source with the project's headers that it may include."""
+    readers: dict[tuple[tuple[Path, ...], ...], Includes] = {}
+    found = {}
+    for command in commands:
+        key = (flag_values(command, _SEARCH_FLAGS), flag_values(command, ("-include",)))
+        if key not in readers:
+            readers[key] = Includes(command)
+        found[command] = set(readers[key].closure(command.file))
+    return found

@@ -1,12 +1,13 @@
 """Carries a recipe out, stage by stage."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from patchkit.build.folder import BuildFolder
-from patchkit.errors import PatchkitError, UsageError, suggest
+from patchkit.errors import PatchkitError, ToolchainError, UsageError, suggest
 from patchkit.events import Listener, recording
 from patchkit.package import PackageFormat
 from patchkit.patching.plan import Plan
@@ -21,7 +22,7 @@ from patchkit.results import Check, CheckKind, Report, Status
 from patchkit.stages.build import build_stage, configure_stage
 from patchkit.stages.patch import patch_stage
 from patchkit.stages.preflight import preflight_stage
-from patchkit.stages.scan import scan_stage
+from patchkit.stages.scan import Suspects, fail_on, fix_hint, report, scan_stage, suspect_stage
 from patchkit.stages.smoke import request_for, simulation_asked_for, smoke_stage, tools_to_build
 from patchkit.stages.toolchain import expected_for, may_be_replaced, toolchain_stage
 from patchkit.syntax.cmake.defines import layered
@@ -148,6 +149,7 @@ class _Run:
         self.work = work
         self.modes = modes
         self.stages = _stages(session, modes)
+        self.suspects: Suspects | None = None
 
     def run(self) -> None:
         jobs = _jobs(self.session, self.modes.all_jobs)
@@ -186,15 +188,31 @@ class _Run:
         if Stage.PACKAGE in self.stages:
             job = replace(job, build=replace(job.build, cmake=layered(PORTABLE, job.build.cmake)))
         check_build(job.build, UsageError)  # beside a matrix, `build` alone was not checked when it was read
-        built, plan = self._prepare_build(job)
-        configure_stage(self.session, built)
-        if self._checks_hip(Stage.PREFLIGHT, job):
-            preflight_stage(self.session, built, plan)
+        with self._reporting_untried_suspects():
+            built, plan = self._prepare_build(job)
+            configure_stage(self.session, built)
+        if job.build.variant == "hipblas":
+            preflight_stage(self.session, built, plan, self.suspects, self._checks_hip(Stage.PREFLIGHT, job))
         if Stage.BUILD in self.stages:
             tools = tools_to_build(built, Stage.PACKAGE in self.stages, self.session.recipe.smoke.commands)
             build_stage(self.session, self.work, built, tools)
         if Stage.SMOKE in self.stages:
             self._test(built, plan)
+
+    @contextmanager
+    def _reporting_untried_suspects(self) -> Iterator[None]:
+        """Where the compiler turns out to be out of reach, the text has the last word after all."""
+        self.suspects = None
+        try:
+            yield
+        except PatchkitError as error:
+            if self.suspects is None:
+                raise
+            errors = report(self.suspects.take(), (), self.recorder)
+            if errors and isinstance(error, ToolchainError):
+                self.recorder.notice(f"the compiler could not be asked: {error.message}. {error.hint}")
+                fail_on(len(errors), self.suspects.hint)
+            raise
 
     def _checks_hip(self, stage: Stage, job: Job) -> bool:
         return job.build.variant == "hipblas" and stage in self.stages and stage not in self.modes.skip
@@ -217,7 +235,8 @@ class _Run:
         if job.build.variant == "hipblas" and toolchain.rocm != job.rocm:
             # The patches and the scan were judged for another ROCm, or for none.
             job = _judged_for(job, toolchain)
-            self.recorder.forget_job_results()
+            self.recorder.forget_job_patches()
+            self.recorder.forget_job_findings()
             plan = self._scan(job, self._patch(job))
         elif scans_later:
             plan = self._scan(job, plan)
@@ -233,13 +252,21 @@ class _Run:
         """Returns the plan with any cures in it."""
         if not self._checks_hip(Stage.SCAN, job):
             return plan
+        is_settled = False
         if self.modes.fix:
-            return self._fix(job, plan)
-        fix_command = self.session.command("scan", "--fix")
-        scan_stage(plan.tree, job.setting, self.session.recipe.waivers, self.recorder, fix_command, job.build.rocm)
+            plan, is_settled = self._fix(job, plan)
+        if is_settled:
+            return plan
+        hint = fix_hint(self.session.command("scan", "--fix"))
+        arguments = (plan.tree, job.setting, self.session.recipe.waivers, self.recorder, hint)
+        if Stage.PREFLIGHT in self.stages:
+            self.suspects = suspect_stage(*arguments, job.build.rocm)
+        else:
+            scan_stage(*arguments, wanted_rocm=job.build.rocm)
         return plan
 
-    def _fix(self, job: Job, plan: Plan) -> Plan:
+    def _fix(self, job: Job, plan: Plan) -> tuple[Plan, bool]:
+        """The plan with the cures, and whether no error is left for the configured build to judge."""
         from patchkit.stages.fix import fail_on_uncured, fix_stage
 
         session = self.session
@@ -259,8 +286,11 @@ class _Run:
             session.reread()
             self.recorder.forget_job_patches()
             plan = self._patch(job)
+        if fixed.errors and not fixed.is_confirmed and Stage.PREFLIGHT in self.stages:
+            self.recorder.forget_job_findings()
+            return plan, False
         fail_on_uncured(fixed.errors, session.command)
-        return plan
+        return plan, True
 
     def _test(self, built: BuildFolder, plan: Plan) -> None:
         request = request_for(self.session, built, require_gpu=self.modes.require_gpu, simulate=self.modes.simulate)

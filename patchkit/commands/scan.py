@@ -10,9 +10,9 @@ from patchkit.errors import ToolchainError, UsageError
 from patchkit.events import Listener, Recorder, recording
 from patchkit.ggml.setting import Setting
 from patchkit.project.options import Options, StrPath, flag_setting
-from patchkit.recipe.model import Waiver
+from patchkit.recipe.waiver import Waiver
 from patchkit.results import Report
-from patchkit.stages.scan import fail_on, require_layout, scan_stage, scan_tree, toolchain_for
+from patchkit.stages.scan import Suspects, fix_hint, require_layout, scan_stage, suspect_stage, toolchain_for
 from patchkit.support import journal
 from patchkit.support.files import encode, shown
 from patchkit.support.locks import folder_lock
@@ -87,10 +87,12 @@ def _scan_folder(given: StrPath, request: _Request, recorder: Recorder) -> None:
     if request.fix:
         _fix_folder(tree, setting, waivers, request, recorder)
         return
-    errors = scan_tree(tree, setting, waivers, recorder, since=_revision(root, request.since, "--since"))
+    hint = f"`patchkit scan {shlex.quote(str(given))} --fix -o DIR` writes the cures that are safe."
     if request.compile_commands:
-        _preflight(Path(request.compile_commands), root, request.options.jobs, recorder)
-    fail_on(errors, f"`patchkit scan {shlex.quote(str(given))} --fix -o DIR` writes the cures that are safe.")
+        suspects = suspect_stage(tree, setting, waivers, recorder, hint)
+        _preflight(Path(request.compile_commands), root, suspects, request.options.jobs, recorder)
+    else:
+        scan_stage(tree, setting, waivers, recorder, hint, since=_revision(root, request.since, "--since"))
 
 
 def _revision(root: Path, ref: str | None, flag: str) -> Tree | None:
@@ -144,7 +146,8 @@ def _scan_recipe(recipe: StrPath, request: _Request, recorder: Recorder) -> None
     require_layout(tree)
     waivers = session.recipe.waivers
     if not request.fix:
-        scan_stage(tree, job.setting, waivers, recorder, session.command("scan", "--fix"), job.build.rocm)
+        hint = fix_hint(session.command("scan", "--fix"))
+        scan_stage(tree, job.setting, waivers, recorder, hint, wanted_rocm=job.build.rocm)
         return
     fixed = fix_stage(
         tree,
@@ -196,16 +199,18 @@ def _toolchain_with(compiler: str, database: Path) -> Toolchain:
     raise ToolchainError(f"{compiler}, the compiler in {database}, does not exist", "Scan where that build is made.")
 
 
-def _preflight(database: Path, root: Path, jobs: int | None, recorder: Recorder) -> None:
-    from patchkit.build.compile_commands import read_gpu_commands
+def _preflight(database: Path, root: Path, suspects: Suspects | None, jobs: int | None, recorder: Recorder) -> None:
+    from patchkit.build.compile_commands import read_commands
     from patchkit.build.frontend import front_end_flags
     from patchkit.build.resources import cores
     from patchkit.preflight.run import Preflight
+    from patchkit.stages.preflight import check
 
     require_supported_machine()
-    commands = [command for command in read_gpu_commands(database) if command.is_hip]
-    if not commands:
+    commands = read_commands(database)
+    hip = [command for command in commands if command.is_hip]
+    if not hip:
         raise UsageError(f"{database} compiles nothing as HIP", "Configure that build with the HIP back end on.")
-    toolchain = _toolchain_with(front_end_flags(commands[0])[0], database)
+    toolchain = _toolchain_with(front_end_flags(hip[0])[0], database)
     with recorder.stage("preflight"):
-        Preflight(toolchain, root, recorder, jobs or cores()).run(commands)
+        check(Preflight(toolchain, root, recorder, jobs or cores()), commands, suspects)

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from itertools import pairwise
 
 from patchkit.faults.model import Rewrite
@@ -14,6 +15,8 @@ from patchkit.syntax.cmake.parser import Call, block_parts, parse
 from patchkit.syntax.cmake.targets import Origin
 from patchkit.syntax.languages import Language
 from patchkit.syntax.splice import as_lines, indentation, lines_after, lines_before
+
+_GLOBBED = "MORE_HIP_SOURCES"
 
 
 def text_of(view: HipView, path: str) -> str:
@@ -83,18 +86,48 @@ def addition(view: HipView, listing: Origin, lines: str) -> Rewrite | None:
 def more_sources(view: HipView, listing: Origin, paths: Sequence[str]) -> list[Rewrite]:
     """Gives `paths` to HIP's build in the way that it gets those of `listing`."""
     folder = posixpath.dirname(listing.file) or "."
-    names = "".join(f'    "{posixpath.relpath(path, folder)}"\n' for path in paths)
     variable = _listing_variable(listing)
     if variable:
-        rewrite = addition(view, listing, f"list(APPEND {variable}\n{names})")
+        lines = []
+        for pattern, matched in _globs(view, listing, paths).items():
+            lines += [f'file(GLOB {_GLOBBED} "{posixpath.relpath(pattern, folder)}")']
+            lines += [f"list(APPEND {variable} ${{{_GLOBBED}}})"]
+            paths = [path for path in paths if path not in matched]
+        if paths:
+            lines.append(f"list(APPEND {variable}\n{_quoted(paths, folder)})")
+        rewrite = addition(view, listing, "\n".join(lines))
         return [rewrite] if rewrite else []
-    text = text_of(view, listing.file)
-    lines = as_lines(names, indentation(text, listing.call.start), Language.CMAKE)
-    splices = [lines_before(text, listing.call.end - 1, lines)]
+    text, names = text_of(view, listing.file), _quoted(paths, folder)
+    indented = as_lines(names, indentation(text, listing.call.start), Language.CMAKE)
+    splices = [lines_before(text, listing.call.end - 1, indented)]
     for setter in _property_setters(parse(text), listing.call):
-        lines = as_lines(names, indentation(text, setter.start), Language.CMAKE)
-        splices.append(lines_after(text, text.index("(", setter.start) + 1, lines, Language.CMAKE))
+        indented = as_lines(names, indentation(text, setter.start), Language.CMAKE)
+        splices.append(lines_after(text, text.index("(", setter.start) + 1, indented, Language.CMAKE))
     return [Rewrite(listing.file, splice) for splice in splices]
+
+
+def _quoted(paths: Sequence[str], folder: str) -> str:
+    return "".join(f'    "{posixpath.relpath(path, folder)}"\n' for path in paths)
+
+
+def _globs(view: HipView, listing: Origin, paths: Sequence[str]) -> dict[str, set[str]]:
+    """CUDA's patterns for `paths`, with the files that they match, where HIP uses globs too.
+
+    A pattern that would bring in a file which HIP does not need is left out, as that file may not compile.
+    """
+    if listing.call.name != "file":
+        return {}
+    globs = {}
+    for path in paths:
+        call = view.cuda.sources[path].call
+        folder, name = posixpath.split(path)
+        patterns = [posixpath.basename(argument.text) for argument in call.arguments[2:] if call.name == "file"]
+        for pattern in [pattern for pattern in patterns if pattern != name and fnmatchcase(name, pattern)][:1]:
+            beside = [other for other in view.tree.paths(folder) if posixpath.dirname(other) == folder]
+            matched = {other for other in beside if fnmatchcase(posixpath.basename(other), pattern)}
+            if matched <= {*paths, *view.backend.sources}:
+                globs[f"{folder}/{pattern}"] = matched
+    return globs
 
 
 def _property_setters(calls: tuple[Call, ...], listing: Call) -> list[Call]:

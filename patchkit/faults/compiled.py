@@ -59,6 +59,7 @@ def _by_place(view: HipView, error: CompileError, place: Place, worded: Found) -
 
 def classify(error: CompileError, view: HipView | None = None) -> Found:
     """Without a view, only the compiler's wording tells the kind."""
+    view = view and view.part_with(error.source)
     place = view and _place(view, error)
     if view and place:
         fault, problem = _by_place(view, error, place, _by_wording(error, (place,)))

@@ -11,16 +11,18 @@ from patchkit.syntax.c.calls import call_arguments
 from patchkit.syntax.c.conditions import Branch
 from patchkit.syntax.c.definitions import enclosing_function
 from patchkit.syntax.c.statements import Statement, statements_around
-from patchkit.syntax.c.tokens import Token, line_end, line_start, tokenize
+from patchkit.syntax.c.tokens import Token, line_start, tokenize, words
 from patchkit.syntax.splice import Splice, ends_line, indentation, starts_line
 
-# A branch may be taken out only if it is a faster way to do what the code after it does anyway.
-_CAPABILITY = re.compile(
-    r"(?i)peer|p2p|support|avail|capab|can_?[a-z]|has_?[a-z]|use_?[a-z]|enabled|fast|direct|native"
-)
-_NEGATED = re.compile(r"(?i)!(?!=)|\|\||==\s*(0|false)\b|\bnot\b|(?<![a-z])no_|disable|unsupport|unavail")
+# A branch may be taken out only if it is a faster way to do what the code after it does anyway. A name shows that
+# only where it asks about the hardware: for access to a peer, or whether a kind of GPU has a feature.
+_ASKS_FOR_PEER_ACCESS = ({"peer", "access"}, {"p2p"})
+_ASKS_THE_GPU = re.compile(r"\b\w+_(available|supported)\s*\(\s*cc\s*\)")
+_NEGATED = re.compile(r"!(?!=)|\|\||==\s*(0|false)\b|\b(not|or)\b")
+_NEGATING_WORDS = {"no", "not", "without", "disable", "disabled", "unsupported", "unavailable", "failed", "denied"}
 _GIVING_UP = ("GGML_ABORT", "GGML_ASSERT", "abort", "assert", "throw", "exit", "}")
 _TESTS_NVIDIA = re.compile(r"\b(__CUDA_ARCH__|CUDART_VERSION|CUDA_VERSION|__CUDACC_VER_\w+)\b")
+_DOES_NOTHING = re.compile(r"\bGGML_UNUSED\w*\s*\([^;]*;|\(\s*void\s*\)[^;]*;")
 _NO_FALLBACK = re.compile(r"\b(NO_DEVICE_CODE|GGML_ABORT|__trap|error)\b")
 
 
@@ -32,7 +34,7 @@ def edits_by_function(places: list[Place], match: str, action: str, text: str = 
     return tuple(Anchored(file, match, action, text, within, count) for (file, within), count in counts.items())
 
 
-def _statements(place: Place) -> tuple[list[Token], list[Statement]]:
+def statements_at(place: Place) -> tuple[list[Token], list[Statement]]:
     """The tokens of the function around `place`, and the statements around it, innermost first."""
     function = enclosing_function(place.file.text, place.offset)
     if function is None:
@@ -41,9 +43,17 @@ def _statements(place: Place) -> tuple[list[Token], list[Statement]]:
     return code, statements_around(code, place.offset, place.offset)
 
 
+def _tests_a_capability(condition: str) -> bool:
+    names = [{word.lower() for word in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z0-9]+", name)} for name in words(condition)]
+    if _NEGATED.search(condition) or any(name & _NEGATING_WORDS for name in names):
+        return False
+    asks_for_peer = any(asking <= name for asking in _ASKS_FOR_PEER_ACCESS for name in names)
+    return asks_for_peer or bool(_ASKS_THE_GPU.search(condition))
+
+
 def has_fallback(place: Place) -> bool:
     """The use is in `if (capability) { ... }`, and an `else` or, after its `return`, more work follows."""
-    code, statements = _statements(place)
+    code, statements = statements_at(place)
     branches = [statement for statement in statements if code[statement.first].text == "if"]
     if not branches:
         return False
@@ -51,8 +61,7 @@ def has_fallback(place: Place) -> bool:
     call = call_arguments(place.file.code, code[branch.first].end)
     if call is None or place.offset < call[1]:
         return False
-    condition = ",".join(call[0])
-    if not _CAPABILITY.search(condition) or _NEGATED.search(condition):
+    if not _tests_a_capability(",".join(call[0])):
         return False
     if branch.else_at is not None:
         otherwise = [token.text for token in code[branch.else_at + 1 : branch.last + 1] if token.text != "{"]
@@ -101,7 +110,7 @@ def _switched(view: HipView, place: Place, branch: Branch) -> tuple[Rewrite, str
     start = code.index(test.name, test.start) + len(test.name)
     end = test.start + len(code[test.start : test.end].rstrip())
     splice = Splice(start, end, f" {addition}({place.file.text[start:end].strip()})")
-    return Rewrite(place.file.path, splice), place.file.text[other.opening.end : other.closing.start]
+    return Rewrite(place.file.path, splice), code[other.opening.end : other.closing.start]
 
 
 def other_branch(
@@ -114,13 +123,14 @@ def other_branch(
         if branch is None or (branch.opening.name not in ("if", "elif", "else")):
             return
         rewrite, exposed = _switched(view, place, branch)
-        if _NO_FALLBACK.search(exposed):
+        if _NO_FALLBACK.search(exposed) or not _DOES_NOTHING.sub("", exposed).strip():
             return
         switches[rewrite] = exposed
     if switches:
-        why = f"Send HIP past the branch with {name}.\n\nA test of CUDA's version or architecture says nothing of HIP."
+        why = f"Have HIP compile the other branch in place of {name}.\n\n"
+        why += "A test of CUDA's version or architecture says nothing of HIP."
         yield Cure(
-            f"other-branch-for-{name.strip('_')}",
+            f"other-branch-for-{name.strip('_').replace(' ', '-')}",
             why,
             needed_while,
             rewrites=tuple(switches),
@@ -128,47 +138,6 @@ def other_branch(
             exposes="\n".join(switches.values()),
             round=Round.BRANCHES,
         )
-
-
-def dispatch_guard(
-    view: HipView, name: str, places: list[Place], needed_while: Mapping[str, tuple[str, ...]]
-) -> Iterator[Cure]:
-    """For calls of what HIP lacks: one case among several stops with a message, and the others work."""
-    rewrites = [_without_case(view, name, place) for place in places]
-    if rewrites and all(rewrites):
-        why = f"Do not dispatch to {name} on HIP.\n\nThe HIP build does not have it, and would fail to link."
-        review = "that case aborts at run time on HIP, so make sure that it is never chosen"
-        yield Cure(
-            f"guard-dispatch-of-{name}",
-            why,
-            needed_while,
-            rewrites=tuple(filter(None, rewrites)),
-            review=review,
-            round=Round.BRANCHES,
-        )
-
-
-def _without_case(view: HipView, name: str, place: Place) -> Rewrite | None:
-    text, code = place.file.text, place.file.code
-    start, end = line_start(code, place.offset), line_end(code, place.offset)
-    if place.directive:
-        return None
-    if re.fullmatch(r"\s*[A-Z_0-9]*CASE[A-Z_0-9]*\(.*\)\s*", code[start:end]):
-        # Such a macro is a whole `if` that returns, so what follows it handles the rest.
-        return Rewrite(
-            place.file.path, Splice(start, end, f"#if !defined({view.hip_macro})\n{text[start:end]}#endif\n")
-        )
-    tokens, statements = _statements(place)
-    openings = [tokens[statement.first].text for statement in statements]
-    if not {"if", "switch"} & set(openings[1:]) or openings[0] in ("if", "switch", "for", "while"):
-        return None
-    start, end = tokens[statements[0].first].start, tokens[statements[0].last].end
-    if re.match(r"[\w:<>*&\s]+[\s*&]\w+\s*=", code[start:end]):
-        return None  # later statements need what it declares
-    abort = "abort();"
-    if view.defined("GGML_ABORT"):
-        abort = f'GGML_ABORT("{name} is not built for HIP");'
-    return Rewrite(place.file.path, by_back_end(view, text, start, end, abort))
 
 
 def by_back_end(view: HipView, text: str, start: int, end: int, for_hip: str) -> Splice:

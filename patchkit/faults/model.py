@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, IntEnum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,6 +17,27 @@ if TYPE_CHECKING:
     from patchkit.ggml.seen import Place
 
 
+class Proof(Enum):
+    """What the compiler must do to confirm or clear a finding."""
+
+    FRONT_END = auto()
+    SYMBOLS = auto()
+    """Compile the host side, and list what the objects define and lack."""
+    GPU_CODE = auto()
+    NONE = auto()
+    """The code compiles either way."""
+
+
+class Verdict(Enum):
+    """The compiler's word on a finding of the text."""
+
+    NOT_ASKED = auto()
+    CONFIRMED = auto()
+    CLEARED = auto()
+    OPEN = auto()
+    """It could not tell, as when another error stopped it first."""
+
+
 @dataclass(frozen=True)
 class Problem:
     """A finding, with what is needed to cure it."""
@@ -29,6 +50,13 @@ class Problem:
     """Set where the compiler found it."""
     suspect_macro: str = ""
     """Makes a warning an error, if defining this macro takes other errors away."""
+    proof: Proof = Proof.FRONT_END
+    names: tuple[str, ...] = ()
+    """For a fault that only the linker minds: the functions that it would miss."""
+    verdict: Verdict = Verdict.NOT_ASKED
+
+    def with_severity(self, severity: Severity) -> "Problem":
+        return replace(self, finding=replace(self.finding, severity=severity))
 
     @property
     def key(self) -> tuple[str, str]:
@@ -64,6 +92,7 @@ class Round(IntEnum):
     GUARDS = auto()
     FILES = auto()
     BRANCHES = auto()
+    """These take code away from HIP."""
     NAMES = auto()
 
 
@@ -81,6 +110,8 @@ class Cure:
     exposes: str = ""
     """Text that HIP compiles only because of the cure. An error there counts against it."""
     round: Round = Round.NAMES
+    aliases: tuple[str, ...] = ()
+    """The names that it maps in the shim. A run of such cures becomes one patch."""
 
 
 class Phase(Enum):
@@ -121,7 +152,17 @@ class Fault:
     cure: Callable[["HipView", list[Problem]], Iterable[Cure]] | None = None
     """Candidates for the problems of one cause, best first."""
     cures_warnings: bool = False
+    is_advice: bool = False
+    """It never stops a build, so no compiler can clear it."""
+    is_of_ggml: bool = False
+    """It is about ggml's back end, and is not looked for in a project's own targets."""
     condition: Condition | None = None
+
+
+def is_suspect(problem: Problem) -> bool:
+    """Whether the compiler could confirm it. A misspelt test of HIP is worth its warning, though it compiles."""
+    is_harmless = bool(problem.suspect_macro) and not problem.is_error
+    return problem.finding.severity != Severity.NOTE and problem.proof != Proof.NONE and not is_harmless
 
 
 def places_of(problems: Iterable[Problem]) -> list["Place"]:
@@ -146,7 +187,7 @@ def problems_at(
         first, message = own[0], cause
         is_live = first.liveness == Liveness.LIVE
         if not is_live:
-            message += ", in code that some ROCm versions, GPUs or options compile"
+            message += ", in code that depends on the ROCm version, the GPU, an option or something unread"
         other_lines = sorted({place.line for place in own} - {first.line})
         if other_lines:
             message += f" (also on line {listed([str(line) for line in other_lines])})"

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from patchkit.faults.model import Condition, Fault
+from patchkit.faults.model import Fault
 from patchkit.faults.registry import all_faults
 from patchkit.ggml.hipview import HipView
 from patchkit.ggml.layout import Layout, find_layout
@@ -31,16 +31,19 @@ def has_fault(tree: Tree, key: str, name: str, setting: Setting) -> bool | None:
         return _is_ever_reported(tree, layout, name, setting)
     for fault in all_faults():
         if fault.condition and fault.condition.key == key:
-            return _holds(fault.condition, tree, layout, name, setting)
+            return _holds(fault, tree, layout, name, setting)
     raise AssertionError("keys are checked where they are read")
 
 
-def _holds(condition: Condition, tree: Tree, layout: Layout, name: str, setting: Setting) -> bool | None:
+def _holds(fault: Fault, tree: Tree, layout: Layout, name: str, setting: Setting) -> bool | None:
+    condition = fault.condition
+    assert condition
     # One source can show that a fault is there. Only all of them can show that it is gone.
     witness = _source_with(tree, layout, name)
     if witness and condition.holds(HipView(tree, layout, setting, only=[witness]), name) == Liveness.LIVE:
         return True
-    liveness = condition.holds(HipView(tree, layout, setting), name)
+    view = HipView(tree, layout, setting)
+    liveness = max(condition.holds(part, name) for part in view.parts if part.is_ggml or not fault.is_of_ggml)
     if liveness == Liveness.MAYBE:
         return None
     return liveness == Liveness.LIVE
@@ -62,12 +65,12 @@ def _is_ever_reported(tree: Tree, layout: Layout, name: str, setting: Setting) -
         setting = replace(setting, gpu_targets=(symbol,))
     for rocm in dict.fromkeys([setting.rocm, *reversed(GENERATIONS), *_OLDER_RELEASES]):
         view = HipView(tree, layout, replace(setting, rocm=rocm))
-        if any(_reports(fault, view, symbol) for fault in faults):
+        if any(_reports(fault, part, symbol) for fault in faults for part in view.parts):
             return True
     return False
 
 
 def _reports(fault: Fault, view: HipView, symbol: str) -> bool:
-    if fault.find is None:
+    if fault.find is None or (fault.is_of_ggml and not view.is_ggml):
         return False
     return any(symbol in ("", problem.finding.symbol) for problem in fault.find(view))

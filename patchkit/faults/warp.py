@@ -10,6 +10,7 @@ from patchkit.ggml.hipview import HipView
 from patchkit.ggml.rocm import GENERATIONS, table
 from patchkit.ggml.usage import Call, calls_of
 from patchkit.syntax.c.conditions import Liveness
+from patchkit.syntax.c.expressions import Macros, evaluate
 
 SHUFFLES = ("__shfl", "__shfl_up", "__shfl_down", "__shfl_xor")
 ARGUMENTS_WITHOUT_WIDTH = dict.fromkeys(SHUFFLES, 2) | {f"{name}_sync": 3 for name in SHUFFLES}
@@ -29,6 +30,7 @@ _OVERLOADING_HEADERS = ("hip/hip_fp16.h", "hip/hip_bf16.h", "hip/hip_cooperative
 _NARROW_LITERAL = re.compile(r"[(~\s-]*(0[xX][0-9a-fA-F]{1,8}|\d{1,10})[uU]?[)\s]*|UINT(32)?_MAX")
 _WIDE_LITERAL = re.compile(r"[(~\s-]*(0[xX][0-9a-fA-F]{9,16}\w*|\w+[lL][uU]?)[)\s]*|UINT64_MAX")
 _NARROW_TYPE = r"(?:unsigned(?:\s+int)?|(?<!long )int|u?int32_t)"
+_WIDE_TYPE = r"(?:long(?:\s+int)?|u?int64_t)"
 
 _SHUFFLE = """\
 template <typename T>
@@ -90,11 +92,15 @@ def has_narrow_mask(view: HipView, call: Call) -> bool:
         return True
     if mask == f"{ACTIVE_MASK}()":
         return picks_its_half(view, ACTIVE_MASK)
-    if not mask.isidentifier():
-        return False
+    return bool(re.search(rf"\b{_NARROW_TYPE}\s+(const\s+)?$", _declaration(call, mask)))
+
+
+def _declaration(call: Call, variable: str) -> str:
+    """The words before its name, where it was last declared."""
+    if not variable.isidentifier():
+        return ""
     before = call.place.file.code[: call.place.offset]
-    declarations = re.findall(rf"\b((?:\w+[ \t]+){{1,3}}){mask}\s*[=,);]", before)
-    return bool(declarations and re.search(rf"\b{_NARROW_TYPE}\s+(const\s+)?$", declarations[-1]))
+    return "".join(re.findall(rf"\b((?:\w+[ \t]+){{1,3}}){variable}\s*[=,);]", before)[-1:])
 
 
 def has_wide_mask(view: HipView, call: Call) -> bool:
@@ -102,9 +108,14 @@ def has_wide_mask(view: HipView, call: Call) -> bool:
 
 
 def _spans_the_wave(view: HipView, name: str, call: Call) -> bool:
-    """A mask of 64 bits asks for all the lanes of a wave, unless the call is a shuffle that gives its width."""
+    """A mask with lanes above 31 asks for a whole wave, unless the call is a shuffle that gives its width."""
     is_shuffle_without_width = name.startswith("__shfl") and len(call.arguments) == ARGUMENTS_WITHOUT_WIDTH[name]
-    return (name in VOTES or is_shuffle_without_width) and has_wide_mask(view, call)
+    if name not in VOTES and not is_shuffle_without_width:
+        return False
+    if has_wide_mask(view, call):
+        lanes = evaluate(_mask(view, call), Macros())
+        return lanes is None or not 0 <= lanes < 1 << 32
+    return bool(re.search(rf"\b{_WIDE_TYPE}\s+(const\s+)?$", _declaration(call, _mask(view, call))))
 
 
 def common_cures(view: HipView, problems: list[Problem]) -> Iterator[Cure]:

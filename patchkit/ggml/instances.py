@@ -5,25 +5,29 @@ A call is matched by the name that it calls, and by the template's arguments as 
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from patchkit.ggml.expansion import expanded, macro_uses, substituted
 from patchkit.ggml.hipview import HipView
+from patchkit.ggml.predefined import HOST
 from patchkit.ggml.seen import Place, SeenFile
 from patchkit.ggml.usage import is_emitted, occurrence, strongest, usage
 from patchkit.syntax.c.calls import call_arguments, template_arguments
-from patchkit.syntax.c.conditions import Liveness, walk
-from patchkit.syntax.c.definitions import Definition, definitions, enclosing_function
-from patchkit.syntax.c.expressions import Macros, can_paste, evaluate
-from patchkit.syntax.languages import is_c_file, is_gpu_source
+from patchkit.syntax.c.conditions import Liveness, life_at, walk
+from patchkit.syntax.c.definitions import Definition, definitions, enclosing, enclosing_function
+from patchkit.syntax.c.expressions import Macros, evaluate
+from patchkit.syntax.c.pasting import can_paste
 
 _INSTANTIATION = re.compile(r"\b(extern\s+)?template\s+(?!<)[^;{}()]*?\b(\w+)\s*(?=<[^;{}]*>\s*\()")
 _BEFORE_AN_INSTANCE = re.compile(r"\b(extern\s+)?template\s+(?!<)[^;{}()]*$")
 _MACRO_STATEMENT = re.compile(r"(?:^|[;}])\s*\w+\s*\(")
+_IS_CONSTANT = re.compile(r"\d+|GGML_TYPE_\w+")
 _OPEN = "?"
 """Stands for a template argument that text cannot tell."""
+_LONGEST_HEAD = 80  # from `extern template` to the name
 _DEEPEST_CALLER = 4  # ggml's dispatchers nest three deep
-_LONGEST_PREFIX = 200
 Arguments = tuple[str, ...]
 
 
@@ -57,32 +61,44 @@ def may_be_defined(view: HipView, name: str) -> bool:
     for place in view.mentions(name):
         if place.directive and is_defined_at(place, name):
             return True
-        if place.directive is None and enclosing_function(place.file.text, place.offset) is None:
-            if occurrence(place, name).previous in ("(", ","):
-                return True  # a macro's argument
+        is_argument = place.directive is None and occurrence(place, name).previous in ("(", ",")
+        if is_argument and not enclosing(place.file.text, place.offset):
+            return True
     if view.defined(name):
         return True
-    for known in view.defines.values():
-        for macro, _ in known.values():
-            if macro.body and "##" in macro.body and can_paste(macro.body, macro.parameters or (), name):
-                return True
-    for path in view.tree.paths(view.layout.sources):
-        entry = is_c_file(path) and not is_gpu_source(path) and path not in view.files and view.tree.get(path)
+    texts = [file.code for file in view.files.values()]
+    if any(can_paste(macro, name, texts) for macro in view.pasting_macros):
+        return True
+    return is_defined_outside(view, name)
+
+
+def is_defined_outside(view: HipView, name: str) -> bool:
+    return any(re.search(rf"{name}\s*\([^;{{}}]*\)[^;{{}}()]*\{{", text) for text in _texts_outside(view, name))
+
+
+def _texts_outside(view: HipView, name: str) -> Iterator[str]:
+    """The sources that have the name, and may be linked with those of the view."""
+    for path in view.linked_sources:
+        entry = view.tree.get(path)
         if entry and name.encode() in entry.data:
-            if any(found.bare_name == name for found in definitions(entry.text)):
-                return True
-    return False
+            yield entry.text
 
 
 class Needs:
     def __init__(self, view: HipView) -> None:
         self.view = view
         self._uses: dict[str, list[_Use]] = {}
+        self._emitted: dict[tuple[str, int], Liveness] = {}
+
+    @cached_property
+    def _macros(self) -> Macros:
+        return self.view.macros_at_end()
 
     def of_source(self, path: str, text: str) -> Need:
         """For a source that HIP does not compile, read as if it did."""
         file = SeenFile(path, text, path)
-        stretches = walk(file.directives, len(file.code), self.view.macros_at_end())
+        macros = replace(self._macros, known=dict(self._macros.known))
+        stretches = walk(file.directives, len(file.code), macros)
         code = "\n".join(file.code[stretch.start : stretch.end] for stretch in stretches if stretch.liveness)
         found = definitions(code)
         needs = [self._of_function(code, one) for one in found if one.kind == "function"]
@@ -93,6 +109,10 @@ class Needs:
                 needs.append(need._replace(liveness=min(need.liveness, certainty)))
         if not needs and _MACRO_STATEMENT.search(rest):
             needs.append(Need(Liveness.MAYBE))  # a macro from a header that HIP does not read
+        if not any(need.liveness for need in needs):
+            # Plain C++ has macros of its own, so a call there is never sure.
+            names = [name for need in needs for name in need.names if self._is_named_outside(name)]
+            needs = [Need(Liveness.MAYBE, names=(name,)) for name in names]
         needs = [need for need in needs if need.liveness]
         return Need(
             max((need.liveness for need in needs), default=Liveness.DEAD),
@@ -107,9 +127,15 @@ class Needs:
             return Need(Liveness.DEAD)
         callers = [self._as_compiled(place) for place in usage(self.view, name).places]
         liveness = strongest(callers)
-        if name != function.name or may_be_defined(self.view, name):
+        if liveness and (name != function.name or may_be_defined(self.view, name)):
             liveness = min(liveness, Liveness.MAYBE)
         return Need(liveness, tuple(caller for caller in callers if caller.liveness), (name,))
+
+    def _is_named_outside(self, name: str) -> bool:
+        for text in _texts_outside(self.view, name):
+            if any(life_at(text, offset, self.view.macros(HOST)) for offset in SeenFile("", text, "").offsets_of(name)):
+                return True
+        return False
 
     def _of_instance(self, name: str, arguments: Arguments) -> Need:
         """The compiler makes an instance by itself, unless it sees `extern` for it, or no body."""
@@ -121,11 +147,15 @@ class Needs:
         is_left_to_linker = strongest(matches["extern"])
         if not any(is_defined_at(place, name) for place in self.view.mentions(name)):
             is_left_to_linker = Liveness.LIVE
-        liveness = min(is_left_to_linker, strongest(matches["instance"]).opposite, strongest(matches["call"]))
-        return Need(liveness, tuple(matches["call"]), (name,))
+        callers = [caller for caller in map(self._as_compiled, matches["call"]) if caller.liveness]
+        liveness = min(is_left_to_linker, strongest(matches["instance"]).opposite, strongest(callers))
+        return Need(liveness, tuple(callers), (name,))
 
     def _as_compiled(self, place: Place) -> Place:
-        return place._replace(liveness=min(place.liveness, is_emitted(self.view, place)))
+        where = (place.file.path, place.offset)
+        if where not in self._emitted:
+            self._emitted[where] = is_emitted(self.view, self.view.place(place.file, place.offset))
+        return place._replace(liveness=min(place.liveness, self._emitted[where]))
 
     def _uses_of(self, name: str, depth: int = 0) -> list[_Use]:
         if name not in self._uses:
@@ -141,9 +171,10 @@ class Needs:
                 pieces.append((place, place.file.code.find(";", place.offset)))
         for place, end in pieces:
             code, certainty = expanded(self.view, place.file.code[place.offset : end])
-            before = occurrence(place, "").before
+            before = place.file.code[max(place.stretch_start, place.offset - _LONGEST_HEAD) : place.offset]
             for found in re.finditer(rf"\b{name}\b", code):
-                instance = _BEFORE_AN_INSTANCE.search((before + code[: found.start()])[-_LONGEST_PREFIX:])
+                statement = (before + code[: found.start()]).rpartition(";")[2]
+                instance = "template" in statement and _BEFORE_AN_INSTANCE.search(statement)
                 role = "call"
                 if instance:
                     role = "extern" if instance[1] else "instance"
@@ -153,17 +184,20 @@ class Needs:
     def _followed(self, use: _Use, depth: int) -> Iterator[_Use]:
         """A call inside a template stands for one call in each instance of that template."""
         place = use.place
-        function = use.role == "call" and enclosing_function(place.file.text, place.offset)
-        if not function:
-            if use.role != "call":
-                yield use._replace(arguments=_normal(use.arguments))
+        arguments = _normal(use.arguments)
+        if use.role != "call" or all(map(_IS_CONSTANT.fullmatch, arguments)):
+            yield use._replace(arguments=arguments)
+            return
+        function = enclosing_function(place.file.text, place.offset)
+        if function is None:
+            yield use._replace(arguments=arguments)
             return
         before = place.file.code[function.start : place.offset]
         parameters = _template_parameters(before[: function.name_at - function.start])
-        unknown = dict.fromkeys([*parameters, *re.findall(r"(\w+)\s*=(?!=)", before)], _OPEN)
+        unknown = dict.fromkeys([*parameters, *re.findall(r"\b(\w++)\s*=(?!=)", before)], _OPEN)
         words = set(re.findall(r"\w+", " ".join(use.arguments)))
         if words.isdisjoint(parameters) or depth >= _DEEPEST_CALLER:
-            yield _Use(_filled(use.arguments, unknown), self._as_compiled(place), "call")
+            yield use._replace(arguments=_filled(use.arguments, unknown))
             return
         liveness = place.liveness
         if re.search(r"\bif\s+constexpr\b", before):
@@ -197,11 +231,15 @@ def _filled(arguments: Arguments, values: dict[str, str]) -> Arguments:
 
 def _normal(arguments: list[str] | Arguments) -> Arguments:
     """With arithmetic worked out, so that `(8)/2` equals `4`."""
-    normal = []
-    for argument in arguments:
-        value = evaluate(argument, Macros())
-        normal.append("".join(argument.split()).strip("()") if value is None else str(value))
-    return tuple(normal)
+    return tuple(map(_worked_out, arguments))
+
+
+@lru_cache(maxsize=1024)
+def _worked_out(argument: str) -> str:
+    value = evaluate(argument, Macros())
+    if value is None:
+        return "".join(argument.split()).strip("()")
+    return str(value)
 
 
 def _agreement(used: Arguments, instance: Arguments) -> Liveness:

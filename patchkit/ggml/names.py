@@ -1,4 +1,4 @@
-"""The one answer to which names and headers are NVIDIA's."""
+"""The one answer to which names and headers are NVIDIA's, and which headers the system's."""
 
 import re
 
@@ -10,6 +10,10 @@ _CUDA_NAME = re.compile(
 _NVIDIA_HEADER = re.compile(
     r"(cuda|cublas|curand|cusparse|cusolver|cudnn|cufft|nvml|nvrtc|nvToolsExt|nccl|mma|cooperative_groups)\w*\.h(pp)?"
     r"|(cub|cuda|cooperative_groups|nvtx3|cutlass)/.*"
+)
+_SYSTEM_HEADER = re.compile(
+    r"((hip|roc)\w*|rccl|sys|linux|thrust)/.*|(hip|roc)blas\.h|[a-z_]+"
+    r"|(std\w+|assert|ctype|errno|float|inttypes|limits|math|string|time|unistd|fcntl|pthread|dlfcn|omp|\w+intrin)\.h"
 )
 
 
@@ -24,3 +28,8 @@ def cuda_names_in(text: str) -> set[str]:
 
 def is_nvidia_header(header: str) -> bool:
     return bool(_NVIDIA_HEADER.fullmatch(header))
+
+
+def is_system_header(header: str) -> bool:
+    """Trees often write these in quotes, as if they were their own."""
+    return is_nvidia_header(header) or bool(_SYSTEM_HEADER.fullmatch(header))

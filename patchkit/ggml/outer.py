@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from patchkit.ggml.options import BACKEND_OPTIONS, backend_switches
 from patchkit.ggml.setting import Setting
 from patchkit.support.trees import Folder, Tree
+from patchkit.syntax.c.conditions import Liveness
 from patchkit.syntax.cmake.interpreter import Interpreter
 from patchkit.syntax.cmake.presets import preset_variables
 from patchkit.syntax.cmake.targets import Origin, definitions_in
@@ -33,10 +34,10 @@ def read_outer(tree: Tree, variant: str, setting: Setting) -> Outer:
 
 def _from_project(project: Tree, variant: str, given: dict[str, str]) -> Outer:
     switches = {BACKEND_OPTIONS[variant][0]: "ON"} | backend_switches(project, None, variant)
-    interpreter = Interpreter(project, switches | given, enters=lambda folder: False)
+    interpreter = Interpreter(project, switches | given, enters=lambda folder: Liveness.DEAD)
     interpreter.run("")
     variables = {name: value for name, value in interpreter.variables.items() if name.startswith(_OF_THE_TREE)}
     flags = dict(interpreter.handed_down)
-    if backend := interpreter.targets.get("ggml-hip" if variant == "hipblas" else "ggml-cuda"):
+    if backend := interpreter.model.targets.get("ggml-hip" if variant == "hipblas" else "ggml-cuda"):
         flags |= backend.own_flags
     return Outer(given | variables, definitions_in(flags))

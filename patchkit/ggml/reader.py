@@ -3,6 +3,7 @@
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
+from patchkit.ggml.names import is_system_header
 from patchkit.ggml.seen import Include, Place, SeenFile
 from patchkit.syntax.c.conditions import Liveness, parse_define, walk
 from patchkit.syntax.c.expressions import Macro
@@ -24,6 +25,7 @@ class _Effect(NamedTuple):
     read_once: set[str]
     history: int
     is_past_rocm: Liveness
+    ceiling: Liveness
 
 
 class Reader:
@@ -33,18 +35,21 @@ class Reader:
         self.view, self.side = view, side
         self.macros = view.macros(side)
         self.initial = self.macros.known
-        self.effects: dict[tuple[str, Liveness, int, Liveness], _Effect] = {}
+        self.effects: dict[tuple[str, Liveness, int, Liveness, Liveness], _Effect] = {}
         self.source = ""
         self.read_once: set[str] = set()
         self.perhaps_defined: set[str] = set()
         self.history = 0
         """A hash of the `#define`s so far: equal hashes mean equal macros."""
         self.is_past_rocm = Liveness.DEAD
+        self.ceiling = Liveness.LIVE
+        """MAYBE once something was not read that may define macros: they can change all that follows."""
 
     def read_source(self, path: str, liveness: Liveness) -> None:
         self.source, self.history, self.is_past_rocm = path, 0, Liveness.DEAD
         self.read_once, self.perhaps_defined = set(), set()
         self.macros.known = dict(self.initial)
+        self.ceiling = Liveness.MAYBE if self.view.backend.unread_macros else Liveness.LIVE
         self._read(path, liveness, 0)
 
     def _open(self, path: str) -> SeenFile | None:
@@ -59,32 +64,36 @@ class Reader:
         file = self._open(path)
         if file is None or path in self.read_once or depth > _DEEPEST_INCLUDE:
             return
-        key = (path, liveness, self.history, self.is_past_rocm)
+        key = (path, liveness, self.history, self.is_past_rocm, self.ceiling)
         if key in self.effects:
             effect = self.effects[key]
             self.macros.known = dict(effect.known)
             self.read_once |= effect.read_once
-            self.history, self.is_past_rocm = effect.history, effect.is_past_rocm
+            self.history, self.is_past_rocm, self.ceiling = effect.history, effect.is_past_rocm, effect.ceiling
             return
         read_before = set(self.read_once)
         lives = []
         for stretch in walk(file.directives, len(file.code), self.macros, liveness):
-            lives.append(stretch.liveness)
+            lives.append(min(stretch.liveness, self.ceiling))
             if stretch.liveness and stretch.directive:
                 self._obey(Place(file, stretch.directive.start, stretch.liveness), stretch.directive, depth)
         file.record(self.side, tuple(lives))
         self.view.defined_either_way.update(filter(self.macros.defined, self.perhaps_defined))
         if depth:
             newly_read = self.read_once - read_before
-            self.effects[key] = _Effect(dict(self.macros.known), newly_read, self.history, self.is_past_rocm)
+            self.effects[key] = _Effect(
+                dict(self.macros.known), newly_read, self.history, self.is_past_rocm, self.ceiling
+            )
 
     def _obey(self, place: Place, directive: Directive, depth: int) -> None:
         if directive.name == "include":
-            include = self._note_include(place, directive)
+            include = self._note_include(place._replace(liveness=min(place.liveness, self.ceiling)), directive)
             if include.path:
                 self._read(include.path, place.liveness, depth + 1)
             elif _DEVICE_HEADER.fullmatch(include.header):
                 self.is_past_rocm = max(self.is_past_rocm, place.liveness)
+            elif (place.file.path, place.offset) in self.view.unread_headers:
+                self.ceiling = Liveness.MAYBE
         elif directive.name == "pragma" and directive.argument == "once":
             self.read_once.add(place.file.path)
         elif directive.name in ("define", "undef"):
@@ -102,11 +111,16 @@ class Reader:
 
     def _resolve(self, place: Place, directive: Directive) -> Include:
         found = _INCLUDE.search(place.file.text, directive.start, directive.end)
-        if found is None:
-            return Include("", None, place)  # a macro gives the name
-        if found["quoted"]:
-            return Include(found["quoted"], self.view.find_header(found["quoted"], place.file.path), place)
-        return Include(found["angled"], self.view.find_header(found["angled"], None), place)
+        include = Include("", None, place)  # a macro gives the name
+        if found and found["quoted"]:
+            include = Include(found["quoted"], self.view.find_header(found["quoted"], place.file.path), place)
+        elif found:
+            include = Include(found["angled"], self.view.find_header(found["angled"], None), place)
+        if include.path or is_system_header(include.header):
+            return include
+        if not (found and found["angled"]) or self.view.namesakes(include.header):
+            self.view.unread_headers[place.file.path, place.offset] = include
+        return include
 
     def _note_define(self, place: Place, directive: Directive) -> None:
         parsed = parse_define(directive.argument)

@@ -12,6 +12,7 @@ from patchkit.syntax.c.masking import code_only
 
 GENERATIONS = ("6.4", "7.2")
 """The releases that the table was made from, oldest first. Each stands for its generation."""
+_RELEASES = ("6.1", "6.2", "6.3", "6.4", "7.0", "7.1", "7.2", "10.0")
 TABLE = Path(__file__).with_name("names.tsv")
 
 _HEADERS = ("hip/*.h", "hip/amd_detail/amd_*.h", "hipblas/hipblas.h", "hipblas-common/*.h")
@@ -73,6 +74,19 @@ class Rocm:
     version: str | None = None
     """None where it is not known."""
     include_folder: Path | None = None
+    oldest: str | None = None
+    """Where a range is judged, its other end; `version` is then the newest."""
+
+    @staticmethod
+    def of_range(wanted: str) -> "Rocm":
+        """A range that leaves out no release tells nothing."""
+        bounds = re.findall(r"\d+\.[\d.]*\d", wanted)
+        releases = [release for release in {*_RELEASES, *bounds} if in_range(release, wanted)]
+        if not releases or set(_RELEASES) <= set(releases):
+            return Rocm()
+        known = [release for release in releases if in_range(release, f"<={GENERATIONS[-1]}")] or releases
+        known.sort(key=lambda release: [int(part) for part in release.split(".")])
+        return Rocm(known[-1], oldest=known[0] if len(known) > 1 else None)
 
     @cached_property
     def hip_version(self) -> tuple[int, int, int] | None:

@@ -2,6 +2,7 @@
 
 import re
 import string
+from bisect import bisect_right
 from collections import defaultdict
 from functools import lru_cache
 from typing import NamedTuple
@@ -79,6 +80,12 @@ class Place(NamedTuple):
     @property
     def line(self) -> int:
         return line_number(self.file.text, self.offset)
+
+    @property
+    def stretch_start(self) -> int:
+        """Where the directive before it ends."""
+        earlier = bisect_right(self.file.ends, self.offset)
+        return self.file.ends[earlier - 1] if earlier else 0
 
     @property
     def branches(self) -> list[Branch]:

@@ -1,7 +1,6 @@
 """Where a HIP build really uses a name, and whether the tree provides it."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -42,8 +41,7 @@ def occurrence(place: Place, name: str) -> Occurrence:
     """A directive is read by itself, and code from the directive before it."""
     if place.directive:
         return Occurrence(place.file.code, place.offset, name, place.directive.start)
-    earlier = bisect_right(place.file.ends, place.offset)
-    return Occurrence(place.file.code, place.offset, name, place.file.ends[earlier - 1] if earlier else 0)
+    return Occurrence(place.file.code, place.offset, name, place.stretch_start)
 
 
 def _is_dropped_argument(view: HipView, place: Place) -> bool:

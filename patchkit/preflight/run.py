@@ -1,15 +1,15 @@
 """The real compiler's front end over HIP sources: all errors in one run, at a fraction of a build's time."""
 
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from patchkit.build.compile_commands import CompileCommand
 from patchkit.build.failure import first_errors, in_tree
-from patchkit.build.frontend import FrontEnd, Task, front_end_flags
+from patchkit.build.frontend import FrontEnd, Task, front_end_flags, telling_flags
 from patchkit.build.includes import Includes
 from patchkit.errors import BuildError, raise_if_disk_full
 from patchkit.events import Recorder
@@ -21,9 +21,12 @@ from patchkit.ggml.predefined import HOST
 from patchkit.results import Finding
 from patchkit.support import process
 from patchkit.support.cache import cache_root, digest
+from patchkit.support.parallel import in_parallel
 from patchkit.support.wording import counted
 from patchkit.toolchain.model import Toolchain
 from patchkit.toolchain.probe import compiler_identity
+
+_Result = TypeVar("_Result")
 
 
 def errors_of(result: process.Completed, command: CompileCommand, source: Path) -> list[CompileError]:
@@ -52,7 +55,7 @@ class Preflight:
     def run(self, commands: Sequence[CompileCommand], patched: Collection[str] = ()) -> None:
         """Each cause is shown when it is found, and its other places at the end."""
         causes: dict[tuple[str, str], dict[tuple[str, int], Finding]] = {}
-        for error in self.errors(commands, patched):
+        for error in self.errors(commands, patched, announces=True):
             problem = classify(error).problem
             if problem.key not in causes:
                 self.recorder.add(problem.finding)
@@ -69,16 +72,18 @@ class Preflight:
             "`apply --fix` writes the stock cures. The next run checks only what has changed or failed.",
         )
 
-    def errors(self, commands: Sequence[CompileCommand], patched: Collection[str] = ()) -> Iterator[CompileError]:
+    def errors(
+        self, commands: Sequence[CompileCommand], patched: Collection[str] = (), announces: bool = False
+    ) -> Iterator[CompileError]:
         """As they are found. `patched` are paths in the tree; what they reach goes first."""
         passed = cache_root() / "preflight"
         passed.mkdir(parents=True, exist_ok=True)
         everything = self._tasks([command for command in commands if command.is_hip], patched)
         tasks = [task for task in everything if not task.key or not (passed / task.key).exists()]
-        sides = ", ".join(dict.fromkeys(task.side for task in everything))
-        self.recorder.info(
-            f"{len(everything)} checks ({sides}); {len(everything) - len(tasks)} passed before, unchanged"
-        )
+        if announces:
+            sides = ", ".join(dict.fromkeys(task.side for task in everything))
+            remembered = len(everything) - len(tasks)
+            self.recorder.info(f"{len(everything)} checks ({sides}); {remembered} passed before, unchanged")
         for task, result in self._results(tasks):
             if task.key and result.ok:
                 (passed / task.key).touch()
@@ -94,7 +99,7 @@ class Preflight:
         for command in commands:
             flags = front_end_flags(command)
             if (command.directory, flags) not in readers:
-                portable = [word.replace(str(self.source), "") for word in flags]
+                portable = [word.replace(str(self.source), "") for word in telling_flags(flags)]
                 identity = digest(compiler_identity(self.toolchain, flags[0]), portable)
                 readers[command.directory, flags] = Includes(command), identity
             includes, identity = readers[command.directory, flags]
@@ -108,23 +113,23 @@ class Preflight:
                 ranked.append((rank, Task(command, flags, side, includes.opening(command.file), key)))
         return [task for _, task in sorted(ranked, key=lambda pair: pair[0])]
 
-    def _results(self, tasks: list[Task]) -> Iterator[tuple[Task, process.Completed]]:
-        def run(argv: Sequence[str], folder: Path) -> process.Completed:
-            return process.run(self.toolchain.command(argv, folder, [self.source]))
+    def execute(self, argv: Sequence[str], folder: Path) -> process.Completed:
+        return process.run(self.toolchain.command(argv, folder, [self.source]))
 
+    def for_each(
+        self, work: Callable[[CompileCommand], _Result], commands: Sequence[CompileCommand]
+    ) -> Iterator[tuple[CompileCommand, _Result]]:
+        for done, (command, result) in enumerate(in_parallel(work, commands, self.jobs), 1):
+            self.recorder.listener.progress(done, len(commands), command.file.name)
+            yield command, result
+
+    def _results(self, tasks: list[Task]) -> Iterator[tuple[Task, process.Completed]]:
         pending = [task for task in tasks if task.key not in self._failed]
         yield from [(task, self._failed[task.key]) for task in tasks if task.key and task.key in self._failed]
         with tempfile.TemporaryDirectory(prefix="patchkit-preflight-") as scratch:
-            front_end, pool = FrontEnd(pending, run, Path(scratch)), ThreadPoolExecutor(self.jobs)
-            try:
-                futures = {pool.submit(front_end.check, batch): batch for batch in front_end.batches()}
-                done = 0
-                for future in as_completed(futures):
-                    done += len(futures[future])
-                    self.recorder.listener.progress(done, len(pending), futures[future][0].command.file.name)
-                    yield from zip(futures[future], future.result(), strict=True)
-            finally:
-                front_end.is_cancelled = True
-                pool.shutdown(wait=False, cancel_futures=True)
-                process.interrupt_all()
-                pool.shutdown()
+            front_end = FrontEnd(pending, self.execute, Path(scratch))
+            done = 0
+            for batch, results in in_parallel(front_end.check, front_end.batches(), self.jobs, stop=front_end.cancel):
+                done += len(batch)
+                self.recorder.listener.progress(done, len(pending), batch[0].command.file.name)
+                yield from zip(batch, results, strict=True)

@@ -10,10 +10,11 @@ from patchkit.recipe.arguments import name_fault
 from patchkit.recipe.build import Build, check_build, read_build
 from patchkit.recipe.files import read_files
 from patchkit.recipe.matrix import read_matrix
-from patchkit.recipe.model import FORMAT, Recipe, Waiver
+from patchkit.recipe.model import FORMAT, Recipe
 from patchkit.recipe.smoke import read_smoke
 from patchkit.recipe.source import read_source
 from patchkit.recipe.values import checked
+from patchkit.recipe.waiver import Waiver
 from patchkit.support import yamldoc
 from patchkit.support.bundled import bundled_patches, bundled_recipes
 from patchkit.support.yamldoc import Value

@@ -8,6 +8,7 @@ from patchkit.recipe.build import Build
 from patchkit.recipe.files import Files
 from patchkit.recipe.smoke import Smoke
 from patchkit.recipe.source import Source
+from patchkit.recipe.waiver import Waiver
 
 FORMAT = 1
 
@@ -30,14 +31,6 @@ class Job:
     def setting(self) -> Setting:
         build = self.build
         return Setting(build.variant, self.rocm, build.gpu_targets, build.cmake, build.preset, build.project)
-
-
-@dataclass(frozen=True)
-class Waiver:
-    reason: str
-    kind: str = ""
-    symbol: str = ""
-    file: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,52 +1,24 @@
 """Cures what can be cured. A cure is kept only if it applies, its fault goes, and the compiler accepts it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 from patchkit.faults.compiled import classify
 from patchkit.faults.detection import Found, detect
-from patchkit.faults.messages import CompileError, Location
-from patchkit.faults.model import Cure, Fault, Problem, Round, places_of
+from patchkit.faults.messages import CompileError
+from patchkit.faults.model import Cure, Fault, Problem, Proof, Round, Verdict, is_suspect, places_of
 from patchkit.ggml.hipview import HipView
-from patchkit.recipe.model import Waiver
+from patchkit.preflight.trial import with_verdict
+from patchkit.recipe.waiver import Waiver
 from patchkit.results import Severity
-from patchkit.scan.compiler import TreeCompiler
+from patchkit.scan.compiler import TreeCompiler, may_be_of_the_flags
 from patchkit.scan.patches import PatchWriter
+from patchkit.scan.treatments import Case, Treatment, lines_of, refused, wording
 from patchkit.scan.waivers import after_waivers
-from patchkit.support.trees import Changes, Tree
+from patchkit.syntax.c.conditions import Liveness
 
 _MOST_CURES = 500  # ends cures that keep calling for each other; the most broken real fork needed 25
-Line = tuple[str, str]
-"""A file, and the text of a line in it: unlike a number, that outlasts other cures."""
-
-
-class Case(NamedTuple):
-    """The problems of one cause."""
-
-    fault: Fault
-    problems: list[Problem]
-
-    @property
-    def key(self) -> tuple[Fault, tuple[str, str]]:
-        return self.fault, self.problems[0].key
-
-    def overlaps(self, other: "Case") -> bool:
-        """The same cause with other symbols is new: a source that a cure lists may call for more."""
-        symbols = {problem.finding.symbol for problem in self.problems}
-        return self.key == other.key and any(problem.finding.symbol in symbols for problem in other.problems)
-
-
-@dataclass(frozen=True)
-class Treatment:
-    cure: Cure
-    case: Case
-    file_name: str
-    text: str
-    own_lines: frozenset[Line]
-    """Those that it wrote, or made HIP compile."""
 
 
 @dataclass(frozen=True)
@@ -69,22 +41,47 @@ class _State:
 class Fixer:
     def __init__(self, view: HipView, waivers: Sequence[Waiver], compiler: TreeCompiler | None) -> None:
         self.waivers, self.compiler = waivers, compiler
-        self.start = _State(view, detect(view))
         self.rejected: set[str] = set()
+        self._verdicts: dict[tuple[str, str, str], Verdict] = {}
+        self.start = _State(view, self._judged(view, detect(view)))
 
     def fix(self) -> Outcome:
         """Later patches build on earlier ones, so after the compiler has refused a cure, all are written afresh."""
-        refused: list[str] = []
+        left_out: list[str] = []
         while True:
             state = self._cure_text(self.start)
             if self.compiler is None:
-                return Outcome(list(state.treatments), state.found, state.view, refused)
+                return Outcome(list(state.treatments), state.found, state.view, left_out)
             state, compiled = self._cure_compiled(state, self.compiler)
-            failed = _refused(state, compiled)
+            failed = refused(state.treatments, state.view, compiled)
             if not failed:
-                return Outcome(list(state.treatments), _merged(state.found, compiled), state.view, refused)
+                return Outcome(list(state.treatments), _merged(state.found, compiled), state.view, left_out)
             self.rejected.update(failed)
-            refused += failed
+            left_out += failed
+
+    def _remembered(self, found: list[Found]) -> list[Found]:
+        """With the verdicts that the compiler gave before the last cures."""
+        known = []
+        for fault, problem in found:
+            if verdict := self._verdicts.get(_identity(problem)):
+                problem = with_verdict(problem, verdict)
+            known.append(Found(fault, problem))
+        return known
+
+    def _judged(self, view: HipView, found: list[Found]) -> list[Found]:
+        """Nothing is cured that the compiler clears. Other warnings wait for the compile of every file."""
+        found = self._remembered(found)
+        asked = {}
+        for index, (_, problem) in enumerate(found):
+            is_unsettled = problem.verdict == Verdict.NOT_ASKED and is_suspect(after_waivers(problem, self.waivers))
+            if is_unsettled and (problem.is_error or problem.proof == Proof.SYMBOLS):
+                asked[index] = problem
+        if self.compiler and asked:
+            for index, problem in zip(asked, self.compiler.judged(view, list(asked.values())), strict=True):
+                found[index] = found[index]._replace(problem=problem)
+                if problem.verdict != Verdict.OPEN:
+                    self._verdicts[_identity(problem)] = problem.verdict
+        return found
 
     def _cure_text(self, state: _State) -> _State:
         while len(state.treatments) < _MOST_CURES:
@@ -98,9 +95,9 @@ class Fixer:
         """A change to the shim reaches every source, so cures are tried on a few before all are compiled."""
         sources = _touched_sources(state.view, state.treatments)
         while True:
-            sources = sources or set(state.view.sources)
+            sources = sources or state.view.every_source
             errors = compiler.errors(state.view, sources)
-            compiled = [classify(error, state.view) for error in errors]
+            compiled = [_classified(error, state.view) for error in errors]
             treated = None
             if len(state.treatments) < _MOST_CURES:
                 treated = self._treat(state, _untried(state, _not_in_text(state.found, compiled)))
@@ -108,25 +105,29 @@ class Fixer:
                 known = len(state.treatments)
                 state = self._cure_text(treated)
                 sources = _touched_sources(state.view, state.treatments[known:]) | _one_source_for_each_cause(compiled)
-            elif sources >= set(state.view.sources) or _refused(state, compiled):
+            elif sources >= state.view.every_source or refused(state.treatments, state.view, compiled):
                 return state, compiled
             else:
-                sources = set(state.view.sources)
+                sources = state.view.every_source
 
-    def _cases(self, found: list[Found]) -> list[Case]:
+    def _cases(self, view: HipView, found: list[Found]) -> list[Case]:
         """Those that want a cure, and have a kind with one."""
-        cases: dict[tuple[Fault, tuple[str, str]], Case] = {}
+        cases: dict[tuple[Fault, tuple[str, str], str], Case] = {}
         for fault, problem in found:
             severity = after_waivers(problem, self.waivers).finding.severity
             is_wanted = severity == Severity.ERROR or (severity == Severity.WARNING and fault.cures_warnings)
             if is_wanted and fault.cure:
-                cases.setdefault((fault, problem.key), Case(fault, [])).problems.append(problem)
+                shim = view.part_with(problem.finding.file).shim
+                cases.setdefault((fault, problem.key, shim), Case(fault, [], shim)).problems.append(problem)
         return list(cases.values())
 
     def _candidates(self, state: _State, case: Case) -> Iterator[Cure]:
         assert case.fault.cure
-        for cure in case.fault.cure(state.view, case.problems):
-            if cure.name in self.rejected:
+        problems = list(map(_with_sure_places, case.problems))
+        is_open = any(problem.verdict == Verdict.OPEN and problem.proof != Proof.GPU_CODE for problem in problems)
+        for cure in case.fault.cure(state.view.part_with(problems[0].finding.file), problems):
+            # Code is not taken from HIP before the compiler has got as far as the fault.
+            if cure.name in self.rejected or (is_open and cure.round == Round.BRANCHES):
                 continue
             if case.problems[0].error:
                 # The scan does not see this fault, and would call the patch obsolete.
@@ -137,38 +138,60 @@ class Fixer:
         """Writes the cures of the earliest round that has any, and scans once to confirm them all."""
         while True:
             rounds: dict[Round, list[tuple[Cure, Case]]] = defaultdict(list)
-            for case in self._cases(found):
+            for case in self._cases(state.view, found):
                 cure = next(self._candidates(state, case), None)
                 if cure:
                     rounds[cure.round].append((cure, case))
             if not rounds:
                 return None
             writer = PatchWriter(state.view.tree)
-            treatments = self._write(writer, rounds[min(rounds)], state)
+            treatments = self._write(writer, rounds[min(rounds)])
             if not treatments:
                 continue
             view = state.view.of_tree(writer.tree)
-            after = detect(view)
-            left = self._cases(after)
+            after = self._remembered(detect(view))
+            left = self._cases(view, after)
             useless = [treatment for treatment in treatments if any(treatment.case.overlaps(case) for case in left)]
             if not useless:
-                return _State(view, after, (*state.treatments, *treatments))
+                return _State(view, self._judged(view, after), (*state.treatments, *treatments))
             self.rejected.update(treatment.cure.name for treatment in useless)
 
-    def _write(self, writer: PatchWriter, planned: list[tuple[Cure, Case]], state: _State) -> list[Treatment]:
+    def _write(self, writer: PatchWriter, planned: list[tuple[Cure, Case]]) -> list[Treatment]:
         treatments: list[Treatment] = []
-        for cure, case in sorted(planned, key=lambda pair: (bool(pair[0].edits), not _is_call(pair[1]))):
+        for cure, case in sorted(
+            planned, key=lambda pair: (bool(pair[0].edits), bool(pair[0].aliases), not _is_call(pair[1]))
+        ):
             if writer.collides(cure) or any(_covers(other.cure, cure) for other in treatments):
                 continue  # it gets another turn after the next scan, if it is still needed
+            if cure.aliases:  # they become one patch, which needs each include once
+                made = {edit for other in treatments if other.cure.aliases for edit in other.cure.edits}
+                cure = replace(cure, edits=tuple(edit for edit in cure.edits if edit not in made))
             before = writer.tree
             written = writer.add(cure)
             if written is None:
                 self.rejected.add(cure.name)
                 continue
             name, text, changes = written
-            name = _unused_name(name, [*state.treatments, *treatments])
-            treatments.append(Treatment(cure, case, name, text, _own_lines(cure, before, changes)))
+            treatments.append(Treatment(cure, case, name, text, lines_of(cure, before, changes), before, changes))
         return treatments
+
+
+def _identity(problem: Problem) -> tuple[str, str, str]:
+    return problem.finding.kind, problem.finding.symbol, problem.finding.file
+
+
+def _with_sure_places(problem: Problem) -> Problem:
+    """A cure leaves alone the places that may not be compiled."""
+    sure = tuple(place for place in problem.places if place.liveness == Liveness.LIVE)
+    return replace(problem, places=sure or problem.places)
+
+
+def _classified(error: CompileError, view: HipView) -> Found:
+    fault, problem = classify(error, view)
+    if may_be_of_the_flags(view, problem):
+        cure = "The build's flags are not all known here. `patchkit apply` asks the compiler with its own."
+        problem = replace(problem, finding=replace(problem.finding, severity=Severity.WARNING, cure=cure))
+    return Found(fault, problem)
 
 
 def _is_call(case: Case) -> bool:
@@ -185,35 +208,14 @@ def _covers(earlier: Cure, later: Cure) -> bool:
     return is_repeat or any((edit.file, edit.within) in guarded for edit in later.edits)
 
 
-def _unused_name(name: str, treatments: list[Treatment]) -> str:
-    taken = {treatment.file_name for treatment in treatments}
-    stem, _, suffix = name.rpartition(".")
-    number = 1
-    while name in taken:
-        number += 1
-        name = f"{stem}-{number}.{suffix}"
-    return name
-
-
-def _own_lines(cure: Cure, before: Tree, changes: Changes) -> frozenset[Line]:
-    lines = set()
-    for path, new in changes.items():
-        old = before.get(path)
-        if old and new:
-            added = set(new.text.split("\n")) - set(old.text.split("\n"))
-            lines |= {(path, line.strip()) for line in [*added, *cure.exposes.split("\n")]}
-    # A line of punctuation alone stands in many places.
-    return frozenset((path, line) for path, line in lines if re.search(r"\w", line))
-
-
 def _touched_sources(view: HipView, treatments: Sequence[Treatment]) -> set[str]:
     """For each cure, a source that has what it was written for."""
     sources = set()
     for treatment in treatments:
         for place in places_of(treatment.case.problems)[:1]:
-            if place.file.path in view.files:
-                sources.add(view.files[place.file.path].source)
-    return sources & set(view.sources)
+            if file := view.part_with(place.file.path).files.get(place.file.path):
+                sources.add(file.source)
+    return sources & view.every_source
 
 
 def _one_source_for_each_cause(compiled: list[Found]) -> set[str]:
@@ -229,52 +231,9 @@ def _not_in_text(found: list[Found], compiled: list[Found]) -> list[Found]:
 
 def _untried(state: _State, compiled: list[Found]) -> list[Found]:
     """An error that outlived its cure word for word gets no second dose."""
-    tried = {_wording(problem) for treatment in state.treatments for problem in treatment.case.problems}
-    return [found for found in compiled if _wording(found.problem) not in tried]
-
-
-def _wording(problem: Problem) -> tuple[str, ...]:
-    """What the compiler said and quoted, without the positions, which other cures move."""
-    if problem.error is None:
-        return ()
-    error = problem.error
-    quoted = [line.partition("|")[2].strip() for line in error.snippet[:1]]
-    return (error.file, *quoted, *re.findall(r"(?:error|note): (?!expanded)(.*)", error.output))
+    tried = {wording(problem) for treatment in state.treatments for problem in treatment.case.problems}
+    return [found for found in compiled if wording(found.problem) not in tried]
 
 
 def _merged(found: list[Found], compiled: list[Found]) -> list[Found]:
     return sorted([*found, *_not_in_text(found, compiled)], key=lambda one: not one.problem.is_error)
-
-
-def _line_at(view: HipView, location: Location) -> Line:
-    file = view.files.get(location.file)
-    if file is None:
-        return location.file, ""
-    return location.file, "".join(file.text.split("\n")[location.line - 1 : location.line]).strip()
-
-
-def _refused(state: _State, compiled: list[Found]) -> list[str]:
-    errors = [problem.error for _, problem in compiled if problem.error]
-    left = {_wording(problem) for _, problem in compiled}
-    refused = []
-    for treatment in state.treatments:
-        is_useless = all(_wording(problem) in left for problem in treatment.case.problems)
-        if is_useless or _fails(treatment, errors, state.view):
-            refused.append(treatment.cure.name)
-    return refused
-
-
-def _fails(treatment: Treatment, errors: list[CompileError], view: HipView) -> bool:
-    """Its own lines do not compile, or none of the uses that it was written for does.
-
-    An alias that serves most of its uses is kept, and the others are reported.
-    """
-    failing = set()
-    for error in errors:
-        line = _line_at(view, error.location)
-        if line in treatment.own_lines:
-            return True
-        if any(_line_at(view, note) in treatment.own_lines for note in error.notes):
-            failing.add((error.file, error.line))
-    uses = {(place.file.path, place.line) for place in places_of(treatment.case.problems)}
-    return bool(failing) and len(failing) >= len(uses)

@@ -26,7 +26,7 @@ def _locate(folder: Path, ref: str, flag: str) -> tuple[Path, str]:
 
 
 class Revision:
-    """A tree of the C and CMake files, which are all that a scan reads."""
+    """A tree of the C and CMake files, which are all that a scan reads, with the submodules that are checked out."""
 
     def __init__(self, folder: Path, ref: str, flag: str) -> None:
         repository, top = _locate(folder, ref, flag)
@@ -34,21 +34,26 @@ class Revision:
             listing = decode(git_bytes(repository, "ls-tree", "-r", "-z", "--full-tree", top))
         except GitFailure:
             raise UsageError(f"{flag}: '{ref}' does not have {shown(folder)}", "Name a later revision.") from None
-        blobs = {}
+        blobs, submodules = {}, {}
         for record in listing.split("\0")[:-1]:
             description, _, path = record.partition("\t")
             mode, kind, blob = description.split()
             if kind == "blob" and language_of(path) in (Language.C, Language.CMAKE):
                 blobs[path] = int(mode, 8), blob
+            elif kind == "commit" and (folder / path / ".git").exists():
+                submodules[path] = blob
         wanted = "".join(f"{blob}\n" for _, blob in blobs.values())
         answers = io.BytesIO(git_bytes(repository, "cat-file", "--batch", stdin=wanted.encode()))
-        self._entries = {}
+        self._entries: dict[str, Entry] = {}
         for path, (number, _) in blobs.items():
             size = answers.readline().split()[-1]
             if not size.isdigit():
                 raise UsageError(f"{flag}: this clone lacks {path} of '{ref}'", "Fetch that revision in full.")
             self._entries[path] = Entry(answers.read(int(size)), number)
             answers.readline()
+        for path, commit in submodules.items():
+            inner = Revision(folder / path, commit, flag)
+            self._entries |= {f"{path}/{name}": entry for name, entry in inner._entries.items()}
 
     def get(self, path: str) -> Entry | None:
         return self._entries.get(path)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from patchkit.faults.model import Problem
-from patchkit.recipe.model import Waiver
+from patchkit.recipe.waiver import Waiver
 from patchkit.results import Finding, Severity
 
 

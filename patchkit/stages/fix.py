@@ -8,12 +8,13 @@ from pathlib import Path
 from patchkit.build.resources import cores
 from patchkit.errors import BuildError, ToolchainError
 from patchkit.events import Recorder
-from patchkit.faults.model import Problem
+from patchkit.faults.model import Problem, Verdict
 from patchkit.ggml.setting import Setting
-from patchkit.recipe.model import Waiver
+from patchkit.recipe.waiver import Waiver
 from patchkit.scan.baseline import naming_newer_rocm
 from patchkit.scan.compiler import TreeCompiler
 from patchkit.scan.fixer import Fixer, Outcome
+from patchkit.scan.treatments import as_patches
 from patchkit.stages.scan import HOW_TO_WAIVE, announce, report, require_layout, toolchain_for, view_for
 from patchkit.support.trees import Tree
 from patchkit.support.wording import counted, listed
@@ -25,6 +26,8 @@ class Fixed:
     """Texts by file name, in order, without a leading number."""
     errors: int
     """How many remain."""
+    is_confirmed: bool
+    """Whether the compiler has met one of them."""
 
 
 def fix_stage(
@@ -40,8 +43,8 @@ def fix_stage(
     """Reports what remains. It runs none of the tree's code: the compiler's flags come from reading CMake files."""
     with recorder.stage("scan"), tempfile.TemporaryDirectory(prefix="patchkit-fix-") as scratch:
         toolchain = toolchain_for(setting, wanted_rocm)
-        announce(setting, toolchain, recorder)
-        view = view_for(tree, require_layout(tree), setting, toolchain)
+        view = view_for(tree, require_layout(tree), setting, toolchain, wanted_rocm)
+        announce(view, toolchain, recorder)
         compiler = None
         if toolchain and use_compiler:
             try:
@@ -51,7 +54,8 @@ def fix_stage(
             except ToolchainError as error:
                 recorder.warning(f"{toolchain} cannot check the cures: {error.message}")
         outcome = Fixer(view, waivers, compiler).fix()
-        _report_cures(outcome, recorder)
+        patches = as_patches(outcome.treatments)
+        _report_cures(outcome, list(patches), recorder)
         remaining = naming_newer_rocm(outcome.view, outcome.remaining)
         errors = report([_by_hand(problem) for problem in remaining], waivers, recorder)
         if compiler is None:
@@ -59,20 +63,22 @@ def fix_stage(
             recorder.info(f"the scan {found}. No compiler was asked, so the cures are unproven, and it may find more")
         elif not errors and not any(problem.error for problem in remaining):
             targets = ", ".join(compiler.targets)
-            recorder.info(
-                f"the compiler accepts every HIP file for {targets}; code generation and the link are untried"
-            )
-        return Fixed({treatment.file_name: treatment.text for treatment in outcome.treatments}, len(errors))
+            files = "every HIP file"
+            if not all(part.backend.is_complete for part in outcome.view.parts):
+                files = "the HIP files that the scan could find"
+            recorder.info(f"the compiler accepts {files} for {targets}; code generation and the link are untried")
+        is_confirmed = any(problem.error or problem.verdict == Verdict.CONFIRMED for problem in errors)
+        return Fixed(patches, len(errors), is_confirmed)
 
 
-def _report_cures(outcome: Outcome, recorder: Recorder) -> None:
+def _report_cures(outcome: Outcome, file_names: list[str], recorder: Recorder) -> None:
     if outcome.refused:
         recorder.notice(f"the compiler refused these cures, so they are left out: {listed(outcome.refused)}")
     for treatment in outcome.treatments:
         if treatment.cure.review:
             recorder.warning(f"review {treatment.file_name}: {treatment.cure.review}")
     if outcome.treatments:
-        names = ", ".join(Path(treatment.file_name).stem for treatment in outcome.treatments)
+        names = ", ".join(Path(name).stem for name in file_names)
         recorder.info(f"cured: {names}. With those patches:")
 
 

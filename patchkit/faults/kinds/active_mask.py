@@ -30,4 +30,5 @@ FAULT = Fault(
     find=find,
     cure=cure,
     cures_warnings=True,
+    is_advice=True,
 )

@@ -44,4 +44,10 @@ def find(view: HipView) -> Iterator[Problem]:
             yield Problem(Finding(KIND, Severity.WARNING, "", 0, name, cause, advice))
 
 
-FAULT = Fault(KIND, "A `-D` for a back end option that this tree does not have. A warning", find=find)
+FAULT = Fault(
+    KIND,
+    "A `-D` for a back end option that this tree does not have. A warning",
+    find=find,
+    is_advice=True,
+    is_of_ggml=True,
+)

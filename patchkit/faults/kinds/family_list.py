@@ -76,4 +76,6 @@ FAULT = Fault(
     find=find,
     cure=cure,
     cures_warnings=True,
+    is_advice=True,
+    is_of_ggml=True,
 )

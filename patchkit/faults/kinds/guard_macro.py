@@ -26,7 +26,7 @@ def _tests_only(directive: Directive | None, name: str) -> bool:
 
 
 def _dead_tests(view: HipView, name: str) -> list[Place]:
-    if view.defined(name):
+    if view.defined(name) or name == view.hip_macro:
         return []
     return [place for place in view.mentions(name) if _tests_only(place.directive, name)]
 

@@ -5,7 +5,18 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from patchkit.faults.guards import by_back_end, other_branch
-from patchkit.faults.model import Cure, Fault, Problem, Rewrite, Round, Sign, places_of, problems_at, while_reported
+from patchkit.faults.model import (
+    Cure,
+    Fault,
+    Problem,
+    Proof,
+    Rewrite,
+    Round,
+    Sign,
+    places_of,
+    problems_at,
+    while_reported,
+)
 from patchkit.ggml.hipview import HipView
 from patchkit.ggml.seen import Place
 from patchkit.ggml.usage import effective_liveness, is_emitted
@@ -47,8 +58,9 @@ def find(view: HipView) -> Iterator[Problem]:
         else:
             others.append(place)
     for problem in problems_at(prefetches, KIND, "asm", _CAUSE, "Guard it: it only advises the cache."):
-        yield replace(problem, cause=_ONLY_ADVICE)
-    yield from problems_at(others, KIND, "asm", _CAUSE, _ADVICE)
+        yield replace(problem, cause=_ONLY_ADVICE, proof=Proof.GPU_CODE)
+    for problem in problems_at(others, KIND, "asm", _CAUSE, _ADVICE):
+        yield replace(problem, proof=Proof.GPU_CODE)
 
 
 def _prefetch_at(place: Place) -> re.Match[str] | None:

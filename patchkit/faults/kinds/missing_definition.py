@@ -8,6 +8,7 @@ from patchkit.faults.messages import UNKNOWN_NAME
 from patchkit.faults.model import Cure, Fault, Problem, Sign, problems_at
 from patchkit.ggml.hipview import HipView
 from patchkit.ggml.usage import usage
+from patchkit.syntax.c.conditions import Liveness
 from patchkit.syntax.cmake.targets import Origin
 from patchkit.syntax.cmake.variables import UNKNOWN
 
@@ -20,10 +21,10 @@ def find(view: HipView) -> Iterator[Problem]:
     for definition, origin in view.cuda.definitions.items():
         name = definition.partition("=")[0]
         found = usage(view, name)
-        if found.places and not found.provided:
+        if found.places and not found.provided and origin.liveness == Liveness.LIVE:
             where = f"{origin.file}:{cmake_edits.line_of(view, origin)}"
             cause = f"{name} is used, but only the CUDA build defines it ({where})"
-            yield from problems_at(found.places, KIND, name, cause, _ADVICE, view.backend.is_complete)
+            yield from problems_at(found.places, KIND, name, cause, _ADVICE)
 
 
 def _as_written(view: HipView, origin: Origin, name: str) -> str | None:
@@ -63,4 +64,5 @@ FAULT = Fault(
         ),
     ),
     cure=cure,
+    is_of_ggml=True,
 )

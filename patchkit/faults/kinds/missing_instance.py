@@ -1,15 +1,14 @@
 """A source that CUDA compiles and HIP does not."""
 
 import posixpath
-import re
 from collections.abc import Iterator
 
 from patchkit.faults import cmake_edits
-from patchkit.faults.guards import dispatch_guard
-from patchkit.faults.model import Condition, Cure, Fault, Problem, Round, Sign, places_of, severity_if, while_reported
+from patchkit.faults.lost_operations import lose_operation
+from patchkit.faults.model import Condition, Cure, Fault, Problem, Proof, Round, Sign, places_of, while_reported
 from patchkit.ggml.hipview import HipView
 from patchkit.ggml.instances import Need, Needs
-from patchkit.results import Finding
+from patchkit.results import Finding, Severity
 from patchkit.syntax.c.conditions import Liveness
 from patchkit.syntax.cmake.targets import Origin
 
@@ -21,54 +20,41 @@ def find(view: HipView) -> Iterator[Problem]:
     if not view.backend.sources:
         return
     needs = Needs(view)
+    compiled = view.every_source | set(view.files)
     for path, origin in sorted(view.cuda.sources.items()):
-        entry = view.tree.get(path)
-        if entry is None or path in view.backend.sources or path in view.files:
-            continue
-        need = needs.of_source(path, entry.text)
-        if path in view.backend.removed or _is_named_in_a_comment(view, path):
-            yield _left_out(view, path, need)
-        else:
-            yield _unlisted(view, path, origin, need)
+        entry = path not in compiled and view.tree.get(path)
+        if entry:
+            yield _problem(view, path, origin, needs.of_source(path, entry.text))
 
 
-def _is_named_in_a_comment(view: HipView, path: str) -> bool:
-    stem = posixpath.splitext(posixpath.basename(path))[0]
-    text = cmake_edits.text_of(view, f"{view.layout.hip}/CMakeLists.txt")
-    return bool(re.search(rf"#.*{re.escape(stem)}(?![\w-])", text))
-
-
-def _left_out(view: HipView, path: str, need: Need) -> Problem:
+def _problem(view: HipView, path: str, origin: Origin, need: Need) -> Problem:
     name = posixpath.basename(path)
-    callers = [place for place in need.callers if place.liveness == Liveness.LIVE]
-    is_called = bool(callers) and need.liveness == Liveness.LIVE
-    cause = f"the HIP build leaves {name} out on purpose"
-    advice = "Make sure that its dispatch is guarded too."
-    if is_called:
-        cause += f", but {callers[0].file.path}:{callers[0].line} still calls it, so linking will fail"
-        advice = "Guard that dispatch."
-    return Problem(Finding(KIND, severity_if(is_called), path, 1, name, cause, advice), tuple(callers))
-
-
-def _unlisted(view: HipView, path: str, origin: Origin, need: Need) -> Problem:
-    name = posixpath.basename(path)
-    where = f"(CUDA lists it in {origin.file}:{cmake_edits.line_of(view, origin)})"
     if need.liveness == Liveness.DEAD:
-        cause = f"only CUDA compiles {name}; HIP does not seem to need it {where}"
-        finding = Finding(KIND, severity_if(False), path, 1, name, cause, "If it should, list it for HIP too.")
-        return Problem(finding, cause=_UNNEEDED)
-    is_sure = view.backend.is_complete and min(need.liveness, origin.liveness) == Liveness.LIVE
-    outcome = "will fail" if is_sure else "may fail"
-    cause = f"CUDA compiles {name} and HIP does not, so linking {outcome} {where}"
-    finding = Finding(KIND, severity_if(is_sure), path, 1, name, cause, "Mirror the list in HIP's CMake code.")
-    return Problem(finding, cause=_UNLISTED)
+        cause = f"only CUDA compiles {name}, and nothing in the HIP build seems to call it"
+        return Problem(Finding(KIND, Severity.NOTE, path, 1, name, cause), cause=_UNNEEDED, proof=Proof.NONE)
+    callers = sorted(need.callers, key=lambda place: -place.liveness)
+    is_sure = need.liveness == Liveness.LIVE and view.backend.is_complete and view.is_understood
+    severity, outcome = (Severity.ERROR, "will fail") if is_sure else (Severity.WARNING, "may fail")
+    call = "it may be needed"
+    if callers:
+        call = f"{callers[0].file.path}:{callers[0].line} still calls it"
+    if path in view.backend.removed:
+        group = name
+        cause = f"the HIP build leaves {name} out on purpose, but {call}, so linking {outcome}"
+        advice = "Keep HIP from that call, and have supports_op refuse the case, so that it runs on the CPU."
+    else:
+        group = _UNLISTED
+        cause = f"CUDA compiles {name} and HIP does not, but {call}, so linking {outcome}"
+        advice = f"Add it to HIP's sources. CUDA lists it in {origin.file}:{cmake_edits.line_of(view, origin)}."
+    finding = Finding(KIND, severity, path, 1, name, cause, advice)
+    return Problem(finding, tuple(callers), group, proof=Proof.SYMBOLS, names=need.names)
 
 
 def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
     if problems[0].cause != _UNLISTED:
         name = problems[0].finding.symbol
-        # The warning about a source that is left out stays, so this cure stays as long as it does.
-        yield from dispatch_guard(view, posixpath.splitext(name)[0], places_of(problems), while_reported(KIND, name))
+        # The note about a source that is left out stays, so this cure stays as long as it does.
+        yield from lose_operation(view, posixpath.splitext(name)[0], places_of(problems), while_reported(KIND, name))
         return
     listing = cmake_edits.hip_listing(view)
     paths = tuple(problem.finding.file for problem in problems)
@@ -88,8 +74,8 @@ def is_unlisted(view: HipView, path: str) -> Liveness:
 
 FAULT = Fault(
     KIND,
-    "A source that CUDA compiles and HIP does not. A warning if nothing calls it",
-    "The entry in HIP's list; a guard on the dispatch, if it is left out on purpose",
+    "A source that CUDA compiles and HIP does not. A note if nothing calls it",
+    "The entry in HIP's list. If it is left out on purpose, its operation goes to the CPU",
     find=find,
     signs=(
         Sign(
@@ -100,4 +86,5 @@ FAULT = Fault(
     ),
     cure=cure,
     condition=Condition("unlisted", is_unlisted),
+    is_of_ggml=True,
 )

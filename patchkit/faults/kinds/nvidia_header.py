@@ -38,9 +38,7 @@ def _is_foreign(view: HipView, include: Include) -> bool:
         return _header(include) == _NVIDIA_SHIM
     if not is_nvidia_header(include.header):
         return False
-    # The build may have include folders that the view does not know, so a namesake in the tree excuses it.
-    namesakes = [path for path in view.tree.paths(view.layout.cuda) if path.endswith(f"/{include.header}")]
-    return all("/vendors/" in path for path in namesakes)
+    return all("/vendors/" in path for path in view.namesakes(include.header))
 
 
 def find(view: HipView) -> Iterator[Problem]:

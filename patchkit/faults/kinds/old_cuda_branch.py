@@ -45,7 +45,7 @@ def explain(view: HipView, error: CompileError, place: Place) -> Problem | None:
 
 
 def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
-    return other_branch(view, "code-for-an-old-CUDA", places_of(problems), while_reported(KIND))
+    return other_branch(view, "code for an old CUDA", places_of(problems), while_reported(KIND))
 
 
 FAULT = Fault(

@@ -38,4 +38,5 @@ FAULT = Fault(
         ),
         Sign(r"/rocwmma/\S+: error: |error: .*\brocwmma::", "this release of rocWMMA does not suit the tree", _ADVICE),
     ),
+    is_advice=True,
 )

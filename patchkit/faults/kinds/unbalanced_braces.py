@@ -62,7 +62,9 @@ def _sides_by_outcome(file: SeenFile, balances: list[int]) -> tuple[set[str], se
 
 def _on_usual_targets(view: HipView, file: SeenFile, balances: list[int]) -> set[str]:
     setting = replace(view.setting, gpu_targets=_USUAL_TARGETS)
-    supposed = HipView(view.tree, view.layout, setting, view.rocm, only=[file.source])
+    supposed = HipView(
+        view.tree, view.layout, setting, view.rocm, [file.source], None if view.is_ggml else view.backend
+    )
     if file.path not in supposed.files:
         return set()
     return _sides_by_outcome(supposed.files[file.path], balances)[0]
@@ -83,7 +85,7 @@ def find(view: HipView) -> Iterator[Problem]:
             continue
         broken, undecided = _sides_by_outcome(file, balances)
         if broken:
-            yield _problem(file, uneven[0], broken, is_sure=True)
+            yield _problem(file, uneven[0], broken, is_sure=view.is_understood)
         elif ANY_GPU in undecided:
             broken = _on_usual_targets(view, file, balances)
             if broken:

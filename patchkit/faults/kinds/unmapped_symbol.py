@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 
 from patchkit.faults.aliases import alias_for, headers_for, musa_name
 from patchkit.faults.guards import edits_by_function, fast_path_guard, other_branch
@@ -64,7 +65,8 @@ def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
         others = [edit for header in headers_for(alias) for edit in inclusion(view, header)]
         if in_musa := musa_name(name):
             others += musa_alias(view, name, in_musa)
-        yield from shim_cure(view, f"alias-{name}", f"Map {name} in the HIP shim.", need, alias, *others)
+        for one in shim_cure(view, f"alias-{name}", f"Map {name} in the HIP shim.", need, alias, *others):
+            yield replace(one, aliases=(name,))
     yield from fast_path_guard(name, places, need)
     yield from other_branch(view, name, places, need)
 

@@ -35,4 +35,9 @@ def find(view: HipView) -> Iterator[Problem]:
             yield from problems_at(places, KIND, name, cause, "Keep it in a uint64_t.", is_sure=False)
 
 
-FAULT = Fault(KIND, "A ballot cut to 32 bits, or a shuffle without a width. A warning", find=find)
+FAULT = Fault(
+    KIND,
+    "A ballot cut to 32 bits, or a shuffle without a width. A warning",
+    find=find,
+    is_advice=True,
+)

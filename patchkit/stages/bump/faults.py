@@ -6,7 +6,7 @@ from patchkit.events import Listener, Recorder
 from patchkit.ggml.layout import find_layout
 from patchkit.patching.plan import make_plan
 from patchkit.results import Finding, Severity
-from patchkit.scan.baseline import is_new
+from patchkit.scan.baseline import Baseline
 from patchkit.stages.bump.pins import Pins
 from patchkit.stages.bump.report import Reporter
 from patchkit.stages.scan import findings_of
@@ -24,7 +24,7 @@ def scan_new_tree(pins: Pins, tree: Tree, reporter: Reporter, has_conflicts: boo
         findings = findings_of(tree, pins.setting, recipe.waivers, _wanted_rocm(pins))
         if pins.state.fix and not has_conflicts and _errors(findings):
             cures, findings = _cure(pins, tree)
-        findings = _told_apart(pins, findings)
+        findings = _told_apart(pins, tree, findings)
         for finding in findings:
             reporter.finding(finding)
         errors = _errors(findings)
@@ -61,13 +61,14 @@ def _cure(pins: Pins, tree: Tree) -> tuple[dict[str, str], list[Finding]]:
     return fixed.patches, inner.report.findings
 
 
-def _told_apart(pins: Pins, findings: list[Finding]) -> list[Finding]:
+def _told_apart(pins: Pins, tree: Tree, findings: list[Finding]) -> list[Finding]:
     """The old pin is scanned only if there is something to compare."""
-    earlier = findings
+    earlier, old_tree = findings, tree
     if findings and pins.old.manifest != pins.new.manifest:
         old_tree = make_plan(pins.session.patches, pins.old, pins.setting).tree
         earlier = findings_of(old_tree, pins.setting, pins.session.recipe.waivers, _wanted_rocm(pins))
-    return [replace(finding, is_new=is_new(finding, earlier)) for finding in findings]
+    baseline = Baseline(earlier, old_tree, tree)
+    return [replace(finding, is_new=baseline.is_new(finding)) for finding in findings]
 
 
 def _errors(findings: list[Finding]) -> list[Finding]:

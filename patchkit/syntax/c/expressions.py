@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 _TOKEN = re.compile(r"\w+|&&|\|\||<<|>>|[<>=!]=|\S")
 _INTEGER = re.compile(r"(0[xX][0-9a-fA-F]{1,16}|0[0-7]{0,22}|[1-9]\d{0,19})[uUlL]*")
-_PASTED = re.compile(r"\b\w++(?:[\s\\]*##[\s\\]*\w+)+")
 _LEVELS = ("||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %")
 _PRECEDENCE = {symbol: level for level, symbols in enumerate(_LEVELS) for symbol in symbols.split()}
 _OPERATIONS: dict[str, Callable[[int, int], int]] = {
@@ -179,13 +178,3 @@ class _Parser:
         if macro is None or not macro.certain or macro.body is None or self.depth > _DEEPEST_EXPANSION:
             return None
         return evaluate(macro.body, self.macros, self.depth + 1)
-
-
-def can_paste(body: str, parameters: tuple[str, ...], name: str) -> bool:
-    """Whether a `##` in a macro's body can make `name`, out of a word of its own and the arguments."""
-    for chain in _PASTED.findall(body):
-        parts = [part.strip(" \t\r\n\\") for part in chain.split("##")]
-        pattern = "".join(r"\w*" if part in parameters else part for part in parts)
-        if not set(parts) <= set(parameters) and re.fullmatch(pattern, name):
-            return True
-    return False

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from patchkit.syntax.c.conditions import Liveness
 from patchkit.syntax.cmake.parser import Argument
-from patchkit.syntax.cmake.variables import UNKNOWN, Scope, is_true
+from patchkit.syntax.cmake.variables import Scope, is_open, is_true
 
 _ORDERS = {
     "EQUAL": operator.eq,
@@ -68,7 +68,8 @@ class Condition:
         if self._take("EXISTS"):
             return self.exists(self.rest.pop(0).text)
         if self._take("TARGET"):
-            return Liveness.of(self.rest.pop(0).text in self.targets)
+            # Packages, and folders that were not entered, make targets too.
+            return Liveness.of(self.rest.pop(0).text in self.targets or None)
         if any(self._take(keyword) for keyword in _ASK_THE_MACHINE):
             del self.rest[0]
             return Liveness.MAYBE
@@ -79,16 +80,16 @@ class Condition:
 
     def _is_defined(self, name: str) -> Liveness:
         value = self.scope.get(name)
-        if value == UNKNOWN:
+        if is_open(value or "") or name.startswith(("ENV{", "CACHE{")):
             return Liveness.MAYBE
         return Liveness.of(value is not None)
 
     def _truth_of(self, word: str) -> Liveness:
         value = word
         is_constant = word.upper() in ("ON", "YES", "TRUE", "Y") or word.isdigit()
-        if not is_constant and UNKNOWN not in word:
+        if not is_constant and not is_open(word):
             value = self.scope.get(word) or ""
-        if UNKNOWN in value:
+        if is_open(value):
             return Liveness.MAYBE
         return Liveness.of(is_true(value))
 
@@ -100,7 +101,7 @@ class Condition:
 
     def _compare(self, left: str, comparison: str, argument: Argument) -> Liveness:
         right = self._value(argument)
-        if UNKNOWN in left + right:
+        if is_open(left + right):
             return Liveness.MAYBE
         if comparison == "STREQUAL":
             return Liveness.of(left == right)

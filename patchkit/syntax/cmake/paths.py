@@ -8,10 +8,10 @@ from functools import lru_cache
 
 from patchkit.support.trees import Tree
 from patchkit.syntax.c.conditions import Liveness
-from patchkit.syntax.cmake.variables import UNKNOWN, Scope
+from patchkit.syntax.cmake.variables import UNKNOWN, Scope, bare
 from patchkit.syntax.languages import is_gpu_source
 
-_ROOT = "/<tree>"
+_ROOT = "/@"
 """Stands for the tree's place on disk."""
 
 
@@ -36,7 +36,7 @@ class TreePaths:
 
     def inner(self, path: str, scope: Scope) -> str | None:
         """`path` relative to the tree, or None where it is unknown or outside."""
-        return _in_tree(posixpath.join(scope.values.get("CMAKE_CURRENT_SOURCE_DIR", _ROOT), path))
+        return _in_tree(posixpath.join(scope.values.get("CMAKE_CURRENT_SOURCE_DIR", _ROOT), bare(path)))
 
     def gpu_sources(self, words: Iterable[str], scope: Scope) -> list[str]:
         paths = [self.inner(word, scope) for word in words if is_gpu_source(word)]
@@ -49,14 +49,12 @@ class TreePaths:
             return Liveness.MAYBE
         return Liveness.of(self._tree.get(inner) is not None)
 
-    def glob(self, patterns: list[str], scope: Scope, is_recursive: bool) -> list[str]:
-        found = []
-        for pattern in patterns:
-            inner = self.inner(pattern, scope)
-            is_keyword = pattern.isupper()
-            if inner is not None and not is_keyword:
-                found += self._matching(inner, is_recursive)
-        return found
+    def glob(self, pattern: str, scope: Scope, is_recursive: bool) -> list[str] | None:
+        """None where the pattern is unknown, or leads out of the tree."""
+        inner = self.inner(pattern, scope)
+        if inner is None:
+            return None
+        return self._matching(inner, is_recursive)
 
     def _matching(self, pattern: str, is_recursive: bool) -> list[str]:
         folder = posixpath.dirname(re.split(r"[*?[]", pattern)[0])

@@ -1,17 +1,15 @@
 """What CMake's commands give to targets: GPU sources, definitions, options and include folders."""
 
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from patchkit.syntax.c.conditions import Liveness
+from patchkit.syntax.cmake.generators import evaluated
 from patchkit.syntax.cmake.parser import Call
+from patchkit.syntax.cmake.variables import Scope, bare, presence
 
 _VISIBILITIES = ("PUBLIC", "PRIVATE", "INTERFACE")
 _KEYWORDS = ("SYSTEM", "BEFORE", "AFTER")
-# The generator expressions that hold in a release build of HIP code.
-_HOLDS = re.compile(r"\$<(?:BUILD_INTERFACE|\$<CONFIG:Release>|\$<COMPILE_LANGUAGE:[\w,]*\bHIP\b[\w,]*>):(.*)>")
 
 
 class Origin(NamedTuple):
@@ -21,21 +19,39 @@ class Origin(NamedTuple):
     call: Call
     liveness: Liveness
 
+    def of_word(self, word: str) -> "Origin":
+        return self._replace(liveness=min(self.liveness, presence(word)))
+
 
 Flags = dict[str, Origin]
 """Compiler flags as a command line has them, such as -DNAME=1 and -Ifolder."""
 
 
 @dataclass
+class Directory:
+    """What a folder's targets share, whether it is set before a target or after it."""
+
+    scope: Scope
+    flags: Flags
+    is_complete: bool = True
+    """False where a command that was not understood may have given them sources."""
+
+
+@dataclass
 class Target:
-    directory_flags: Flags
-    """Those of its folder, which count whether they are set before the target or after it."""
+    directory: Directory
     sources: dict[str, Origin] = field(default_factory=dict)
+    """Its .cu and .hip files."""
+    other_sources: dict[str, Origin] = field(default_factory=dict)
     own_flags: Flags = field(default_factory=dict)
     exported_flags: Flags = field(default_factory=dict)
     links: list[str] = field(default_factory=list)
-    is_complete: bool = True
-    """False where some source's name could not be worked out."""
+    knows_its_sources: bool = True
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether it surely has no source but those that were seen."""
+        return self.knows_its_sources and self.directory.is_complete
 
 
 def definitions_in(flags: Flags) -> dict[str, Origin]:
@@ -43,20 +59,9 @@ def definitions_in(flags: Flags) -> dict[str, Origin]:
     return {flag.removeprefix("-D"): origin for flag, origin in flags.items() if flag.startswith("-D")}
 
 
-def plain_words(words: Iterable[str]) -> list[str]:
-    """Without keywords, and with generator expressions worked out or dropped."""
-    plain: list[str] = []
-    inside_expression = 0
-    for word in words:
-        holding = _HOLDS.fullmatch(word)
-        if holding and "$<" not in holding[1]:
-            plain += holding[1].split(";")
-        elif inside_expression or "$<" in word:
-            # A list inside an expression arrives as several words.
-            inside_expression = max(0, inside_expression + word.count("$<") - word.count(">"))
-        elif word not in _KEYWORDS:
-            plain += word.split(";")
-    return [word for word in plain if word]
+def plain_words(words: list[str]) -> list[str]:
+    """Without keywords, and with generator expressions worked out."""
+    return [word for word in evaluated(words) if word not in _KEYWORDS]
 
 
 def by_visibility(words: list[str]) -> tuple[list[str], list[str]]:
@@ -74,14 +79,27 @@ def by_visibility(words: list[str]) -> tuple[list[str], list[str]]:
     return own, exported
 
 
-def flags_of(target: Target, targets: dict[str, Target]) -> Flags:
-    """All that the target's sources are compiled with."""
-    flags = dict(target.directory_flags)
+def merged(*layers: Flags) -> Flags:
+    """A flag that one layer surely gives stays sure."""
+    flags: Flags = {}
+    for layer in layers:
+        for flag, origin in layer.items():
+            if flag not in flags or flags[flag].liveness <= origin.liveness:
+                flags[flag] = origin
+    return flags
+
+
+def flags_of(target: Target, targets: dict[str, Target], language: str, origin: Origin) -> Flags:
+    """All that the target's sources are compiled with. `origin` stands for the variables that hold flags."""
+    layers = [target.directory.flags]
+    for variable in (f"CMAKE_{language}_FLAGS", f"CMAKE_{language}_FLAGS_RELEASE"):
+        for item in target.directory.scope.items(variable):
+            layers.append({bare(flag): origin.of_word(item) for flag in item.replace("-D ", "-D").split()})
     pending, seen = list(target.links), set()
     while pending:
         name = pending.pop()
         if name in targets and name not in seen:
             seen.add(name)
-            flags |= targets[name].exported_flags
+            layers.append(targets[name].exported_flags)
             pending += targets[name].links
-    return flags | target.own_flags
+    return merged(*layers, target.own_flags)
