@@ -43,7 +43,7 @@ def copy(program, tmp_path):
 
 def assert_right(program, card, *scenarios):
     outcome = program.run(card, *scenarios)
-    assert (outcome.findings.faults, outcome.findings.lacks) == ((), ())
+    assert (outcome.findings.faults, outcome.findings.lacks, outcome.findings.races) == ((), (), ())
     assert "wrong" not in outcome.result.output
     assert outcome.result.output.count(" done\n") == len(scenarios), outcome.result.output
     return outcome
@@ -88,8 +88,38 @@ def test_the_runtime(any_rocm, built):
 
 
 @pytest.mark.parametrize("scenario", ["no_barrier_after_first_wave", "no_barrier_after_last_wave"])
-def test_a_missing_barrier_gives_poison(program, scenario):
-    assert "is -1, not" in program.run(WAVE_32, scenario).result.output
+def test_a_missing_barrier_is_a_race_with_both_lines(program, scenario):
+    (race,) = program.run(WAVE_32, scenario).findings.races
+    text = (program.source / "lockstep.h").read_text().splitlines()
+    lines = sorted(text[touch.lines[0].number - 1].strip() for touch in (race.first, race.second))
+    assert "reversed[255 - index] =" in lines[0]
+    assert lines[1].endswith("= reversed[thread];")
+
+
+@pytest.mark.parametrize("target", [WAVE_32, WAVE_64])
+def test_moves_between_lanes_and_votes(any_rocm, built, target):
+    assert_right(built(any_rocm), target, "moves", "votes")
+
+
+def test_a_refused_call_spoils_the_capture(program):
+    outcome = program.run(WAVE_32, "copy_in_capture")
+    assert outcome.findings.refusals == ("hipMemcpy is called while a graph is being captured",)
+    assert outcome.result.output.count("wrong: ") == 2
+
+
+@pytest.mark.parametrize(("target", "said"), [("gfx1151", "integrated: 1"), ("gfx1100", "integrated: 0")])
+def test_an_integrated_card_says_so(program, target, said):
+    assert said in program.run(target, "integrated").result.output
+
+
+def test_a_damaged_cache_entry_is_made_again(program, tmp_path):
+    assert_right(program, "gfx1102", "divergence")
+    libraries = (tmp_path / "cache/simulator").glob("*.so")
+    damaged = [path for path in libraries if b"sim_kernel\0" in path.read_bytes() and path.stat().st_size < 1 << 16]
+    assert damaged
+    for path in damaged:
+        path.write_bytes(path.read_bytes()[:100])
+    assert_right(program, "gfx1102", "divergence")
 
 
 @pytest.mark.parametrize(
@@ -98,6 +128,7 @@ def test_a_missing_barrier_gives_poison(program, scenario):
         ("too_much_local_memory", FaultKind.LOCAL_MEMORY, "store_at needs 65537 bytes of local memory"),
         ("too_much_private_memory", FaultKind.LOCAL_MEMORY, "hoard needs more than 262144 bytes of private memory"),
         ("beyond_launch_bounds", FaultKind.LAUNCH, "129 threads in a block, beyond its bound of 128"),
+        ("too_little_local_memory", FaultKind.BAD_ACCESS, "of local memory, and was launched with 64 bytes of it"),
         ("empty_grid", FaultKind.LAUNCH, "a grid of 0 x 1 x 1 blocks"),
         ("just_after_buffer", FaultKind.BAD_ACCESS, "store_at writes just outside a buffer of 40 bytes"),
         ("just_before_buffer", FaultKind.BAD_ACCESS, "store_at writes just outside a buffer of 40 bytes"),

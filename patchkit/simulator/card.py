@@ -7,6 +7,7 @@ from patchkit.ggml.gpus import processor
 
 # GCN5 and CDNA 1 to 3, then RDNA 1 to 4. gfx950 and gfx125X have more local memory, and other matrix instructions.
 _SIMULATED = re.compile(r"gfx90[0-9a-c]|gfx94[0-2]|gfx1(?:0[13]|1[05]|20)\d")
+LOCAL_BYTES = 64 << 10
 
 
 def can_simulate(target: str) -> bool:

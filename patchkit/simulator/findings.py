@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 
 class Lack(Exception):
@@ -33,9 +34,46 @@ class Fault:
         return f"{self.kernel} {self.problem}"
 
 
+class Line(NamedTuple):
+    file: str
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.file.rpartition('/')[2]}:{self.number}"
+
+
+@dataclass(frozen=True)
+class Touch:
+    """One side of a race."""
+
+    action: str
+    """`reads` or `writes`."""
+    thread: int
+    lines: tuple[Line, ...]
+    """Its own line, and then the kernel's line that leads to it, if that is another."""
+
+    def __str__(self) -> str:
+        return f"thread {self.thread} {self.action} at {' from '.join(map(str, self.lines)) or 'an unknown line'}"
+
+
+@dataclass(frozen=True)
+class Race:
+    """Two waves touch one byte of local memory with no barrier between. The run goes on, with the waves in step."""
+
+    kernel: str
+    first: Touch
+    second: Touch
+
+    def __str__(self) -> str:
+        return f"a race in local memory: {self.first}, and {self.second}, with no barrier between"
+
+
 @dataclass(frozen=True)
 class Findings:
     kernels: tuple[str, ...] = ()
     """Those that the run used, in the order of their first use."""
     faults: tuple[Fault, ...] = ()
     lacks: tuple[str, ...] = ()
+    races: tuple[Race, ...] = ()
+    refusals: tuple[str, ...] = ()
+    """Why the runtime answered a call with an error, as HIP would."""

@@ -3,14 +3,17 @@
 import os
 import socket
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from patchkit.simulator.card import Card
-from patchkit.simulator.findings import Fault, FaultKind, Findings, Lack
+from patchkit.simulator.catalogue import Symbol
+from patchkit.simulator.findings import Fault, FaultKind, Findings, Lack, Race, Touch
 from patchkit.simulator.ir.translate import NotDefined
-from patchkit.simulator.kernels import KernelCompiler, Symbol
+from patchkit.simulator.kernels import KernelCompiler
 from patchkit.simulator.sources import DoesNotCompile
 
 
@@ -19,15 +22,10 @@ class Server:
 
     def __init__(self, compiler: KernelCompiler, card: Card) -> None:
         self._compiler, self._card = compiler, card
-        self._kernels: list[str] = []
-        self._faults: list[Fault] = []
-        self._lacks: list[str] = []
+        self.findings: dict[str, Findings] = defaultdict(Findings)
+        """By the label that the program has given to what it was doing. Most give none."""
+        self._loaded: dict[str, Symbol] = {}
         self._error: Exception | None = None
-
-    @property
-    def findings(self) -> Findings:
-        # Blocks on several threads may meet the same trouble before the program ends. The first is the cause.
-        return Findings(tuple(dict.fromkeys(self._kernels)), tuple(self._faults[:1]), tuple(self._lacks[:1]))
 
     @contextmanager
     def listening(self, folder: Path) -> Iterator[None]:
@@ -60,36 +58,50 @@ class Server:
                 try:
                     *fields, cut_off = stream.read().decode(errors="replace").split("\0")
                     if fields and not cut_off:
-                        line.sendall(self._answer(fields))
+                        line.sendall(self._answer(fields[0], fields[1:]))
                 except ConnectionError:
                     continue  # the program has ended meanwhile
                 except Exception as error:
                     self._error = error
 
-    def _answer(self, fields: list[str]) -> bytes:
+    def _answer(self, label: str, fields: list[str]) -> bytes:
+        # Blocks on several threads may meet the same trouble before the program ends. The first is the cause.
+        so_far = self.findings[label]
+        names = self._compiler.names
         match fields:
-            case ["fault", kind, kernel, problem]:
-                self._faults.append(Fault(FaultKind(kind), kernel, problem))
-            case ["lack", what]:
-                self._lacks.append(what)
+            case ["fault", kind, kernel, problem] if not so_far.faults:
+                fault = Fault(FaultKind(kind), names.readable(kernel), problem)
+                self.findings[label] = replace(so_far, faults=(fault,))
+            case ["lack", what] if not so_far.lacks:
+                self.findings[label] = replace(so_far, lacks=(what,))
+            case ["refusal", why] if why not in so_far.refusals:
+                self.findings[label] = replace(so_far, refusals=(*so_far.refusals, why))
+            case ["race", name, *sides]:
+                self.findings[label] = replace(so_far, races=(*so_far.races, self._race(self._loaded[name], sides)))
             case ["kernel", readable, name, *siblings]:
-                self._kernels.append(readable)
-                return self._library(Symbol(name, readable, is_kernel=True), tuple(siblings))
+                readable = names.readable(readable)
+                self.findings[label] = replace(so_far, kernels=tuple(dict.fromkeys([*so_far.kernels, readable])))
+                self._loaded[name] = Symbol(name, readable, True, tuple(siblings))
+                return self._library(label, self._loaded[name])
             case ["variable", readable, name, *siblings]:
-                return self._library(Symbol(name, readable, is_kernel=False), tuple(siblings))
+                return self._library(label, Symbol(name, readable, False, tuple(siblings)))
         return b""
 
-    def _library(self, symbol: Symbol, siblings: tuple[str, ...]) -> bytes:
+    def _race(self, kernel: Symbol, sides: list[str]) -> Race:
+        """Each side is an action, a thread and a site."""
+        lines = self._compiler.lines(kernel, self._card.target, [int(site) for site in sides[2::3]])
+        first, second = map(Touch, sides[::3], map(int, sides[1::3]), lines)
+        return Race(kernel.readable, first, second)
+
+    def _library(self, label: str, symbol: Symbol) -> bytes:
         """The path of the symbol's code. Without one, the program ends."""
         target = self._card.target
         try:
-            unit = self._compiler.sources.unit(siblings, target)
-            return os.fsencode(self._compiler.library(unit, symbol))
+            return os.fsencode(self._compiler.library(symbol, target))
         except Lack as lack:
-            self._lacks.append(str(lack))
+            return self._answer(label, ["lack", str(lack)])
         except DoesNotCompile as error:
             problem = f"is in a source that does not compile for {target}: {error}"
-            self._faults.append(Fault(FaultKind.NO_DEVICE_CODE, symbol.readable, problem))
         except NotDefined:
-            self._faults.append(Fault(FaultKind.NO_DEVICE_CODE, symbol.readable, f"has no device code for {target}"))
-        return b""
+            problem = f"has no device code for {target}"
+        return self._answer(label, ["fault", FaultKind.NO_DEVICE_CODE.value, symbol.readable, problem])

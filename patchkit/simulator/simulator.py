@@ -4,21 +4,25 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from patchkit.build.compile_commands import read_gpu_commands
 from patchkit.build.resources import cores
 from patchkit.events import Recorder
+from patchkit.ggml.gpus import INTEGRATED
 from patchkit.simulator.card import Card, can_simulate
+from patchkit.simulator.catalogue import Symbol, read_catalogue
 from patchkit.simulator.findings import Findings, Lack
+from patchkit.simulator.ir.translate import NotDefined
 from patchkit.simulator.kernels import KernelCompiler
 from patchkit.simulator.llvm import find_llvm
 from patchkit.simulator.runtime import build_runtime
 from patchkit.simulator.server import Server
-from patchkit.simulator.sources import Sources
+from patchkit.simulator.sources import DoesNotCompile, Sources
+from patchkit.support.parallel import in_parallel
 from patchkit.toolchain.model import Toolchain
 
 
@@ -26,8 +30,12 @@ from patchkit.toolchain.model import Toolchain
 class Run:
     env: dict[str, str]
     """A program that is started in the toolchain with these variables finds the simulated card, and no other."""
-    findings: Findings = field(default_factory=Findings)
-    """Set when the card is detached."""
+    labelled: Mapping[str, Findings] = field(default_factory=dict)
+    """Whole once the card is detached. A program that knows of the simulator may label what it does."""
+
+    @property
+    def findings(self) -> Findings:
+        return self.labelled.get("", Findings())
 
 
 class Simulator:
@@ -50,7 +58,28 @@ class Simulator:
             run = Run({"LD_PRELOAD": _preload(compiler.runtime.libraries, Path(folder)), **_settings(card, folder)})
             with server.listening(Path(folder)):
                 yield run
-        run.findings = server.findings
+        run.labelled = dict(server.findings)
+
+    def prepare(self, kernels: Sequence[Symbol], target: str) -> None:
+        """Compiles them on all cores. A run would ask for one at a time, and it is the run that meets any trouble."""
+        compiler = self._kernel_compiler()
+
+        def compile_kernel(kernel: Symbol) -> None:
+            with suppress(Lack, DoesNotCompile, NotDefined):
+                compiler.library(kernel, target)
+
+        # One kernel of each source goes first, so that no core waits for the front end on another.
+        firsts = {id(kernel.siblings): kernel for kernel in kernels}.values()
+        ordered = dict.fromkeys([*firsts, *kernels])
+        for done, (kernel, _) in enumerate(in_parallel(compile_kernel, ordered, cores()), 1):
+            self._recorder.listener.progress(done, len(ordered), f"{kernel.template} for {target}")
+
+    def catalogue(self, text: str) -> list[Symbol]:
+        return read_catalogue(text, self._kernel_compiler().names)
+
+    @property
+    def sources(self) -> Sources:
+        return self._kernel_compiler().sources
 
     def _kernel_compiler(self) -> KernelCompiler:
         with self._lock:
@@ -80,6 +109,7 @@ def _settings(card: Card, folder: str) -> dict[str, str]:
         "WAVE_SIZE": card.wave_size,
         "DEVICES": card.devices,
         "PEER_ACCESS": int(card.peer_access),
+        "INTEGRATED": int(card.chip in INTEGRATED),
         "PATIENCE": card.patience,
         "WORKERS": cores(),
     }

@@ -23,7 +23,7 @@ from patchkit.support.cache import digest
 
 # The IR as the front end wrote it: each kernel is optimised later, and only if it is used. The device library
 # stays out, as native/device.cpp stands in for it. At -O0, clang would forbid inlining.
-_FOR_SIMULATION = ("-O2", "-g0", "-w", "-nogpulib", "-Xclang", "-disable-llvm-passes")
+_FOR_SIMULATION = ("-O2", "-w", "-nogpulib", "-Xclang", "-disable-llvm-passes")
 _TO_BITCODE = ("-c", "-emit-llvm", "--no-gpu-bundle-output")
 # Nearly all of ggml's HIP sources begin with it, and for most it is nine tenths of the front end's work.
 _COMMON_HEADER = "common.cuh"
@@ -32,6 +32,10 @@ _SOURCE_ERROR = re.compile(r"(?m)^(?:.*/)?([^/\n]+:\d+):\d+: (?:fatal )?error: (
 
 class DoesNotCompile(Exception):
     """A source has an error on the simulated target. The text is the compiler's."""
+
+    def __init__(self, text: str, result: process.Completed) -> None:
+        super().__init__(text)
+        self.result = result
 
 
 @dataclass(frozen=True)
@@ -42,27 +46,44 @@ class Unit:
     target: str
     key: str
     """Names all that its device code is made from."""
+    flags: tuple[str, ...]
 
 
 class Sources:
     def __init__(self, llvm: Llvm, commands: list[CompileCommand], recorder: Recorder) -> None:
-        self._llvm, self._commands, self._recorder = llvm, commands, recorder
+        self._llvm, self.commands, self._recorder = llvm, commands, recorder
+        self._units: dict[tuple[CompileCommand, str, bool], Unit] = {}
         self._lock = threading.Lock()
         self._holders: dict[tuple[str, ...], CompileCommand] = {}
         self._includes: dict[tuple[str, ...], Includes] = {}
         self._headers: dict[str, Path | None] = {}
         self._header_folder: Path | None = None
 
-    def unit(self, symbols: tuple[str, ...], target: str) -> Unit:
-        """The source that registers exactly these kernels and variables."""
+    def unit(self, symbols: tuple[str, ...], target: str, with_lines: bool = False) -> Unit:
+        return self.unit_of(self.command(symbols), target, with_lines)
+
+    def command(self, symbols: tuple[str, ...]) -> CompileCommand:
+        """That of the source which registers exactly these kernels and variables."""
         with self._lock:
             if symbols not in self._holders:
                 self._holders[symbols] = self._holder(symbols)
-            command = self._holders[symbols]
-            hashes = self._includes_of(command).closure(command.file)
-        # An include whose name is computed cannot be followed, so such a source is compiled afresh.
-        contents = [(path.name, content or uuid.uuid4()) for path, content in hashes.items()]
-        return Unit(command, target, digest(self._llvm.identity, _flags(command, target), contents))
+            return self._holders[symbols]
+
+    def files_of(self, command: CompileCommand) -> list[Path]:
+        """The source, and the project's headers that it may include."""
+        with self._lock:
+            return list(self._includes_of(command).closure(command.file))
+
+    def unit_of(self, command: CompileCommand, target: str, with_lines: bool = False) -> Unit:
+        with self._lock:
+            if (command, target, with_lines) not in self._units:
+                hashes = self._includes_of(command).closure(command.file)
+                # An include whose name is computed cannot be followed, so such a source is compiled afresh.
+                contents = [(path.name, content or uuid.uuid4()) for path, content in hashes.items()]
+                flags = (*_flags(command, target), "-gline-tables-only" if with_lines else "-g0")
+                key = digest(self._llvm.identity, flags, contents)
+                self._units[command, target, with_lines] = Unit(command, target, key, flags)
+            return self._units[command, target, with_lines]
 
     def bitcode(self, unit: Unit) -> Path:
         return stored(f"{unit.key}.bc", lambda bitcode: self._compile(unit, bitcode))
@@ -70,7 +91,7 @@ class Sources:
     def _holder(self, symbols: tuple[str, ...]) -> CompileCommand:
         """The host code has their names as strings. Of the objects that have them all, the smallest has no others."""
         holders = {}
-        for command in self._commands:
+        for command in self.commands:
             path = _object_file(command)
             if path and _has_strings(path, symbols):
                 holders[command] = path.stat().st_size
@@ -100,11 +121,11 @@ class Sources:
         error = _SOURCE_ERROR.search(result.output)
         # A header that is gone is no fault of the source, which was built with it.
         if error and "file not found" not in error[2]:
-            raise DoesNotCompile(f"{error[1]}: {error[2]}")
+            raise DoesNotCompile(f"{error[1]}: {error[2]}", result)
         raise Lack(f"a way to compile {unit.command.file.name} for {unit.target} ({first_error(result)})")
 
     def _front_end(self, unit: Unit, arguments: list[str]) -> process.Completed:
-        argv = [*_flags(unit.command, unit.target), *arguments]
+        argv = [*unit.flags, *arguments]
         return run_in(self._llvm.toolchain, argv, unit.command.directory, Path(_work_folder(unit.command)))
 
     def _precompiled_header(self, unit: Unit) -> Path | None:
@@ -114,7 +135,7 @@ class Sources:
             headers = [path for path in opening.guarded if path.name == _COMMON_HEADER]
             if not headers:
                 return None
-            key = digest(headers[0], _flags(unit.command, unit.target))
+            key = digest(headers[0], unit.flags)
             if key not in self._headers:
                 self._headers[key] = self._precompile(unit, headers[0], key)
             return self._headers[key]

@@ -19,6 +19,8 @@ class Block:
     label: str
     """Empty for the entry block."""
     lines: list[str] = field(default_factory=list)
+    locations: dict[int, str] = field(default_factory=dict)
+    """For each line as it was read, the number of its `!dbg` node."""
 
 
 @dataclass
@@ -92,7 +94,7 @@ def substitute(pattern: str, replacement: str | Callable[[re.Match[str]], str], 
 
 
 def read_module(text: str) -> Module:
-    """All metadata is dropped. Without the rules of aliasing in it, ggml's type punning is safe too."""
+    """Metadata is dropped. Without the rules of aliasing in it, ggml's type punning is safe too."""
     groups = dict(re.findall(r"(?m)^attributes (#\d+) = (.*)", text))
     module = Module()
     blocks: list[Block] = []
@@ -103,6 +105,8 @@ def read_module(text: str) -> Module:
         if line.startswith(("    ", "  ]")):
             blocks[-1].lines[-1] += line  # the cases of a switch
         elif line.startswith("  "):
+            if "!dbg" in printed:
+                blocks[-1].locations[len(blocks[-1].lines)] = printed.partition("!dbg !")[2].partition(",")[0]
             blocks[-1].lines.append(line)
         elif line.startswith("%"):
             module.types.append(line)

@@ -3,6 +3,7 @@
 import re
 
 from patchkit.simulator.findings import Lack
+from patchkit.simulator.ir.accesses import observe_accesses
 from patchkit.simulator.ir.entry import entry_point
 from patchkit.simulator.ir.instructions import for_x86, without_address_spaces
 from patchkit.simulator.ir.intrinsics import Intrinsics, needs_stand_in, replace_assembly, stand_in
@@ -17,6 +18,7 @@ declare void @sim_finish()
 declare void @sim_turn(i32, i32)
 declare void @sim_place(i32, i32)
 declare void @sim_meet(ptr, ptr)
+declare preserve_mostcc void @sim_accessed(ptr, i32, i32)
 declare void @sim_lack(ptr)"""
 _GLOBAL_NAME = rf"@{NAME}"
 
@@ -35,6 +37,8 @@ def translate(text: str, symbol: str, unit: str, available: frozenset[str]) -> s
     if kernel and kernel.blocks:
         replace_assembly(module)
         _refuse_meetings_elsewhere(module, kernel, intrinsics)
+        if placement.has_local_memory:
+            observe_accesses(kernel)
         keep_in_step(kernel, intrinsics.is_meeting, placement.has_local_memory)
         module.functions.update({meeting.name: meeting for meeting in ADDED_MEETINGS})
         export = entry_point(kernel, placement.local_bytes)

@@ -9,7 +9,7 @@
 
 namespace {
 
-constexpr int BLAS_SUCCESS = 0, BLAS_INVALID_VALUE = 3;
+constexpr int BLAS_SUCCESS = 0, BLAS_INVALID_VALUE = 3, BLAS_NOT_SUPPORTED = 7;
 constexpr int NOT_TRANSPOSED = 111;
 // hipBLAS's own type codes, which ROCm 7 dropped for hipDataType and hipblasComputeType_t.
 constexpr int OLD_16F = 150, OLD_32F = 151, OLD_16B = 168;
@@ -30,7 +30,7 @@ template <class Use> void with_type(int type, const void *data, Use use) {
 
 float scalar(const void *value, int compute_type) {
     if (compute_type == COMPUTE_16F || compute_type == OLD_16F) return *static_cast<const half *>(value);
-    if (compute_type != COMPUTE_32F && compute_type != COMPUTE_32F_FAST_16F && compute_type != OLD_32F) {
+    if (compute_type != COMPUTE_32F && compute_type != OLD_32F) {
         sim_lack(format("the hipBLAS compute type %d", compute_type).c_str());
     }
     return *static_cast<const float *>(value);
@@ -100,8 +100,12 @@ int gemm(Blas *blas, Shape shape, const void *alpha, Matrices a, Matrices b, con
     int b_rows = shape.b_operation == NOT_TRANSPOSED ? shape.k : shape.n;
     if (std::min({shape.m, shape.n, shape.k, count}) < 0) return BLAS_INVALID_VALUE;
     if (a.leading < a_rows || b.leading < b_rows || c.leading < shape.m) return BLAS_INVALID_VALUE;
+    if (a.type != b.type || compute_type == COMPUTE_32F_FAST_16F) {
+        tell({"refusal", a.type != b.type ? "hipBLAS is given factors of two types" : "hipBLAS has no 32F_FAST_16F"});
+        return BLAS_NOT_SUPPORTED;
+    }
     auto work = [=, alpha = scalar(alpha, compute_type), beta = scalar(beta, compute_type)] {
-        for (int index = 0; index < count; index++) multiply_one(shape, index, alpha, a, b, beta, c);
+        for (int index = 0; index < count && !is_rehearsal(); index++) multiply_one(shape, index, alpha, a, b, beta, c);
     };
     return enqueue(blas->stream, work) == hipSuccess ? BLAS_SUCCESS : BLAS_INVALID_VALUE;
 }

@@ -18,7 +18,7 @@ constexpr size_t STACK_STAGGER = 5 * 64;
 PER_THREAD Lane *sim_lane;
 PER_THREAD Block sim_block;
 
-// A card ignores accesses just outside local memory. Here they fall into a margin on each side; see ir/variables.py.
+// A card reads zeros outside local memory. Here such accesses fall into a margin on each side; see ir/variables.py.
 constexpr size_t LOCAL_MARGIN = 32 << 10;
 EXPORT PER_THREAD u8 sim_local_memory[];
 __attribute__((aligned(64))) PER_THREAD u8 sim_local_memory[LOCAL_MEMORY_BYTES + 2 * LOCAL_MARGIN];
@@ -57,6 +57,13 @@ void Runner::prepare(const Launch &next) {
     const dim3 &size = next.block, &grid = next.grid;
     u32 wave_size = next.kernel->code->wave_size;
     sim_block = {{}, {size.x, size.y, size.z}, {grid.x, grid.y, grid.z}, wave_size, next.arguments.data()};
+    for (int axis = 0; axis < 3; axis++) {
+        sim_block.hidden.grid[axis] = sim_block.grid[axis];
+        sim_block.hidden.size[axis] = sim_block.packet.size[axis] = sim_block.size[axis];
+        sim_block.packet.threads[axis] = sim_block.grid[axis] * sim_block.size[axis];
+    }
+    size_t granted = granted_local_bytes(next);
+    memset(sim_local_memory + LOCAL_MARGIN + granted, 0, LOCAL_MEMORY_BYTES - granted);
     if (!stacks) {
         int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK;
         void *area = mmap(nullptr, SPARE_BYTES + MOST_THREADS * STACK_BYTES, PROT_READ | PROT_WRITE, flags, -1, 0);
@@ -86,13 +93,54 @@ void Runner::run_block(u64 number) {
     // Every other block takes its waves backwards, so a missing barrier shows whichever wave it should hold up.
     bool is_backwards = number % 2;
     for (bool is_running = true; is_running;) {
-        for (size_t turn = 0; turn < waves.size(); turn++) {
-            ScheduledWave &wave = waves[is_backwards ? waves.size() - 1 - turn : turn];
-            if (wave.state == State::Ready) wave.state = run_wave(wave);
+        if (launch->local_bytes) {
+            run_waves_in_step(is_backwards);
+        } else {
+            run_waves_apart(is_backwards);
         }
-        is_running = any_wave(State::Ready) || release_barrier();
+        is_running = any_wave(State::Ready) || any_wave(State::Polling) || release_barrier();
     }
     progress.store(progress + 1, std::memory_order_relaxed);
+}
+
+// Each wave runs to its next barrier. A barrier that is missing between accesses to global memory then shows.
+void Runner::run_waves_apart(bool is_backwards) {
+    for (size_t turn = 0; turn < waves.size(); turn++) {
+        ScheduledWave &wave = waves[is_backwards ? waves.size() - 1 - turn : turn];
+        if (wave.state == State::Polling) wave.state = State::Ready;
+        while (wave.state == State::Ready) wave.state = run_to_meeting(wave);
+    }
+}
+
+// The waves that are furthest behind take one step. So a race in local memory, which an observer reports, has the
+// result that a card gives on a good day. A wave that polls sits one step out, or it might wait for ever.
+void Runner::run_waves_in_step(bool is_backwards) {
+    const Lane *earliest = nullptr;
+    u32 behind = 0;
+    for (size_t index = 0; index < waves.size(); index++) {
+        ScheduledWave &wave = waves[index];
+        if (wave.state == State::Ready) {
+            int order = earliest ? compare_positions(wave.first(), *earliest) : -1;
+            if (order < 0) {
+                earliest = &wave.first();
+                behind = 0;
+            }
+            if (order <= 0) behind |= 1u << index;
+        } else if (wave.state == State::Polling) {
+            wave.state = State::Ready;
+        }
+    }
+    for (size_t turn = 0; turn < waves.size(); turn++) {
+        size_t index = is_backwards ? waves.size() - 1 - turn : turn;
+        if (behind >> index & 1) waves[index].state = run_to_meeting(waves[index]);
+    }
+}
+
+void Runner::observe(const u8 *address, u32 size, u32 site, bool is_write) {
+    if (u64(address - sim_local_memory) >= sizeof sim_local_memory) return;  // a flat pointer, into other memory
+    long offset = address - (sim_local_memory + LOCAL_MARGIN);
+    LocalAccess access = {u32(sim_lane - lanes), offset, size, site, is_write, address};
+    for (Observer *observer : observers) observer->on_local_access(access);
 }
 
 char *Runner::stack_top(u32 thread) const { return stacks + (thread + 1) * STACK_BYTES - thread % 64 * STACK_STAGGER; }
@@ -104,12 +152,16 @@ void Runner::start_block(u64 number) {
     sim_block.index[0] = number % launch->grid.x;
     sim_block.index[1] = number / launch->grid.x % launch->grid.y;
     sim_block.index[2] = number / launch->grid.x / launch->grid.y;
-    memset(sim_local_memory + LOCAL_MARGIN, POISON, launch->local_bytes);
+    memset(sim_local_memory + LOCAL_MARGIN, POISON, granted_local_bytes(*launch));
+    // Observing is slow. The blocks of a grid do alike, but for the last, which has the ragged end.
+    sim_block.is_observed = number == 0 || number + 1 == u64{launch->grid.x} * launch->grid.y * launch->grid.z;
+    for (Observer *observer : observers) observer->begin_block(*launch);
     void *entry = reinterpret_cast<void *>(launch->kernel->code->run);
     for (u32 thread = 0; thread < threads; thread++) {
         lanes[thread].stack = stack_top(thread) - sizeof(void *);  // aligned as just after a call
         lanes[thread].resume_at = entry;
         lanes[thread].position[0] = 0;
+        lanes[thread].depth = 0;
     }
     for (ScheduledWave &wave : waves) {
         wave.state = State::Ready;
@@ -117,17 +169,15 @@ void Runner::start_block(u64 number) {
     }
 }
 
-// Runs until the wave has to let the block's other waves go on.
-Runner::State Runner::run_wave(ScheduledWave &wave) {
-    while (true) {
-        run_active_lanes(wave);
-        wave.active = earliest_lanes(wave);
-        if (wave.first().position[0] == FINISHED) return State::Finished;
-        WaveOperation operation = wave.first().operation;
-        if (operation == sim_wave_s_barrier) return arrive_at_barrier(wave);
-        if (operation == sim_wave_poll) return poll(wave);
-        operation(wave);
-    }
+Runner::State Runner::run_to_meeting(ScheduledWave &wave) {
+    run_active_lanes(wave);
+    wave.active = earliest_lanes(wave);
+    if (wave.first().position[0] == FINISHED) return State::Finished;
+    WaveOperation operation = wave.first().operation;
+    if (operation == sim_wave_s_barrier) return arrive_at_barrier(wave);
+    if (operation == sim_wave_poll) return poll(wave);
+    operation(wave);
+    return State::Ready;
 }
 
 void Runner::run_active_lanes(ScheduledWave &wave) {
@@ -147,7 +197,7 @@ void Runner::run_active_lanes(ScheduledWave &wave) {
 Runner::State Runner::poll(const Wave &wave) {
     u64 offset = wave.operands<u64>(wave.first().index) - reinterpret_cast<u64>(sim_local_memory);
     if (offset >= sizeof sim_local_memory) polls_global_memory.store(true, std::memory_order_relaxed);
-    return State::Ready;
+    return State::Polling;
 }
 
 // A card counts the waves that arrive, at whichever barrier. A divided wave arrives twice, and spoils the count.
@@ -173,5 +223,6 @@ bool Runner::release_barrier() {
         if (wave.state == State::AtBarrier) wave.state = State::Ready;
     }
     has_wave_at_barrier.store(false, std::memory_order_relaxed);
+    for (Observer *observer : observers) observer->on_barrier();
     return any_wave(State::Ready);
 }

@@ -5,7 +5,7 @@
 
 #include <atomic>
 
-#include "runtime.h"
+#include "observers.h"
 
 // The most private memory that a thread of these cards can have.
 constexpr size_t PRIVATE_BYTES = 256 << 10;
@@ -14,6 +14,7 @@ class Runner {
 public:
     void prepare(const Launch &next);
     void run_block(u64 number);
+    void observe(const u8 *address, u32 size, u32 site, bool is_write);
 
     // These are read by the watchdog's thread.
     const Launch *launch = nullptr;
@@ -22,7 +23,7 @@ public:
     std::atomic<bool> has_wave_at_barrier{false}, polls_global_memory{false};
 
 private:
-    enum class State { Ready, AtBarrier, Finished };
+    enum class State { Ready, Polling, AtBarrier, Finished };
 
     struct ScheduledWave : Wave {
         State state;
@@ -31,7 +32,9 @@ private:
 
     char *stack_top(u32 thread) const;
     void start_block(u64 number);
-    State run_wave(ScheduledWave &wave);
+    void run_waves_apart(bool is_backwards);
+    void run_waves_in_step(bool is_backwards);
+    State run_to_meeting(ScheduledWave &wave);
     void run_active_lanes(ScheduledWave &wave);
     State poll(const Wave &wave);
     State arrive_at_barrier(const Wave &wave);
@@ -43,4 +46,5 @@ private:
     std::vector<ScheduledWave> waves;
     u32 threads = 0;
     char *stacks = nullptr;
+    std::vector<Observer *> observers = {new_bounds_observer(), new_race_observer()};
 };

@@ -33,6 +33,7 @@ const Card &card() {
         .wave_size = atoi(setting("WAVE_SIZE")),
         .devices = atoi(setting("DEVICES")),
         .peer_access = atoi(setting("PEER_ACCESS")) != 0,
+        .is_integrated = atoi(setting("INTEGRATED")) != 0,
         .workers = atoi(setting("WORKERS")),
         .patience = atof(setting("PATIENCE")),
     };
@@ -59,9 +60,10 @@ static int connect_to_patchkit() {
     return line;
 }
 
-// One connection carries one message, of fields that each end in a zero byte, and its answer.
+// One connection carries one message and its answer. Its fields each end in a zero byte, and the label comes first.
 static std::string exchange(const std::vector<std::string> &fields) {
     int line = connect_to_patchkit();
+    dprintf(line, "%s%c", current_label().c_str(), 0);
     for (const std::string &field : fields) dprintf(line, "%s%c", field.c_str(), 0);
     shutdown(line, SHUT_WR);
     std::string answer;
@@ -76,6 +78,8 @@ std::string ask(const std::vector<std::string> &fields) {
     if (answer.empty()) stop("no code for " + fields[1]);
     return answer;
 }
+
+void tell(const std::vector<std::string> &fields) { exchange(fields); }
 
 void fault(const char *kind, const std::string &kernel, const std::string &problem) {
     exchange({"fault", kind, kernel, problem});

@@ -4,6 +4,9 @@
 
 #include "runtime.h"
 
+// A rehearsal moves only small things, such as the experts that the host code reads back.
+static bool is_left_out(size_t bytes) { return is_rehearsal() && bytes > 4 << 20; }
+
 static size_t extent(size_t pitch, size_t width, size_t rows) { return rows && width ? pitch * (rows - 1) + width : 0; }
 
 static hipError_t copy_rows(const char *call, void *to, size_t to_pitch, const void *from, size_t from_pitch,
@@ -13,6 +16,7 @@ static hipError_t copy_rows(const char *call, void *to, size_t to_pitch, const v
     return enqueue(stream, [=] {
         check_range(call, to, extent(to_pitch, width, rows));
         check_range(call, from, extent(from_pitch, width, rows));
+        if (is_left_out(width * rows)) return;
         for (size_t row = 0; row < rows; row++) {
             memmove(static_cast<char *>(to) + row * to_pitch, static_cast<const char *>(from) + row * from_pitch,
                     width);
@@ -22,9 +26,11 @@ static hipError_t copy_rows(const char *call, void *to, size_t to_pitch, const v
 
 static hipError_t fill_rows(const char *call, void *to, size_t pitch, int value, size_t width, size_t rows,
                             hipStream_t stream) {
-    if (width && rows && !to) return failed(hipErrorInvalidValue);
+    Buffer buffer;
+    if (width && rows && !find_buffer(to, buffer)) return failed(hipErrorInvalidValue);  // the host's own memory
     return enqueue(stream, [=] {
         check_range(call, to, extent(pitch, width, rows));
+        if (is_rehearsal()) return;
         for (size_t row = 0; row < rows; row++) memset(static_cast<char *>(to) + row * pitch, value, width);
     });
 }
@@ -34,6 +40,7 @@ hipError_t copy_bytes(const char *call, void *to, const void *from, size_t size,
 }
 
 hipError_t hipMemcpy(void *to, const void *from, size_t size, hipMemcpyKind) {
+    if (hipError_t refusal = outside_capture(__func__)) return refusal;
     return copy_bytes(__func__, to, from, size, nullptr);
 }
 
@@ -49,11 +56,13 @@ hipError_t hipMemcpyPeerAsync(void *to, int to_device, const void *from, int fro
 }
 
 hipError_t hipMemcpyPeer(void *to, int to_device, const void *from, int from_device, size_t size) {
+    if (hipError_t refusal = outside_capture(__func__)) return refusal;
     return hipMemcpyPeerAsync(to, to_device, from, from_device, size, nullptr);
 }
 
 hipError_t hipMemcpy2D(void *to, size_t to_pitch, const void *from, size_t from_pitch, size_t width, size_t rows,
                        hipMemcpyKind) {
+    if (hipError_t refusal = outside_capture(__func__)) return refusal;
     return copy_rows(__func__, to, to_pitch, from, from_pitch, width, rows, nullptr);
 }
 
@@ -63,6 +72,7 @@ hipError_t hipMemcpy2DAsync(void *to, size_t to_pitch, const void *from, size_t 
 }
 
 hipError_t hipMemset(void *to, int value, size_t size) {
+    if (hipError_t refusal = outside_capture(__func__)) return refusal;
     return fill_rows(__func__, to, size, value, size, 1, nullptr);
 }
 

@@ -42,7 +42,22 @@ INLINE void sim_meet(WaveOperation operation, void *operands) {
     switch_to_next(lane);
 }
 
+// Not inlined, as a kernel has thousands of accesses, and a branch at each would be slow to compile.
+extern "C" __attribute__((noinline, preserve_most)) void sim_accessed(const u8 *address, u32 size, u32 site_and_write) {
+    if (__builtin_expect(sim_block.is_observed, false)) {
+        sim_observe_local(address, size, site_and_write >> 1, site_and_write & 1);
+    }
+}
+
 // Where a thread is.
+
+#define AXIS(name, axis)                                                    \
+    LANE(workitem_id_##name)(u32 &id) { id = sim_lane->thread[axis]; }      \
+    LANE(workgroup_id_##name)(u32 &id) { id = sim_block.index[axis]; }
+
+AXIS(x, 0) AXIS(y, 1) AXIS(z, 2)
+LANE(implicitarg_ptr)(void *&hidden) { hidden = &sim_block.hidden; }
+LANE(dispatch_ptr)(void *&packet) { packet = &sim_block.packet; }
 
 LANE(ockl_get_local_id)(u64 &id, const u32 &axis) { id = sim_lane->thread[axis]; }
 LANE(ockl_get_group_id)(u64 &id, const u32 &axis) { id = sim_block.index[axis]; }

@@ -34,7 +34,7 @@ bool can_reach(int device, int owner) {
 
 hipError_t hipInit(unsigned) { return hipSuccess; }
 hipError_t hipSetDeviceFlags(unsigned) { return hipSuccess; }
-hipError_t hipDeviceSynchronize() { return hipSuccess; }
+hipError_t hipDeviceSynchronize() { return outside_capture(__func__); }
 hipError_t hipPeekAtLastError() { return last_error; }
 hipError_t hipGetLastError() { return std::exchange(last_error, hipSuccess); }
 
@@ -86,6 +86,7 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t *properties, int device) {
         properties->maxThreadsDim[axis] = MOST_THREADS;
         properties->maxGridSize[axis] = axis == 0 ? INT32_MAX : UINT16_MAX;
     }
+    properties->integrated = card().is_integrated;
     properties->canMapHostMemory = true;
     properties->pciBusID = device;
     return hipSuccess;
@@ -95,6 +96,7 @@ hipError_t hipDeviceGetAttribute(int *value, hipDeviceAttribute_t attribute, int
     if (!is_device(device)) return failed(hipErrorInvalidDevice);
     switch (attribute) {
     case hipDeviceAttributeWarpSize: *value = card().wave_size; break;
+    case hipDeviceAttributeIntegrated: *value = card().is_integrated; break;
     case hipDeviceAttributeMultiprocessorCount: *value = COMPUTE_UNITS; break;
     case hipDeviceAttributeMaxThreadsPerBlock: *value = MOST_THREADS; break;
     case hipDeviceAttributeMaxSharedMemoryPerBlock: *value = LOCAL_MEMORY_BYTES; break;

@@ -68,6 +68,10 @@ struct Runners {
 
 }  // namespace
 
+void sim_observe_local(const u8 *address, u32 size, u32 site, bool is_write) {
+    running->observe(address, size, site, is_write);
+}
+
 void sim_trap() {
     std::string said = last_printed();
     // ggml's kernels print this and trap, where a target has no implementation.

@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 #include <dlfcn.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include <mutex>
@@ -18,6 +19,7 @@ struct Symbol {
     const Unit *unit;
     const char *name;
     size_t size = 0;
+    int number = 0;
     Kernel kernel = {};
     char *variable = nullptr;
 };
@@ -25,12 +27,14 @@ struct Symbol {
 struct Symbols {
     std::mutex lock;
     std::unordered_map<const void *, Symbol> by_host_address;
+    std::vector<Symbol> in_order;
 
     void add(void *handle, const void *host_address, const char *name, size_t size) {
         std::lock_guard held(lock);
         Unit *unit = static_cast<Unit *>(handle);
         unit->push_back(name);
-        by_host_address.insert_or_assign(host_address, Symbol{unit, name, size});
+        in_order.push_back({unit, name, size, int(in_order.size())});
+        by_host_address.insert_or_assign(host_address, in_order.back());
     }
 
     Symbol &at(const void *host_address) {
@@ -81,15 +85,50 @@ char *part_of_variable(const char *call, const void *host_address, size_t offset
     return symbol.variable + offset;
 }
 
+bool is_in_a_library_of_rocm(const void *address) {
+    Dl_info place;
+    std::string path = dladdr(address, &place) ? place.dli_fname : "";
+    std::string name = path.substr(path.rfind('/') + 1);
+    return name.rfind("libroc", 0) == 0 || name.rfind("libhip", 0) == 0 || name.rfind("librccl", 0) == 0;
+}
+
 }  // namespace
 
 const Kernel &kernel_for(const void *host_stub) {
     std::lock_guard held(the<Symbols>().lock);
     Symbol &symbol = the<Symbols>().at(host_stub);
     if (!symbol.kernel.code) {
-        symbol.kernel = {readable_name(symbol.name), static_cast<const Code *>(load("kernel", symbol, "sim_kernel"))};
+        auto *code = static_cast<const Code *>(load("kernel", symbol, "sim_kernel"));
+        symbol.kernel = {readable_name(symbol.name), symbol.name, code};
     }
     return symbol.kernel;
+}
+
+int kernel_number(const void *host_stub) {
+    std::lock_guard held(the<Symbols>().lock);
+    return the<Symbols>().at(host_stub).number;
+}
+
+std::string kernel_name(const void *host_stub) {
+    std::lock_guard held(the<Symbols>().lock);
+    return readable_name(the<Symbols>().at(host_stub).name);
+}
+
+// A line for each symbol: its source's handle, whether it is one of the program's kernels, and its two names.
+// rocBLAS and its kin register thousands of kernels too. See catalogue.py.
+EXPORT void sim_write_catalogue(FILE *file) {
+    std::lock_guard held(the<Symbols>().lock);
+    const Unit *unit = nullptr;
+    bool is_of_rocm = false;
+    for (const Symbol &symbol : the<Symbols>().in_order) {
+        if (symbol.unit != unit) is_of_rocm = is_in_a_library_of_rocm(symbol.name);
+        unit = symbol.unit;
+        if (is_of_rocm) {
+            fputs("\t0\t\t\n", file);
+        } else {
+            fprintf(file, "%p\t%d\t%s\t%s\n", unit, !symbol.size, symbol.name, readable_name(symbol.name).c_str());
+        }
+    }
 }
 
 // The compiler writes calls of these into each HIP source's static constructor.
@@ -121,9 +160,11 @@ hipError_t hipMemcpyFromSymbolAsync(void *to, const void *symbol, size_t size, s
 }
 
 hipError_t hipMemcpyToSymbol(const void *symbol, const void *from, size_t size, size_t offset, hipMemcpyKind kind) {
+    if (hipError_t refusal = outside_capture(__func__)) return refusal;
     return hipMemcpyToSymbolAsync(symbol, from, size, offset, kind, nullptr);
 }
 
 hipError_t hipMemcpyFromSymbol(void *to, const void *symbol, size_t size, size_t offset, hipMemcpyKind kind) {
+    if (hipError_t refusal = outside_capture(__func__)) return refusal;
     return hipMemcpyFromSymbolAsync(to, symbol, size, offset, kind, nullptr);
 }

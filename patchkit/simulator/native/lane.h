@@ -47,12 +47,24 @@ struct Block {
     u32 grid[3];
     u32 wave_size;
     void *const *arguments;
+    bool is_observed;
+    // Where clang's builtins look for these sizes: the hidden arguments of a kernel, and the packet that launched it.
+    struct {
+        u32 grid[3];
+        u16 size[3], remainder[3];
+        u8 others[232];
+    } hidden;
+    struct {
+        u16 header, axes, size[3], reserved;
+        u32 threads[3];
+    } packet;
 };
 
 EXPORT PER_THREAD Lane *sim_lane;
 EXPORT PER_THREAD Block sim_block;
 
 EXPORT [[noreturn]] void sim_lack(const char *what);
+EXPORT void sim_observe_local(const u8 *address, u32 size, u32 site, bool is_write);
 EXPORT [[noreturn]] void sim_trap();
 EXPORT [[noreturn]] void sim_stack_overflow();
 

@@ -15,26 +15,27 @@ struct Configuration {
 // A stack, as the arguments of one launch may themselves launch kernels.
 thread_local std::vector<Configuration> configurations;
 
-void check_shape(const Launch &launch) {
-    const std::string &name = launch.kernel->name;
-    const dim3 &grid = launch.grid, &block = launch.block;
-    u64 threads = u64{block.x} * block.y * block.z, bound = launch.kernel->code->most_threads;
+void check_shape(const void *host_stub, const dim3 &grid, const dim3 &block, u64 bound, size_t local_bytes) {
+    auto refuse = [&](const char *kind, const std::string &problem) { fault(kind, kernel_name(host_stub), problem); };
+    u64 threads = u64{block.x} * block.y * block.z;
     // A card counts the threads along each axis in 32 bits.
     u64 longest = std::max({u64{grid.x} * block.x, u64{grid.y} * block.y, u64{grid.z} * block.z});
     if (!threads || !grid.x || !grid.y || !grid.z || longest > UINT32_MAX) {
-        fault("launch", name,
-              format("is launched with a grid of %u x %u x %u blocks of %u x %u x %u threads", grid.x, grid.y, grid.z,
-                     block.x, block.y, block.z));
+        refuse("launch", format("is launched with a grid of %u x %u x %u blocks of %u x %u x %u threads", grid.x,
+                                grid.y, grid.z, block.x, block.y, block.z));
     }
     if (threads > bound) {
-        fault("launch", name,
-              format("is launched with %lu threads in a block, beyond its bound of %lu", threads, bound));
+        refuse("launch", format("is launched with %lu threads in a block, beyond its bound of %lu", threads, bound));
     }
-    if (launch.local_bytes > LOCAL_MEMORY_BYTES) {
-        fault("local memory", name,
-              format("needs %zu bytes of local memory, and %s has %zu", launch.local_bytes, card().target.c_str(),
-                     LOCAL_MEMORY_BYTES));
+    if (local_bytes > LOCAL_MEMORY_BYTES) {
+        refuse("local memory", format("needs %zu bytes of local memory, and %s has %zu", local_bytes,
+                                      card().target.c_str(), LOCAL_MEMORY_BYTES));
     }
+}
+
+// A rehearsal does not know a kernel's own, as that takes its code.
+size_t static_local_bytes(const void *host_stub) {
+    return is_rehearsal() ? 0 : kernel_for(host_stub).code->local_bytes;
 }
 
 // A kernel may be given a pointer that it never follows. So one that the device cannot reach is not refused,
@@ -85,9 +86,14 @@ hipError_t __hipPopCallConfiguration(dim3 *grid, dim3 *block, size_t *dynamic_by
 
 hipError_t hipLaunchKernel(const void *host_stub, dim3 grid, dim3 block, void **arguments, size_t dynamic_bytes,
                            hipStream_t stream) {
+    if (is_rehearsal()) {
+        check_shape(host_stub, grid, block, MOST_THREADS, dynamic_bytes);
+        note_launch(kernel_number(host_stub), u64{block.x} * block.y * block.z, dynamic_bytes);
+        return enqueue(stream, [] {});
+    }
     const Kernel &kernel = kernel_for(host_stub);
     Launch launch = {&kernel, grid, block, kernel.code->local_bytes + dynamic_bytes};
-    check_shape(launch);
+    check_shape(host_stub, grid, block, kernel.code->most_threads, launch.local_bytes);
     std::vector<std::string> values;  // copies, since a graph runs its kernels later
     for (u64 index = 0; index < kernel.code->parameter_count; index++) {
         values.emplace_back(static_cast<const char *>(arguments[index]), kernel.code->parameters[index].size);
@@ -95,16 +101,15 @@ hipError_t hipLaunchKernel(const void *host_stub, dim3 grid, dim3 block, void **
     return enqueue(stream, [=, device = device_of(stream)] { run(launch, values, device); });
 }
 
-hipError_t hipFuncSetAttribute(const void *, hipFuncAttribute attribute, int value) {
-    bool is_too_much = attribute == hipFuncAttributeMaxDynamicSharedMemorySize && size_t(value) > LOCAL_MEMORY_BYTES;
-    return is_too_much ? failed(hipErrorInvalidValue) : hipSuccess;
+hipError_t hipFuncSetAttribute(const void *host_stub, hipFuncAttribute attribute, int value) {
+    if (attribute != hipFuncAttributeMaxDynamicSharedMemorySize) return hipSuccess;
+    bool fits = value >= 0 && static_local_bytes(host_stub) + value <= LOCAL_MEMORY_BYTES;
+    return fits ? hipSuccess : failed(hipErrorInvalidValue);
 }
 
-// Registers are not counted, as there are none here.
-hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *host_stub, int threads,
-                                                        size_t dynamic_bytes) {
-    size_t local_bytes = kernel_for(host_stub).code->local_bytes + dynamic_bytes;
-    size_t by_memory = LOCAL_MEMORY_BYTES / std::max<size_t>(local_bytes, 1);
+// Registers and static local memory are not counted, so that a rehearsal and a run choose the same kernels.
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *, int threads, size_t dynamic_bytes) {
+    size_t by_memory = LOCAL_MEMORY_BYTES / std::max<size_t>(dynamic_bytes, 1);
     *blocks = std::min<size_t>(by_memory, MOST_THREADS / std::max(threads, 1));
     return hipSuccess;
 }

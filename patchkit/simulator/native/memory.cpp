@@ -44,6 +44,7 @@ struct Buffers {
 
 hipError_t allocate(void **address, size_t size, int device) {
     *address = nullptr;
+    if (hipError_t refusal = outside_strict_capture("hipMalloc")) return refusal;
     if (size == 0) return hipSuccess;
     if (size > DEVICE_MEMORY_BYTES - the<Buffers>().used_on(device)) return failed(hipErrorOutOfMemory);
     size_t usable = round_up(size, PAGE_BYTES);
@@ -52,7 +53,7 @@ hipError_t allocate(void **address, size_t size, int device) {
     if (zone == MAP_FAILED || mprotect(zone + GUARD_BYTES, usable, PROT_READ | PROT_WRITE)) {
         sim_lack(format("the host memory for a buffer of %zu bytes", size).c_str());
     }
-    memset(zone + GUARD_BYTES, POISON, usable);
+    if (!is_rehearsal()) memset(zone + GUARD_BYTES, POISON, usable);  // its huge buffers are never touched
     Buffer buffer = {zone + GUARD_BYTES + usable - round_up(size, ALIGNMENT), size, device, true};
     the<Buffers>().add(buffer);
     *address = buffer.start;
@@ -61,6 +62,7 @@ hipError_t allocate(void **address, size_t size, int device) {
 
 hipError_t release(void *address, bool is_guarded) {
     if (!address) return hipSuccess;
+    if (hipError_t refusal = outside_strict_capture("hipFree")) return refusal;
     Buffer buffer;
     if (!find_buffer(address, buffer) || buffer.start != address || buffer.is_guarded != is_guarded) {
         return failed(hipErrorInvalidValue);

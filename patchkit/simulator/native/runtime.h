@@ -22,6 +22,7 @@ struct Card {
     int wave_size;
     int devices;
     bool peer_access;
+    bool is_integrated;
     int workers;
     double patience;  // in seconds of CPU time for one block
 };
@@ -29,9 +30,18 @@ struct Card {
 const Card &card();
 // The answer is the path of a compiled library. Where patchkit has none, it knows why, and the program ends.
 std::string ask(const std::vector<std::string> &fields);
+void tell(const std::vector<std::string> &fields);
 // `kind` is a value of FaultKind in findings.py.
 [[noreturn]] void fault(const char *kind, const std::string &kernel, const std::string &problem);
 __attribute__((format(printf, 1, 2))) std::string format(const char *pattern, ...);
+
+// rehearsal.cpp
+
+// In a rehearsal, launches are checked and noted, and no kernel runs.
+bool is_rehearsal();
+void note_launch(int kernel, u64 threads, size_t dynamic_bytes);
+// What the program is doing, for the messages to patchkit.
+const std::string &current_label();
 
 // devices.cpp
 
@@ -72,6 +82,10 @@ hipError_t copy_bytes(const char *call, void *to, const void *from, size_t size,
 // Does `work` at once, unless the stream is being captured into a graph.
 hipError_t enqueue(hipStream_t stream, std::function<void()> work);
 int device_of(hipStream_t stream);
+// For a call that waits for the device. While a stream is being captured, HIP refuses it and spoils the capture.
+hipError_t outside_capture(const char *call);
+// The same for a call that only the relaxed mode of capture allows.
+hipError_t outside_strict_capture(const char *call);
 
 // workers.cpp
 
@@ -96,11 +110,14 @@ struct Code {
 };
 
 struct Kernel {
-    std::string name;
+    std::string name, symbol;
     const Code *code;
 };
 
 const Kernel &kernel_for(const void *host_stub);
+// These compile nothing. Kernels are numbered in the order of their registration.
+int kernel_number(const void *host_stub);
+std::string kernel_name(const void *host_stub);
 
 // launch.cpp and blocks.cpp
 
@@ -113,6 +130,9 @@ struct Launch {
 };
 
 void run_grid(const Launch &launch);
+
+// A card hands local memory out in pieces, so a block may use a little more than it asked for.
+inline size_t granted_local_bytes(const Launch &launch) { return (launch.local_bytes + 511) / 512 * 512; }
 
 // The lanes of one wave that have come to the same meeting.
 struct Wave {

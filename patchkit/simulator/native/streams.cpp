@@ -2,6 +2,8 @@
 
 #include <mutex>
 #include <set>
+#include <thread>
+#include <utility>
 
 #include "runtime.h"
 
@@ -9,6 +11,9 @@
 
 struct ihipGraph {
     std::vector<std::function<void()>> steps;
+    hipStreamCaptureMode mode = hipStreamCaptureModeRelaxed;
+    std::thread::id capturer = std::this_thread::get_id();
+    bool is_spoiled = false;
 };
 
 struct hipGraphExec : ihipGraph {};
@@ -19,6 +24,7 @@ struct ihipStream_t {
 };
 
 struct ihipEvent_t {
+    int device = current_device();
     ihipGraph *capture = nullptr;  // that of the stream where it was last recorded
 };
 
@@ -55,13 +61,40 @@ hipError_t require(bool is_valid) { return is_valid ? hipSuccess : failed(hipErr
 bool is_stream(hipStream_t stream) { return reinterpret_cast<u64>(stream) <= 2 || is_live(stream); }
 ihipGraph *capture_of(hipStream_t stream) { return is_live(stream) ? stream->capture : nullptr; }
 
+hipError_t refuse_in_capture(const char *call, ihipGraph *graph) {
+    if (!graph->is_spoiled) tell({"refusal", format("%s is called while a graph is being captured", call)});
+    graph->is_spoiled = true;
+    return failed(hipErrorStreamCaptureUnsupported);
+}
+
+template <class Forbids> hipError_t outside_captures(const char *call, Forbids forbids) {
+    std::lock_guard held(the<Handles<ihipStream_t>>().lock);
+    hipError_t result = hipSuccess;
+    for (ihipStream_t *stream : the<Handles<ihipStream_t>>().live) {
+        if (stream->capture && forbids(*stream->capture)) result = refuse_in_capture(call, stream->capture);
+    }
+    return result;
+}
+
 }  // namespace
+
+hipError_t outside_capture(const char *call) {
+    return outside_captures(call, [](const ihipGraph &) { return true; });
+}
+
+hipError_t outside_strict_capture(const char *call) {
+    return outside_captures(call, [](const ihipGraph &graph) {
+        if (graph.mode == hipStreamCaptureModeThreadLocal) return graph.capturer == std::this_thread::get_id();
+        return graph.mode == hipStreamCaptureModeGlobal;
+    });
+}
 
 int device_of(hipStream_t stream) { return is_live(stream) ? stream->device : current_device(); }
 
 hipError_t enqueue(hipStream_t stream, std::function<void()> work) {
     if (!is_stream(stream)) return failed(hipErrorInvalidHandle);
     if (ihipGraph *graph = capture_of(stream)) {
+        if (graph->is_spoiled) return failed(hipErrorStreamCaptureInvalidated);
         graph->steps.push_back(std::move(work));
     } else {
         work();
@@ -75,7 +108,7 @@ hipError_t hipStreamDestroy(hipStream_t stream) { return destroy(stream); }
 hipError_t hipStreamQuery(hipStream_t stream) { return require(is_stream(stream)); }
 
 hipError_t hipStreamSynchronize(hipStream_t stream) {
-    return capture_of(stream) ? failed(hipErrorStreamCaptureUnsupported) : require(is_stream(stream));
+    return capture_of(stream) ? refuse_in_capture(__func__, capture_of(stream)) : require(is_stream(stream));
 }
 
 hipError_t hipLaunchHostFunc(hipStream_t stream, hipHostFn_t function, void *data) {
@@ -90,6 +123,10 @@ hipError_t hipEventSynchronize(hipEvent_t event) { return require(is_live(event)
 
 hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
     if (!is_live(event) || !is_stream(stream)) return failed(hipErrorInvalidHandle);
+    if (event->device != device_of(stream)) {
+        tell({"refusal", "an event is recorded on a stream of another device"});
+        return failed(hipErrorInvalidHandle);
+    }
     event->capture = capture_of(stream);
     return hipSuccess;
 }
@@ -101,9 +138,12 @@ hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned) {
     return hipSuccess;
 }
 
-hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode) {
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) {
     if (!is_live(stream)) sim_lack("the capture of a default stream");
-    return stream->capture ? failed(hipErrorIllegalState) : create(&stream->capture);
+    if (stream->capture) return failed(hipErrorIllegalState);
+    hipError_t result = create(&stream->capture);
+    stream->capture->mode = mode;
+    return result;
 }
 
 template <class Object> static void leave_capture(const ihipGraph *graph) {
@@ -118,11 +158,14 @@ hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t *graph) {
     if (!*graph) return failed(hipErrorIllegalState);
     leave_capture<ihipStream_t>(*graph);
     leave_capture<ihipEvent_t>(*graph);
-    return hipSuccess;
+    if (!(*graph)->is_spoiled) return hipSuccess;
+    (void)destroy(std::exchange(*graph, nullptr));
+    return failed(hipErrorStreamCaptureInvalidated);
 }
 
 hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus *status) {
     *status = capture_of(stream) ? hipStreamCaptureStatusActive : hipStreamCaptureStatusNone;
+    if (capture_of(stream) && capture_of(stream)->is_spoiled) *status = hipStreamCaptureStatusInvalidated;
     return require(is_stream(stream));
 }
 
