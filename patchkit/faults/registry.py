@@ -45,6 +45,7 @@ KINDS = (
     "gpu_family",
     "no_device",
     "kernel_data",
+    "empty_kernel",
     "wrong_target",
     "gpu_memory",
 )

@@ -10,7 +10,7 @@ FAULT = Fault(
             r"invalid device function|no kernel image is available|hipErrorNoBinaryForGpu"
             r"|[Nn]o compatible code objects found"
             r"|device kernel image is invalid|hipErrorInvalidImage|HSA_STATUS_ERROR_INVALID_(?:ISA|CODE_OBJECT)"
-            r"|Cannot find CO in the bundle|has no device code compatible with HIP arch",
+            r"|Cannot find CO in the bundle",
             "the binaries hold no code for this GPU",
             "Build again with its target in --gpu-targets.",
             Phase.RUN,
