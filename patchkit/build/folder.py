@@ -21,6 +21,8 @@ class BuildFolder:
     source: Path
     folder: Path
     job_id: str = ""
+    is_host_only: bool = False
+    """Its binaries hold no GPU code, and run only on a simulated card."""
 
     @property
     def top(self) -> Path:

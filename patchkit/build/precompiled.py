@@ -102,8 +102,11 @@ def _prepare(built: BuildFolder, folder: Path, shared: _Shared, jobs: int) -> di
     work = str(built.source.parent)
     # Relative, as ccache makes them, so that no work folder's name ends up in a cached object.
     flags = [word.replace(work, os.path.relpath(work, built.folder)) for word in front_end_flags(model)]
+    sides = [HOST, *sorted(model.gpu_targets)]
+    if built.is_host_only:
+        sides, flags = [HOST], [*flags, "-O0"]
     # clang takes NAME.pch for `-include NAME`.
-    stubs = {side: f"{_FOLDER}/{number}.h" for number, side in enumerate([HOST, *sorted(model.gpu_targets)])}
+    stubs = {side: f"{_FOLDER}/{number}.h" for number, side in enumerate(sides)}
 
     def precompile(side: str) -> bool:
         stub = stubs[side]

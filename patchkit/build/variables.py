@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from patchkit.build.folder import BuildFolder
+from patchkit.build.host_only import NO_DOWNLOADS, write_launcher
 from patchkit.build.portable import portable_variables
 from patchkit.errors import BuildError
 from patchkit.ggml.layout import find_layout
@@ -16,6 +17,7 @@ from patchkit.toolchain.model import Toolchain
 BUILD_TYPE = "Release"
 TARGET_VARIABLES = ("CMAKE_HIP_ARCHITECTURES", "GPU_TARGETS", "AMDGPU_TARGETS")
 """Trees read one or another of the three, so all three are set alike."""
+_LAUNCHERS = [f"CMAKE_{language}_COMPILER_LAUNCHER" for language in ("C", "CXX", "HIP", "CUDA")]
 
 
 def cmake_variables(built: BuildFolder, tree: Tree) -> dict[str, str]:
@@ -37,6 +39,9 @@ def cmake_variables(built: BuildFolder, tree: Tree) -> dict[str, str]:
         variables["LLAMA_CURL"] = "OFF"  # the private root has no libcurl, and some releases insist on it
     variables |= portable_variables(built.build)
     launchers = launcher_variables(built.toolchain)
+    if built.is_host_only:
+        launchers = dict.fromkeys(_LAUNCHERS, str(write_launcher(built, tree))) | {"GGML_CCACHE": "OFF"}
+        variables |= NO_DOWNLOADS
     return layered(variables, launchers, _for_back_end(built, tree), compiler_variables(built), built.build.cmake)
 
 
@@ -50,7 +55,7 @@ def launcher_variables(toolchain: Toolchain) -> dict[str, str]:
     ccache = toolchain.which("ccache")
     if ccache is None:
         return {}
-    return {f"CMAKE_{language}_COMPILER_LAUNCHER": ccache for language in ("C", "CXX", "HIP", "CUDA")}
+    return dict.fromkeys(_LAUNCHERS, ccache)
 
 
 def _for_back_end(built: BuildFolder, tree: Tree) -> dict[str, str]:
