@@ -79,7 +79,12 @@ class Recorder:
     def forget_job_findings(self) -> None:
         self.report.findings = [finding for finding in self.report.findings if finding.job != self._job]
 
-    def add(self, item: PatchResult | Finding | Check) -> None:
+    def add(self, item: PatchResult | Finding | Check, quietly: bool = False) -> None:
+        """`quietly` keeps a finding in the report, and shows it only among the tools' output."""
+        if quietly and isinstance(item, Finding):
+            self.report.findings.append(replace(item, job=self._job))
+            self.output(f"{item.file}:{item.line}: {item.severity}: {item.message}")
+            return
         if isinstance(item, PatchResult):
             self.report.patches.append(replace(item, job=self._job))
         elif isinstance(item, Finding):

@@ -63,6 +63,8 @@ class CheckKind(StrEnum):
     GPU_OPERATIONS = "gpu-operations"
     WHEEL = "wheel"
     COVERAGE = "coverage"
+    LATENT = "latent"
+    DEVICE_CODE = "device-code"
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,10 @@ from patchkit.results import Status
 from patchkit.simulator.simulator import Simulator
 from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.gpus import Pair
+from patchkit.smoke.kernel_ledger import KernelLedger
 from patchkit.smoke.request import SmokeRequest
 from patchkit.smoke.simulated import SimulatedGpu
+from patchkit.smoke.startup import Startup
 from patchkit.smoke.suites.llama import LlamaSuite
 from patchkit.smoke.suites.protocol import Subject
 from patchkit.smoke.verdicts import Verdicts
@@ -34,7 +36,7 @@ class SimulatedChecks:
         self.binaries = Binaries(folder / "bin", Path(self.scratch.name), self.toolchain)
         self.verdicts = Verdicts(Recorder(StopAtFirst()), "")
         request = SmokeRequest(folder / "bin", self.toolchain, wanted=Smoke(types=tuple(types)))
-        self.suite = LlamaSuite(Subject(request, self.binaries, {}, self.verdicts))
+        self.suite = LlamaSuite(Subject(request, self.binaries, {}, self.verdicts, Startup((), (), ())))
         self.suite.check_cpu()
 
     def run(self, target, compile_commands, pairs=tuple(Pair)):
@@ -42,5 +44,5 @@ class SimulatedChecks:
         self.verdicts.checks.clear()
         simulator = Simulator(self.toolchain, compile_commands, self.binaries.folder, Recorder())
         with contextlib.suppress(NotPassed):
-            self.suite.check_gpu(SimulatedGpu(simulator, self.binaries, target, pairs))
+            self.suite.check_gpu(SimulatedGpu(KernelLedger(simulator, {}), self.binaries, target, pairs))
         return list(self.verdicts.checks)

@@ -50,7 +50,8 @@ def test_a_card_that_agrees_satisfies_require_gpu(cli, with_card):
     backend_ops("good")
     outcome = cli("smoke", folder, *FLAGS, "--require-gpu")
     assert "on CUDA0 (A card)" in outcome.check("GPU execution")["detail"]
-    names = ["GPU reference model", "GPU Q4_0", "GPU KV cache q8_0"]
+    names = ["GPU reference model", "GPU Q4_0", "GPU KV cache q8_0", "GPU experts"]
+    names += ["GPU with -fa off", "GPU with -ctk q8_0 -ctv f16", "GPU with -ctk f16 -ctv q8_0"]
     assert statuses(outcome, "gpu-agreement") == dict.fromkeys(names, "passed")
     assert outcome.check("GPU matrix products")["status"] == "passed"
     assert "not tested" not in outcome.text
@@ -166,3 +167,20 @@ def test_a_command_shows_gpu_execution_only_by_a_launch_in_the_runtimes_log(monk
     checks = run_smoke(SmokeRequest(tmp_path / "bin", wanted=wanted), Recorder())
     found = {check.name: check.status for check in checks}
     assert (found["GPU command speak"], found["GPU execution"]) == ("passed", status)
+
+
+def test_a_fault_that_needs_a_flag_is_latent(cli, with_card):
+    folder = with_card('[[ "$*" == *"-ctk q8_0 -ctv f16"* ]] && { echo "fattn.cu:384: fatal error"; kill -ABRT $$; }')
+    (finding,) = cli("smoke", folder, *FLAGS).json["findings"]
+    assert (finding["severity"], finding["file"], finding["line"]) == ("warning", "fattn.cu", 384)
+    assert "anyone with -ctk q8_0 -ctv f16" in finding["message"]
+    assert cli("smoke", folder, *FLAGS, "--strict", code=7).check("latent faults")["status"] == "failed"
+
+
+@pytest.mark.parametrize(
+    ("when", "name"), [("experts*-ub 136", "GPU experts"), ("-ub 1 *-ctk q8_0 -ctv q8_0", "GPU KV cache q8_0")]
+)
+def test_experts_and_repeated_tokens_are_ordinary_use(cli, with_card, when, name):
+    pattern = when.replace(" ", "\\ ")
+    outcome = cli("smoke", with_card(f'[[ "$*" == *{pattern}* ]] && exit 9'), *FLAGS, code=7)
+    assert [check["name"] for check in outcome.json["checks"] if check["status"] == "failed"] == [name]

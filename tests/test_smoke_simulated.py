@@ -13,8 +13,9 @@ from patchkit.commands.demo import MAIN_FILE
 from patchkit.faults.diagnosis import diagnose_run
 from patchkit.recipe.load import load_recipe
 from patchkit.recipe.smoke import Smoke
+from patchkit.smoke.kernel_ledger import readable
 from patchkit.smoke.request import SmokeRequest
-from patchkit.smoke.simulated import readable, targets_to_simulate
+from patchkit.smoke.simulated import targets_to_simulate
 
 CMAKE = "ggml/src/ggml-hip/CMakeLists.txt"
 TOOL = """

@@ -57,6 +57,8 @@ DEFINE = click.option("-D", "defines", multiple=True, metavar="NAME=VALUE", call
 JOBS = click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="Compilers at once. Default: the cores.")
 ONLY = click.option("--only", metavar="JOB", help="One job of the recipe's matrix.")
 STRICT = switch("--strict", "Fail if a patch is already there, or not needed.")
+STRICT_OF_BUILDS = switch("--strict", "Fail on a latent fault, and if a patch is already there or not needed.")
+THOROUGH = switch("--thorough", "Run every kernel instance that can be reached, and not a few of each template.")
 REQUIRE_GPU = switch("--require-gpu", "Fail unless the smoke test ran on a GPU.")
 RECIPE_FLAGS = (WORK_DIR, *SOURCE, *SETTING, DEFINE, ONLY)
 _OUTPUT = (

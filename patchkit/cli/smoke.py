@@ -10,6 +10,11 @@ from patchkit.cli.output.console import Console
 from patchkit.project.options import Options
 from patchkit.results import CheckKind, Report, Status
 
+CHOICE_FLAGS = (
+    click.option("--types", multiple=True, callback=flags.comma_list, metavar="LIST", help="Weight types, or `all`."),
+    click.option("--kv-cache", multiple=True, callback=flags.comma_list, metavar="LIST", help="KV cache types."),
+    click.option("--case", default="", metavar="CASE", help="Only such operations, as in 'ROLL layout=permuted'."),
+)
 SIMULATE_FLAGS = (
     click.option("--simulate", multiple=True, metavar="TARGETS", help="Run the GPU checks on these simulated cards."),
     flags.switch("--no-simulate", "Do not simulate the targets that no card here can run."),
@@ -32,8 +37,9 @@ def gpu_caveat(report: Report) -> str:
 @flags.command(
     "smoke",
     flags.recipe_argument("recipe_or_folder"),
-    click.option("--types", multiple=True, callback=flags.comma_list, metavar="LIST", help="Weight types, or `all`."),
-    click.option("--kv-cache", multiple=True, callback=flags.comma_list, metavar="LIST", help="KV cache types."),
+    *CHOICE_FLAGS,
+    flags.switch("--strict", "Fail on a latent fault too."),
+    flags.THOROUGH,
     click.option("--model", type=click.Path(), metavar="FILE", help="A real GGUF model in place of the tiny one."),
     flags.REQUIRE_GPU,
     *SIMULATE_FLAGS,

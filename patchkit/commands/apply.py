@@ -19,6 +19,7 @@ from patchkit.project.workdir import WorkDir
 from patchkit.recipe.build import PORTABLE, check_build
 from patchkit.recipe.model import Job
 from patchkit.results import Check, CheckKind, Report, Status
+from patchkit.smoke.request import SmokeRequest
 from patchkit.stages.build import build_stage, configure_stage
 from patchkit.stages.patch import patch_stage
 from patchkit.stages.preflight import preflight_stage
@@ -45,15 +46,17 @@ def apply(
     format: str = PackageFormat.ARCHIVE,
     simulate: Sequence[str] = (),
     no_simulate: bool = False,
+    thorough: bool = False,
     listener: Listener | None = None,
 ) -> Report:
     """Fetch, patch, scan, preflight, build and smoke test. `until` stops earlier, or goes on to "package"."""
     with recording(listener) as recorder:
         session = Session(recipe, options, recorder)
-        modes = _Modes(
+        modes = Modes(
             until=until,
             skip=as_list(skip),
             strict=strict,
+            thorough=thorough,
             install_toolchain=install_toolchain,
             require_gpu=require_gpu,
             all_jobs=all_jobs,
@@ -64,7 +67,7 @@ def apply(
             simulate=simulation_asked_for(simulate, no_simulate),
         )
         # Bad flags are refused before a download. All is settled again once this run has its turn.
-        stages = _stages(session, modes)
+        stages = checked_stages(session, modes)
         _refuse_idle_flags(modes, stages)
         _jobs(session, all_jobs)
         fetched = session.prepare()
@@ -76,28 +79,29 @@ def apply(
             python_package(session)  # a source that is none is refused before the build
         if Stage.PATCH in stages:
             with session.work_dir() as work:
-                _Run(session, work, modes).run()
+                Run(session, work, modes).run()
         return recorder.report
 
 
 @dataclass(frozen=True)
-class _Modes:
+class Modes:
     """The arguments of `apply` that are its own."""
 
     until: str | None
     skip: Sequence[str]
     strict: bool
+    thorough: bool
     install_toolchain: bool
-    require_gpu: bool
     all_jobs: bool
     discard_edits: bool
-    bundle_rocm: bool
-    fix: bool
-    format: str
-    simulate: tuple[str, ...] | None
+    require_gpu: bool = False
+    bundle_rocm: bool = False
+    fix: bool = False
+    format: str = PackageFormat.ARCHIVE
+    simulate: tuple[str, ...] | None = None
 
 
-def _stages(session: Session, modes: _Modes) -> tuple[Stage, ...]:
+def checked_stages(session: Session, modes: Modes) -> tuple[Stage, ...]:
     """Up to the last one, the skipped ones included: a skipped preflight is still configured for."""
     for name in modes.skip:
         if name not in SKIPPABLE:
@@ -119,11 +123,13 @@ def _stages(session: Session, modes: _Modes) -> tuple[Stage, ...]:
     return stages
 
 
-def _refuse_idle_flags(modes: _Modes, stages: Sequence[Stage]) -> None:
+def _refuse_idle_flags(modes: Modes, stages: Sequence[Stage]) -> None:
     if modes.require_gpu and Stage.SMOKE not in stages:
         raise UsageError("--require-gpu is checked by the smoke stage, which this run omits", "Drop one of the two.")
     if modes.simulate and Stage.SMOKE not in stages:
         raise UsageError("--simulate is for the smoke stage, which this run omits", "Drop one of the two.")
+    if modes.thorough and Stage.SMOKE not in stages:
+        raise UsageError("--thorough is for the smoke stage, which this run omits", "Drop one of the two.")
     if modes.fix and (Stage.SCAN not in stages or Stage.SCAN in modes.skip):
         raise UsageError("--fix is done by the scan stage, which this run omits", "Drop one of the two.")
     if modes.bundle_rocm and Stage.PACKAGE not in stages:
@@ -142,17 +148,24 @@ def _jobs(session: Session, all_jobs: bool) -> list[Job]:
     return [settle_job(session.recipe, session.options, job) for job in all_matrix_jobs(session.recipe)]
 
 
-class _Run:
-    def __init__(self, session: Session, work: WorkDir, modes: _Modes) -> None:
+class Run:
+    """`verify` goes the same way until the build is configured."""
+
+    command = "apply"
+
+    def __init__(self, session: Session, work: WorkDir, modes: Modes) -> None:
         self.session = session
         self.recorder = session.recorder
         self.work = work
         self.modes = modes
-        self.stages = _stages(session, modes)
+        self.stages = checked_stages(session, modes)
         self.suspects: Suspects | None = None
 
+    def jobs(self) -> list[Job]:
+        return _jobs(self.session, self.modes.all_jobs)
+
     def run(self) -> None:
-        jobs = _jobs(self.session, self.modes.all_jobs)
+        jobs = self.jobs()
         if self.modes.all_jobs:
             self._every_job(jobs)
         else:
@@ -178,7 +191,7 @@ class _Run:
         for check in summary:
             self.recorder.add(check)
         if failures:
-            again = self.session.command("apply", "--only JOB")
+            again = self.session.command(self.command, "--only JOB")
             raise type(failures[0])(f"{len(failures)} of {len(jobs)} jobs failed", f"Repeat one with `{again}`.")
 
     def _one_job(self, job: Job) -> None:
@@ -191,8 +204,14 @@ class _Run:
         with self._reporting_untried_suspects():
             built, plan = self._prepare_build(job)
             configure_stage(self.session, built)
-        if job.build.variant == "hipblas":
-            preflight_stage(self.session, built, plan, self.suspects, self._checks_hip(Stage.PREFLIGHT, job))
+        self.finish(built, plan)
+
+    def build_folder(self, built: BuildFolder) -> BuildFolder:
+        return built
+
+    def finish(self, built: BuildFolder, plan: Plan) -> None:
+        if built.build.variant == "hipblas":
+            preflight_stage(self.session, built, plan, self.suspects, Stage.PREFLIGHT not in self.modes.skip)
         if Stage.BUILD in self.stages:
             tools = tools_to_build(built, Stage.PACKAGE in self.stages, self.session.recipe.smoke.commands)
             build_stage(self.session, self.work, built, tools)
@@ -241,7 +260,7 @@ class _Run:
         elif scans_later:
             plan = self._scan(job, plan)
         folder = self.work.root / "build" / build_name(job)
-        return BuildFolder(job.build, toolchain, self.work.src, folder, job.id), plan
+        return self.build_folder(BuildFolder(job.build, toolchain, self.work.src, folder, job.id)), plan
 
     def _patch(self, job: Job) -> Plan:
         return patch_stage(
@@ -292,9 +311,13 @@ class _Run:
         fail_on_uncured(fixed.errors, session.command)
         return plan, True
 
+    def with_modes(self, request: SmokeRequest, plan: Plan) -> SmokeRequest:
+        patched = tuple(plan.tree.changes)
+        return replace(request, is_strict=self.modes.strict, is_thorough=self.modes.thorough, patched=patched)
+
     def _test(self, built: BuildFolder, plan: Plan) -> None:
         request = request_for(self.session, built, require_gpu=self.modes.require_gpu, simulate=self.modes.simulate)
-        smoke_stage(request, self.recorder)
+        smoke_stage(self.with_modes(request, plan), self.recorder)
         if Stage.PACKAGE in self.stages:
             from patchkit.stages.package import PACKAGE_STAGES
 

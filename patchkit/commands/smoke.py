@@ -11,17 +11,16 @@ from patchkit.errors import UsageError
 from patchkit.events import Listener, Recorder, recording
 from patchkit.package.manifest import manifest_of
 from patchkit.project.builds import latest_build
-from patchkit.project.options import Options, StrPath, as_list, flag_setting
+from patchkit.project.options import Options, StrPath, flag_setting
 from patchkit.project.session import Session
 from patchkit.project.workdir import WorkDir
-from patchkit.recipe.arguments import word_fault
 from patchkit.recipe.build import Build
 from patchkit.results import Report
 from patchkit.smoke import folders
 from patchkit.smoke.llama.gguf_header import read_tensors
 from patchkit.smoke.request import DEFAULT_TIMEOUT, SmokeRequest
 from patchkit.smoke.verdicts import Failed
-from patchkit.stages.smoke import request_for, simulation_asked_for, smoke_stage
+from patchkit.stages.smoke import checked_case, checked_types, request_for, simulation_asked_for, smoke_stage
 
 _SLOW_TIMEOUT = 3600.0
 """For a model of the user's, which may have billions of weights, and for a launcher, which may be an emulator."""
@@ -39,19 +38,25 @@ def smoke_test(
     no_simulate: bool = False,
     under: Sequence[str] = (),
     timeout: float | None = None,
+    strict: bool = False,
+    thorough: bool = False,
+    case: str = "",
     listener: Listener | None = None,
 ) -> Report:
     """`under` is a launcher for each run on the GPU. `timeout` is for each run of a tool, in seconds."""
     with recording(listener) as recorder:
-        weight_types = _checked_types(types)
-        kv_types = _checked_types(kv_cache)
+        weight_types = checked_types(types)
+        kv_types = checked_types(kv_cache)
         model_file = _checked_model(model)
         simulated = simulation_asked_for(simulate, no_simulate)
         launcher = _checked_launcher(under)
+        words = checked_case(case)
         seconds = timeout or (_SLOW_TIMEOUT if model or launcher else DEFAULT_TIMEOUT)
 
         def test(request: SmokeRequest) -> None:
             wanted = request.wanted.overruled(types=weight_types, kv_cache=kv_types, simulate=simulated)
+            request = replace(request, is_strict=strict, is_thorough=thorough)
+            request = replace(request, case=words, is_of_operations_only=bool(words))
             smoke_stage(replace(request, wanted=wanted, model=model_file, launcher=launcher, timeout=seconds), recorder)
 
         if Path(recipe_or_folder).is_dir():
@@ -62,15 +67,6 @@ def smoke_test(
         with session.work_dir(during_bump=True) as work:
             test(request_for(session, latest_build(session, work), require_gpu=require_gpu))
         return recorder.report
-
-
-def _checked_types(given: Sequence[str]) -> tuple[str, ...]:
-    names = tuple(dict.fromkeys(as_list(given)))
-    for name in names:
-        fault = word_fault(name)
-        if fault:
-            raise UsageError(f"the type '{name}' {fault}", "Write types such as Q8_0,Q4_K_M.")
-    return names
 
 
 def _checked_model(model: StrPath | None) -> Path | None:
@@ -116,6 +112,7 @@ def _folder_request(given: Path, options: Options, require_gpu: bool, recorder: 
         is_build_output=folders.is_build_output(folder),
         compile_commands=folders.compile_commands_near(folder),
         require_gpu=require_gpu,
+        repeat=f"patchkit smoke {shlex.quote(str(given))} --simulate",
     )
     variant = flags.variant
     targets = flags.gpu_targets

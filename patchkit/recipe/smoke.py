@@ -1,8 +1,8 @@
 """A recipe's `smoke`."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
@@ -32,12 +32,25 @@ class SmokeCommand:
 
 
 @dataclass(frozen=True)
+class Known:
+    """A fault of the kernels that the user accepts. All but the reason are shell patterns."""
+
+    operations: tuple[str, ...]
+    reason: str
+    where: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The values that each of a case's parameters may have."""
+    targets: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Smoke:
     types: tuple[str, ...] = ()
     kv_cache: tuple[str, ...] = ()
     commands: tuple[SmokeCommand, ...] = ()
     simulate: tuple[str, ...] | None = None
     """The targets to simulate. None leaves the choice to the build and the cards present."""
+    strict: bool = False
+    known: tuple[Known, ...] = ()
 
     def overruled(
         self, *, types: tuple[str, ...] = (), kv_cache: tuple[str, ...] = (), simulate: tuple[str, ...] | None = None
@@ -49,6 +62,7 @@ class Smoke:
 
 
 COMMAND_KEYS = ("run", "expect", "devices")
+KNOWN_KEYS = ("operation", "where", "targets", "reason")
 
 
 def _pattern_fault(pattern: str) -> str | None:
@@ -81,6 +95,17 @@ def _devices(value: Value) -> tuple[Device, ...]:
     return devices
 
 
+def _known(value: Value) -> Known:
+    keys = value.mapping(KNOWN_KEYS, required=["operation", "reason"])
+
+    def patterns(given: Value) -> tuple[str, ...]:
+        return tuple(item.text() for item in given.one_or_more())
+
+    where = {name: patterns(given) for name, given in keys["where"].mapping().items()} if "where" in keys else {}
+    targets = patterns(keys["targets"]) if "targets" in keys else ()
+    return Known(patterns(keys["operation"]), keys["reason"].text(), where, targets)
+
+
 def _simulate(value: Value) -> tuple[str, ...] | None:
     if value.as_switch():
         return None
@@ -89,11 +114,20 @@ def _simulate(value: Value) -> tuple[str, ...] | None:
     return tuple(BUILD_READERS["gpu_targets"](value))
 
 
+def _strict(value: Value) -> bool:
+    switch = value.as_switch()
+    if switch is None:
+        raise value.error("is neither true nor false", "Write `strict: true`.")
+    return switch
+
+
 _READERS: dict[str, Callable[[Value], Any]] = {
     "types": lambda value: read_words(value.items()),
     "kv_cache": lambda value: read_words(value.items()),
     "commands": lambda value: tuple(map(_command, value.items())),
     "simulate": _simulate,
+    "strict": _strict,
+    "known": lambda value: tuple(map(_known, value.items())),
 }
 SMOKE_KEYS = tuple(_READERS)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from patchkit.errors import raise_if_disk_full
 from patchkit.faults.diagnosis import diagnose_run
+from patchkit.smoke.aborts import read_abort
 from patchkit.smoke.request import DEFAULT_TIMEOUT
 from patchkit.smoke.verdicts import Failed
 from patchkit.support import process
@@ -65,13 +66,16 @@ class Binaries:
 
 
 def tool_failed(name: str, result: process.Completed) -> Failed:
+    abort = read_abort(result.output) if result.killed_by else None
     reason = f"{name} {result.ending}: {_telling_line(result.output)}"
     diagnosis = diagnose_run(result.output)
     if diagnosis:
         reason += f" ({diagnosis.cause}. {diagnosis.cure})"
     elif result.killed_by and NO_BACK_END in result.output:
         reason += " (It found no GPU. If it cannot run without one, patch it so that it can: the CPU is the reference.)"
-    return Failed(reason)
+    failure = Failed(reason)
+    failure.abort = abort
+    return failure
 
 
 def _telling_line(output: str) -> str:
@@ -79,7 +83,8 @@ def _telling_line(output: str) -> str:
     lines = [_LOG_PREFIX.sub("", line.strip())[:_LONGEST_QUOTE] for line in output.splitlines() if line.strip()]
     if not lines:
         return "it printed nothing"
-    for line in lines:
+    # ggml logs through a queue, so its bare line for a failed call often comes before the one that says which error.
+    for line in sorted(lines, key=lambda line: line.endswith((": ROCm error", ": CUDA error"))):
         if _TELLING.search(line) and NO_BACK_END not in line:
             return line
     return lines[-1]

@@ -1,9 +1,9 @@
 """Reads which GPU targets a HIP binary holds code for, from clang's offload bundles."""
 
-import io
 import re
 import struct
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import zstandard
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
+from patchkit.ggml.gpus import processor
 from patchkit.smoke.verdicts import Failed
 
 _PLAIN = b"__CLANG_OFFLOAD_BUNDLE__"
@@ -22,7 +23,7 @@ _ZLIB = 0
 _ENTRY = struct.Struct("<QQQ")
 _MOST_ENTRIES = 1000  # there are fewer targets than that, so a greater count is damage
 _TABLE_BYTES = 1 << 16  # room for that many entries
-_ENOUGH_TO_UNPACK = 1 << 20  # a block of either method is smaller
+_LARGEST_BUNDLE = 1 << 29
 
 
 class _Entry(NamedTuple):
@@ -69,6 +70,21 @@ def bundle_targets(section: bytes) -> list[set[str]]:
     return bundles
 
 
+def code_objects(section: bytes, chip: str) -> Iterator[bytes]:
+    """The ELF files for one chip, from bundles that `bundle_targets` has found sound."""
+    position = 0
+    while found := _BUNDLE.search(section, position):
+        data, length = memoryview(section)[found.start() :], 0
+        if found[0] != _PLAIN:
+            packed, method, length = _packed(data)
+            data = memoryview(_unpacked(packed, method, _LARGEST_BUNDLE))
+        entries, end = _read_plain(data)
+        for entry in entries:
+            if processor(entry.target) == chip:
+                yield bytes(data[entry.offset : entry.offset + entry.size])
+        position = max(found.start() + (length or end), found.end())
+
+
 def _read_plain(data: memoryview) -> tuple[list[_Entry], int]:
     """The entries of the bundle at the start of `data`, and its length."""
     entries = _read_table(data)
@@ -82,19 +98,24 @@ def _read_plain(data: memoryview) -> tuple[list[_Entry], int]:
 
 def _read_compressed(data: memoryview) -> tuple[list[_Entry], int]:
     """Only the table is unpacked."""
+    packed, method, length = _packed(data)
+    return _read_table(_unpacked(packed, method, _TABLE_BYTES)), length
+
+
+def _packed(data: memoryview) -> tuple[memoryview, int, int]:
+    """A compressed bundle's content, its method, and its length."""
     version, method = struct.unpack_from("<HH", data, len(_COMPRESSED))
     header = struct.Struct(_COMPRESSED_HEADERS[version])
     if version == 1:  # which does not give its length
-        length = header.size
-        packed = data[header.size : header.size + _ENOUGH_TO_UNPACK]
-    else:
-        length = header.unpack_from(data)[0]
-        packed = data[header.size : length]
+        return data[header.size :], method, header.size
+    length = header.unpack_from(data)[0]
+    return data[header.size : length], method, length
+
+
+def _unpacked(packed: memoryview, method: int, most: int) -> bytes:
     if method == _ZLIB:
-        table = zlib.decompressobj().decompress(packed, _TABLE_BYTES)
-    else:
-        table = zstandard.ZstdDecompressor().stream_reader(io.BytesIO(packed)).read(_TABLE_BYTES)
-    return _read_table(table), length
+        return zlib.decompressobj().decompress(packed, most)
+    return zstandard.ZstdDecompressor().stream_reader(packed).read(most)
 
 
 def _read_table(table: memoryview | bytes) -> list[_Entry]:

@@ -1,11 +1,13 @@
 """What can be told of a folder of binaries without a recipe."""
 
+import re
 from pathlib import Path
 
 from patchkit.events import Recorder
 from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.loader import linkage
 from patchkit.smoke.programs import PERPLEXITY, elf_files, find_tool, ggml_files, has_llama_tools
+from patchkit.support.files import decode
 from patchkit.toolchain.discover import private_toolchains
 from patchkit.toolchain.model import Toolchain
 
@@ -20,6 +22,15 @@ def binaries_in(given: Path) -> Path:
             if has_binaries(folder):
                 return folder
     return given
+
+
+def source_of(compile_commands: Path | None) -> Path | None:
+    """The tree that CMake was given for this build."""
+    cache = compile_commands.with_name("CMakeCache.txt") if compile_commands else None
+    if cache is None or not cache.is_file():
+        return None
+    named = re.search(r"(?m)^CMAKE_HOME_DIRECTORY:\w+=(.+)", decode(cache.read_bytes()))
+    return Path(named[1]) if named else None
 
 
 def compile_commands_near(binaries: Path) -> Path | None:

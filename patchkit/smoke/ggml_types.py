@@ -18,6 +18,9 @@ _ERROR_AT_NO_BITS = 4.5
 """The relative RMS error halves with each bit. This lifts that curve over all of upstream's types."""
 _LEAST_BOUND = 0.01
 """The scales are rounded too, however many bits the values have."""
+_SHORTEST_PERIOD = 128
+_LIKE_ONE_VALUE = 0.7
+"""A correlation. Rotated values reach about 0.4 by chance, and values of one bit still have 0.8."""
 _GREATEST_BOUND = 0.95
 """Decoding everything to zero has an error of 1."""
 
@@ -38,6 +41,10 @@ class GgmlType:
         return 8 * self.type_size / self.block_size
 
     @property
+    def is_of_a_fork(self) -> bool:
+        return self.name.upper() not in gguf.GGMLQuantizationType.__members__
+
+    @property
     def upstream(self) -> gguf.GGMLQuantizationType | None:
         """By name: forks give upstream's ids to types of their own. Q8_K is in no file, so a fork may change it."""
         if self.name == "q8_K":
@@ -52,6 +59,10 @@ class Conversion:
     unfinished_step: str
     packed: bytes | None
     unpacked: bytes | None
+
+
+class Doubted(Skipped):
+    """A decoder is wrong, and the library may never call it."""
 
 
 def check_type(kind: GgmlType, conversion: Conversion) -> str:
@@ -96,11 +107,12 @@ def _check_error(kind: GgmlType, decoded: Floats) -> str:
     if error <= bound:
         return f"{kind.bits:.2f} bits, error {error:.2g}"
     if kind.upstream is None:
-        if _relative_error(_products(decoded), _products(VALUES)) <= bound:
+        keeps_products = _relative_error(_products(decoded), _products(VALUES)) <= bound
+        if keeps_products and not _only_moves_values(decoded, kind.block_size):
             raise Skipped("it decodes into a rotated basis; inner products are kept")
         # Some of ik_llama.cpp's ignore the row's scale, or fit one kind of CPU. Its matrix products do not use them.
         if not kind.has_reference_converters:
-            raise Skipped(f"its internal decoder has an error of {error:.3g}, but may be unused; test it with --types")
+            raise Doubted("its internal decoder is wrong, but may be unused; see the warning")
     raise Failed(f"quantizing and back has an error of {error:.3g}, above the bound of {bound:.3g}")
 
 
@@ -129,6 +141,15 @@ def _products(rows: Floats) -> Floats:
     """The inner products of different rows, which a rotation keeps. Turbo types decode without undoing theirs."""
     with np.errstate(all="ignore"):
         return np.triu(rows @ rows.T, 1)
+
+
+def _only_moves_values(decoded: Floats, block_size: int) -> bool:
+    """Swapped nibbles and flipped signs keep inner products too. But a rotation mixes many values into each."""
+    period = min(max(block_size, _SHORTEST_PERIOD), ROW)
+    found, given = (
+        values.reshape(-1, period) / np.linalg.norm(values.reshape(-1, period), axis=0) for values in (decoded, VALUES)
+    )
+    return bool(np.abs(found.T @ given).max(axis=1).mean() > _LIKE_ONE_VALUE)
 
 
 def _relative_error(found: Floats, wanted: Floats) -> float:

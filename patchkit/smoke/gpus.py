@@ -1,15 +1,17 @@
 """A GPU to run checks on. The suites do not know whether it is real or simulated."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
 from patchkit.events import Recorder
 from patchkit.faults.kinds import no_device
+from patchkit.simulator.findings import Findings
 from patchkit.smoke.binaries import Binaries
+from patchkit.smoke.kernel_ledger import KernelLedger
 from patchkit.smoke.programs import holds
 from patchkit.smoke.request import SmokeRequest
 from patchkit.smoke.verdicts import Failed, Skipped
@@ -48,6 +50,14 @@ class Gpu(Protocol):
     def has_launched(self) -> bool:
         """Whether the last run is known to have launched a kernel."""
 
+    @property
+    def ledger(self) -> KernelLedger | None:
+        """A real card does not say what it runs."""
+
+    @property
+    def findings(self) -> Mapping[str, Findings]:
+        """What a simulated card saw in the last run, by the program's label."""
+
     def running(self, pair: Pair | None = None, *, is_probe: bool = False) -> AbstractContextManager[Binaries]:
         """Tools that are started from these binaries use this GPU.
 
@@ -70,6 +80,8 @@ class RealGpu:
     simulated: str = ""
     pairs: tuple[Pair, ...] = ()
     has_launched: bool = False
+    ledger: None = None
+    findings: Mapping[str, Findings] = field(default_factory=dict)
 
     @contextmanager
     def running(self, pair: Pair | None = None, *, is_probe: bool = False) -> Iterator[Binaries]:
@@ -96,6 +108,8 @@ def real_gpu(request: SmokeRequest, binaries: Binaries, hip_targets: tuple[str, 
     """Raises Skipped where it is certain that there is none. Under WSL, a card that works is not listed."""
     if request.build and request.build.variant == "cpu":
         raise Skipped(f"{UNTESTED}: this is a CPU build")
+    if request.build_tools:
+        raise Skipped(f"{UNTESTED} on a real card, as these binaries hold no GPU code")
     if request.wanted.commands:  # they have no log that shows the GPU in use. This one is large, and slows a run
         log = binaries.scratch / _CALL_LOG
         binaries = binaries.with_env({"AMD_LOG_LEVEL": _API_CALLS, "AMD_LOG_LEVEL_FILE": str(log)})

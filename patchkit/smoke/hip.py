@@ -36,6 +36,8 @@ def _is_for(target: str, code_object: str) -> bool:
 
 def check_hip(request: SmokeRequest, startup: Startup, verdicts: Verdicts) -> tuple[str, ...]:
     """Returns the targets of a HIP build, and none for any other."""
+    if request.build_tools and request.build:  # it has no GPU code
+        return request.build.gpu_targets
     try:
         files = _hip_files(request, startup)
         targets = _targets(request, files)

@@ -9,7 +9,7 @@ from pathlib import Path
 from patchkit.results import CheckKind
 from patchkit.smoke import library_probe
 from patchkit.smoke.binaries import Binaries, tool_failed
-from patchkit.smoke.ggml_types import VALUES, Conversion, GgmlType, check_type
+from patchkit.smoke.ggml_types import VALUES, Conversion, Doubted, GgmlType, check_type
 from patchkit.smoke.programs import exports, is_library
 from patchkit.smoke.startup import Startup
 from patchkit.smoke.verdicts import Failed, Skipped, Verdicts
@@ -69,13 +69,18 @@ def _find_library(binaries: Binaries, startup: Startup) -> Path:
 
 
 @contextmanager
-def checking_library(binaries: Binaries, startup: Startup, verdicts: Verdicts) -> Iterator[dict[int, GgmlType]]:
+def checking_library(
+    binaries: Binaries, startup: Startup, verdicts: Verdicts, converts: bool = True
+) -> Iterator[dict[int, GgmlType]]:
     """Yields the library's types. Converting takes seconds, so it goes on beside the block, and is judged after it."""
     with verdicts.check(CheckKind.LIBRARY, "library types") as outcome:
         library = Library(binaries, startup)
         outcome.detail = f"{library.path.name} has {len(library.types)} types"
     if not outcome.passed:
         yield {}
+        return
+    if not converts:
+        yield library.types
         return
     slow = [kind for kind in library.quantized if kind.name.startswith(_SLOW_TYPES)]
     others = [kind for kind in library.quantized if kind not in slow]
@@ -90,6 +95,14 @@ def checking_library(binaries: Binaries, startup: Startup, verdicts: Verdicts) -
     for problem in filter(None, problems):
         with verdicts.check(CheckKind.LIBRARY, "library conversions"):
             raise problem
+    doubted = []
     for kind in library.quantized:
         with verdicts.check(CheckKind.LIBRARY_TYPE, f"type {kind.name}") as outcome:
-            outcome.detail = library.check(kind)
+            try:
+                outcome.detail = library.check(kind)
+            except Doubted:
+                doubted.append(kind.name)
+                raise
+    if doubted:
+        doubt = f"the library's internal decoder gives wrong values for {', '.join(doubted)}"
+        verdicts.recorder.warning(f"{doubt}. Its matrix products may not use it: --types tests those.")

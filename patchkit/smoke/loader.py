@@ -51,6 +51,11 @@ def linkage(binaries: Binaries, files: Sequence[Path]) -> Linkage:
     return result
 
 
+def undefined_symbols(binaries: Binaries, library: Path) -> list[str]:
+    """Those that neither it nor the libraries that it names define."""
+    return re.findall(r"(?m)^undefined symbol: (\w+)", binaries.run(["ldd", "-r", library]).output)
+
+
 def tracing(binaries: Binaries) -> Binaries:
     """Each process that is started from these leaves a trace, so a wrapper script hides nothing."""
     return binaries.with_env({"LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": str(binaries.scratch / "loader")})

@@ -1,5 +1,6 @@
 """What a smoke test is asked to do."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -39,5 +40,17 @@ class SmokeRequest:
     wheel: InstalledWheel | None = None
     runtime: tuple[str, ...] = ()
     """For a package: the machine's libraries that were put in it. They must be loaded from there."""
+    is_strict: bool = False
+    """A latent fault fails the run."""
+    is_thorough: bool = False
+    is_of_operations_only: bool = False
+    case: tuple[str, ...] = ()
+    """An operation, and words such as `head=576`. Only the cases that have them all are tried."""
+    repeat: str = ""
+    """The command that repeats this test. It ends with the flag that takes a target."""
+    patched: tuple[str, ...] = ()
+    """The files of the tree that the patches touch."""
+    build_tools: Callable[[], None] | None = None
+    """For a build without GPU code, which has only ggml so far. It is called once the operations have been tried."""
     outside: Path | None = None
     """For a package: the build folder, from which nothing may be loaded."""

@@ -3,38 +3,57 @@
 import tempfile
 from pathlib import Path
 
-from patchkit.errors import SmokeError
+from patchkit.errors import SmokeError, UsageError
 from patchkit.events import Recorder
 from patchkit.results import Check, CheckKind, Status
 from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.cardless import runnable_on_cpu
+from patchkit.smoke.device_code import check_device_code
+from patchkit.smoke.folders import source_of
 from patchkit.smoke.gpus import UNTESTED, Gpu, real_gpu
 from patchkit.smoke.hip import check_hip
+from patchkit.smoke.latent import Latent
 from patchkit.smoke.library import checking_library
 from patchkit.smoke.request import SmokeRequest
 from patchkit.smoke.simulated import simulated_gpus
 from patchkit.smoke.startup import start
 from patchkit.smoke.suites import SUITES
+from patchkit.smoke.suites.operations import OperationsSuite
 from patchkit.smoke.suites.protocol import Subject, Suite
 from patchkit.smoke.verdicts import Skipped, Verdicts
+from patchkit.support.wording import listed
 
 _REPEATED_BY_TYPE = (CheckKind.QUANTIZE, CheckKind.GPU_AGREEMENT)
 
 
 def run_smoke(request: SmokeRequest, recorder: Recorder) -> list[Check]:
     """Raises SmokeError unless every check passed or was skipped."""
-    verdicts = Verdicts(recorder, request.job)
+    tree = request.tree or source_of(request.compile_commands)
+    verdicts = Verdicts(recorder, request.job, Latent(request.wanted.known, tree))
     with tempfile.TemporaryDirectory(prefix="patchkit-smoke-") as scratch:
-        _run(request, Binaries(request.folder, Path(scratch), request.toolchain, request.timeout), verdicts)
+        try:
+            _run(request, Binaries(request.folder, Path(scratch), request.toolchain, request.timeout), verdicts)
+        finally:
+            _report_latent(request, verdicts)
     failed = verdicts.having(Status.FAILED)
     if failed:
         first = failed[0]
         hint = "Do not ship these binaries."
         if first.kind in _REPEATED_BY_TYPE:
             hint += " `patchkit smoke --types TYPE` repeats the test for one type."
+        if first.kind == CheckKind.LATENT:
+            hint = "Cure them, or list them under `known` in the recipe's `smoke`."
         count = f"{len(failed)} of {len(verdicts.checks)}"
         raise SmokeError(f"{count} smoke checks failed, first {first.name}: {first.detail}", hint)
     return verdicts.checks
+
+
+def _report_latent(request: SmokeRequest, verdicts: Verdicts) -> None:
+    is_strict = request.is_strict or request.wanted.strict
+    unlisted = verdicts.latent.report(verdicts.recorder, is_strict, request.repeat)
+    if unlisted and is_strict:
+        operations = listed(list(dict.fromkeys(finding.symbol for finding in unlisted)))
+        verdicts.add(CheckKind.LATENT, "latent faults", Status.FAILED, f"{len(unlisted)}, in {operations}")
 
 
 def _run(request: SmokeRequest, binaries: Binaries, verdicts: Verdicts) -> None:
@@ -45,25 +64,63 @@ def _run(request: SmokeRequest, binaries: Binaries, verdicts: Verdicts) -> None:
         return
     hip_targets = check_hip(request, startup, verdicts)
     binaries = runnable_on_cpu(binaries, startup, verdicts.recorder)
-    with checking_library(binaries, startup, verdicts) as types:
-        subject = Subject(request, binaries, types, verdicts)
-        suites = [make(subject) for make in SUITES]
-        for suite in suites:
-            suite.check_cpu()
-        _check_real_gpu(subject, suites, hip_targets)
-        for gpu in simulated_gpus(subject, hip_targets):
-            _check_gpu(subject, suites, gpu)
+    with checking_library(binaries, startup, verdicts, converts=not request.is_of_operations_only) as types:
+        subject = Subject(request, binaries, types, verdicts, startup)
+        gpus = [*_real_gpus(subject, hip_targets), *simulated_gpus(subject, hip_targets)]
+        operations = OperationsSuite(subject)
+        gpus = _check_operations(subject, operations, gpus)
+        if not request.is_of_operations_only and (gpus or not request.build_tools):
+            _check_programs(subject, operations, gpus)
+        for gpu in gpus:
+            _check_coverage(subject, gpu)
 
 
-def _check_real_gpu(subject: Subject, suites: list[Suite], hip_targets: tuple[str, ...]) -> None:
-    verdicts = subject.verdicts
+def _check_programs(subject: Subject, operations: OperationsSuite, gpus: list[Gpu]) -> None:
+    if subject.request.build_tools:
+        subject.request.build_tools()
+    suites = [make(subject) for make in SUITES]
+    for suite in suites:
+        suite.check_cpu()
+    for gpu in gpus:
+        _check_gpu(subject, suites, gpu)
+        operations.check_forks_own(gpu)
+
+
+def _real_gpus(subject: Subject, hip_targets: tuple[str, ...]) -> list[Gpu]:
+    if subject.request.build_tools:  # there is no code for a real card
+        return []
     try:
-        gpu = real_gpu(subject.request, subject.binaries, hip_targets, verdicts.recorder)
+        return [real_gpu(subject.request, subject.binaries, hip_targets, subject.verdicts.recorder)]
     except Skipped as reason:
         with subject.execution_check(simulated=""):
             raise reason from None
-    else:
-        _check_gpu(subject, suites, gpu)
+    return []
+
+
+def _check_operations(subject: Subject, operations: OperationsSuite, gpus: list[Gpu]) -> list[Gpu]:
+    """The quick pass on every GPU comes before the slow one on any. Returns those for which the code compiles."""
+    request, verdicts = subject.request, subject.verdicts
+    for gpu in gpus:
+        operations.check_dispatch(gpu)
+    if request.case and not operations.has_found_cases:
+        raise UsageError(f"--case: no GPU claims a case with {' '.join(request.case)}", "Copy one that -v lists.")
+    for gpu in gpus:
+        if request.build_tools and gpu.ledger and not request.case:
+            check_device_code(request, gpu.ledger.simulator, gpu.simulated, verdicts)
+    refused = {check.simulated for check in verdicts.having(Status.FAILED) if check.kind == CheckKind.DEVICE_CODE}
+    compiling = [gpu for gpu in gpus if gpu.simulated not in refused]
+    for gpu in compiling:
+        operations.check_values(gpu)
+    return compiling
+
+
+def _check_coverage(subject: Subject, gpu: Gpu) -> None:
+    if gpu.ledger and gpu.ledger.catalogue:
+        tree = subject.request.tree
+        patched = {tree / path for path in subject.request.patched if tree}
+        detail = gpu.ledger.coverage(subject.types_under_test, patched)
+        subject.verdicts.add(CheckKind.COVERAGE, "coverage", Status.PASSED, detail, gpu.simulated)
+        subject.verdicts.recorder.output(f"did not run: {', '.join(gpu.ledger.idle_templates())}")
 
 
 def _check_gpu(subject: Subject, suites: list[Suite], gpu: Gpu) -> None:

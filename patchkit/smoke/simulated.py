@@ -1,43 +1,39 @@
 """Simulated cards: which targets get one, and what the simulator's findings mean for a check."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from patchkit.ggml.gpus import family, one_per_family, processor, runs_on
+from patchkit.ggml.gpus import processor, runs_on
 from patchkit.results import CheckKind, Status
 from patchkit.simulator.card import Card
+from patchkit.simulator.catalogue import template_of
 from patchkit.simulator.findings import Findings, Lack
 from patchkit.simulator.simulator import Simulator
 from patchkit.smoke.binaries import Binaries
+from patchkit.smoke.distinct import distinct_targets
 from patchkit.smoke.gpus import EXECUTION, Pair
+from patchkit.smoke.kernel_ledger import KernelLedger
+from patchkit.smoke.latent import Latent, abort_key, of_race, values_key
 from patchkit.smoke.request import SmokeRequest
 from patchkit.smoke.suites.protocol import Subject
-from patchkit.smoke.verdicts import Failed, Skipped
+from patchkit.smoke.verdicts import Disagreement, Failed, Skipped
 from patchkit.support.wording import listed
 from patchkit.toolchain.cards import choose_cards
 
 _SLOWDOWN = 12
 """How much longer than on a card a run may take. The first has its kernels compiled while it waits."""
 _MOST_KERNELS = 8
-_TYPE_ID = re.compile(r"\(ggml_type\)(\d+)")
-_FUNCTION_ARGUMENT = re.compile(r"&\((\w+)\([^()]*\)\)")
-
-
-def readable(text: str, type_names: Mapping[int, str]) -> str:
-    """In a kernel's template arguments, a ggml type is a number, and a function has all its parameters."""
-    text = _TYPE_ID.sub(lambda found: type_names.get(int(found[1]), found[0]), text)
-    return _FUNCTION_ARGUMENT.sub(r"\1", text)
 
 
 @dataclass
 class SimulatedGpu:
-    simulator: Simulator
+    ledger: KernelLedger
     binaries: Binaries
     simulated: str
     pairs: tuple[Pair, ...]
-    type_names: Mapping[int, str] = field(default_factory=dict)
+    latent: Latent = field(default_factory=Latent)
+    findings: Mapping[str, Findings] = field(default_factory=dict)
     is_present: bool = True
     has_launched: bool = False
     cleared: set[str] = field(default_factory=set)
@@ -54,13 +50,18 @@ class SimulatedGpu:
         self.has_launched = False
         verdict = None  # it waits for the findings, which are whole only once the card is detached
         try:
-            with self.simulator.attach(card) as run:
+            with self.ledger.simulator.attach(card) as run:
                 try:
                     yield binaries.with_env(run.env)
                 except (Failed, Skipped) as raised:
                     verdict = raised
         except Lack as lack:
             raise Skipped(f"the simulator lacks {lack}") from None
+        self.findings = run.labelled
+        for findings in run.labelled.values():
+            self.ledger.executed.update(findings.kernels)
+        for race in run.findings.races:
+            self.latent.add(of_race(race, self.simulated))
         self._judge(run.findings, verdict)
         if not is_probe:
             self.cleared.update(run.findings.kernels)
@@ -70,15 +71,28 @@ class SimulatedGpu:
         self.has_launched = bool(findings.kernels) and not findings.lacks
         if findings.lacks:
             raise Skipped(f"the simulator lacks {listed(findings.lacks)}")
+        if (findings.faults or isinstance(verdict, Failed)) and (reason := self._excuse(findings, verdict)):
+            raise Skipped(f"it meets a fault that smoke.known lists: {reason}")
         if findings.faults:
-            raise Failed(readable(str(findings.faults[0]), self.type_names))
-        if isinstance(verdict, Failed) and findings.kernels:
-            raise Failed(f"{verdict}. {self._suspects(findings.kernels)}")
+            raise Failed(self.ledger.readable(str(findings.faults[0])))
+        if isinstance(verdict, Failed) and findings.refusals:
+            verdict.args = (f"{findings.refusals[0]}, which HIP refuses. {verdict}",)
+        elif isinstance(verdict, Failed) and findings.kernels and not verdict.abort:
+            verdict.args = (f"{verdict}. {self._suspects(findings.kernels)}",)
         if verdict:
             raise verdict
 
+    def _excuse(self, findings: Findings, verdict: Failed | Skipped | None) -> str:
+        keys: list[Hashable] = [(fault.kind, template_of(fault.kernel)) for fault in findings.faults]
+        keys += findings.refusals
+        if isinstance(verdict, Failed) and verdict.abort:
+            keys.append(abort_key(verdict.abort))
+        elif isinstance(verdict, Disagreement):
+            keys += [values_key(template_of(kernel)) for kernel in findings.kernels if kernel not in self.cleared]
+        return next(filter(None, map(self.latent.excuse, keys)), "")
+
     def _suspects(self, kernels: tuple[str, ...]) -> str:
-        suspects = [readable(kernel, self.type_names) for kernel in kernels if kernel not in self.cleared]
+        suspects = [self.ledger.readable(kernel) for kernel in kernels if kernel not in self.cleared]
         if not suspects:
             return "Each of its kernels was also used by a run that passed"
         if not self.cleared:
@@ -90,14 +104,15 @@ class SimulatedGpu:
 
 
 def targets_to_simulate(request: SmokeRequest, hip_targets: tuple[str, ...]) -> list[str]:
-    """Unless the user chose: one for each of the build's families that no card of this machine can run."""
+    """Unless the user chose: each of the build's targets that neither a card here nor another target stands for."""
     if request.wanted.simulate is not None:
         return list(dict.fromkeys(map(processor, request.wanted.simulate)))
     if request.launcher or not hip_targets:
         return []
     chips = [card.target for card in choose_cards(hip_targets).used]
-    tested = {family(target) for target in hip_targets if any(runs_on(target, chip) for chip in chips)}
-    return one_per_family(processor(target) for target in hip_targets if family(target) not in tested)
+    tested = [processor(target) for target in hip_targets if any(runs_on(target, chip) for chip in chips)]
+    candidates = [*tested, *sorted(map(processor, hip_targets))]
+    return [target for target in distinct_targets(candidates, request.compile_commands) if target not in tested]
 
 
 def simulated_gpus(subject: Subject, hip_targets: tuple[str, ...]) -> list[SimulatedGpu]:
@@ -112,7 +127,10 @@ def simulated_gpus(subject: Subject, hip_targets: tuple[str, ...]) -> list[Simul
         verdicts.add(CheckKind.GPU_EXECUTION, EXECUTION, Status.SKIPPED, why, simulated=", ".join(targets))
         return []
     simulator = Simulator(request.toolchain, request.compile_commands, binaries.folder, verdicts.recorder)
-    gpus = [SimulatedGpu(simulator, binaries, target, (), subject.type_names) for target in targets]
+    gpus = [
+        SimulatedGpu(KernelLedger(simulator, subject.type_names), binaries, target, (), verdicts.latent)
+        for target in targets
+    ]
     # What two devices add is host code, which is the same for every family.
     gpus[0].pairs = tuple(Pair)
     return gpus

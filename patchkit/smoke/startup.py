@@ -13,6 +13,7 @@ from patchkit.smoke.programs import (
     QUANTIZE,
     SERVER,
     elf_files,
+    exports,
     ggml_files,
     has_llama_tools,
     is_elf,
@@ -72,10 +73,16 @@ def start(request: SmokeRequest, binaries: Binaries) -> Startup:
         binaries = binaries.finding(traced)
     loaded = list(dict.fromkeys([*traced, *own, *_needed_libraries(binaries, own, traced)]))
     _check_relocated(request, loaded)
+    for library in own:
+        if library.name.startswith(("libggml-hip.so", "libggml-cuda.so")) and library not in traced:
+            _check_symbols(binaries, library, loaded)
     return Startup(tuple(started), tuple(own), tuple(loaded))
 
 
 def _own_files(request: SmokeRequest) -> list[Path]:
+    libraries = [path for path in ggml_files(request.folder) if path.name.startswith("libggml") and is_library(path)]
+    if request.build_tools and libraries:  # any programs are those of an earlier run
+        return libraries
     if request.is_build_output and not has_llama_tools(request.folder):
         files = elf_files(request.folder)
     else:
@@ -94,6 +101,8 @@ def _distinct(binaries: Binaries, paths: list[Path]) -> list[Path]:
 def _choose_programs(request: SmokeRequest, files: list[Path]) -> list[Path]:
     """Of llama.cpp's forty programs, several take no --help, so only those that the suites use are started."""
     folder = request.folder
+    if request.build_tools and all(map(is_library, files)):
+        return files
     if has_llama_tools(folder):
         return [required_tool(folder, QUANTIZE), required_tool(folder, PERPLEXITY)]
     if (folder / SERVER).is_file():
@@ -151,6 +160,14 @@ def _needed_libraries(binaries: Binaries, files: list[Path], traced: list[Path])
     if linkage.outdated:
         raise Failed(linkage.outdated[0])
     return linkage.found
+
+
+def _check_symbols(binaries: Binaries, library: Path, loaded: list[Path]) -> None:
+    """ggml drops a back end that does not load, in silence, and uses the CPU."""
+    others = [binaries.toolchain.on_host(path) for path in loaded if path != library and "ggml" in path.name]
+    for symbol in loader.undefined_symbols(binaries, library):
+        if not any(exports(other, symbol) for other in others):
+            raise Failed(f"{library.name} cannot be loaded, as nothing defines {symbol}")
 
 
 def _check_relocated(request: SmokeRequest, loaded: list[Path]) -> None:

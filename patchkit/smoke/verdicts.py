@@ -6,10 +6,19 @@ from dataclasses import dataclass, field
 
 from patchkit.events import Recorder
 from patchkit.results import Check, CheckKind, Status
+from patchkit.smoke.aborts import Abort
+from patchkit.smoke.latent import Latent
 
 
 class Failed(Exception):
     """A check has failed, for the reason given."""
+
+    abort: Abort | None = None
+    """Where ggml ended the tool, if it did."""
+
+
+class Disagreement(Failed):
+    """A run has ended well, with a wrong result."""
 
 
 class Skipped(Exception):
@@ -31,6 +40,7 @@ class Outcome:
 class Verdicts:
     recorder: Recorder
     job: str
+    latent: Latent = field(default_factory=Latent)
     checks: list[Check] = field(default_factory=list)
 
     @contextmanager

@@ -1,5 +1,6 @@
 """Smoke tests a finished build."""
 
+import shlex
 from collections.abc import Sequence
 
 from patchkit.build.folder import BuildFolder
@@ -8,6 +9,7 @@ from patchkit.events import Recorder
 from patchkit.ggml.gpus import TARGET_HINT
 from patchkit.project.options import as_list, flag_targets
 from patchkit.project.session import Session
+from patchkit.recipe.arguments import word_fault
 from patchkit.recipe.smoke import SmokeCommand
 from patchkit.smoke.folders import compile_commands_near
 from patchkit.smoke.programs import BACKEND_OPS, PERPLEXITY, QUANTIZE
@@ -39,9 +41,26 @@ def simulation_asked_for(simulate: Sequence[str], no_simulate: bool) -> tuple[st
     return targets
 
 
+def checked_types(given: Sequence[str]) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(as_list(given)))
+    for name in names:
+        fault = word_fault(name)
+        if fault:
+            raise UsageError(f"the type '{name}' {fault}", "Write types such as Q8_0,Q4_K_M.")
+    return names
+
+
+def checked_case(text: str) -> tuple[str, ...]:
+    operation, *parameters = text.split() or [""]
+    if "=" in operation or not all("=" in word for word in parameters):
+        raise UsageError(f"--case: '{text}' is not an operation and its parameters", "Write 'ROLL layout=permuted'.")
+    return (operation.upper(), *parameters) if operation else ()
+
+
 def request_for(
     session: Session, built: BuildFolder, *, require_gpu: bool, simulate: tuple[str, ...] | None = None
 ) -> SmokeRequest:
+    only = f"--only {shlex.quote(built.job_id)}" if built.job_id else ""
     return SmokeRequest(
         folder=built.binaries,
         toolchain=built.toolchain,
@@ -52,6 +71,7 @@ def request_for(
         compile_commands=compile_commands_near(built.binaries),
         tree=built.source,
         require_gpu=require_gpu,
+        repeat=f"{session.command('smoke', only)} --simulate",
     )
 
 

@@ -65,9 +65,14 @@ class Bounds:
         """GPU against CPU, with nothing quantized."""
         return self._scaled(_GPU_ROUNDING)
 
-    def gpu_quantized(self, kv_divergence: float = 0.0) -> float:
-        """A quantized cache rounds differently on each side too, by up to its own error."""
-        return self._scaled(_GPU_QUANTIZING) + kv_divergence
+    def gpu_quantized(self) -> float:
+        return self._scaled(_GPU_QUANTIZING)
+
+    def gpu_kv_cache(self, own_error: float) -> float:
+        """Both sides quantize nearly the same keys, so only a few round apart. In a deep model those add up."""
+        if self.is_real_model:
+            return self.gpu_quantized() + own_error
+        return self.gpu() + min(own_error, self.gpu())
 
 
 def within(found: float, bound: float, what: str) -> str:

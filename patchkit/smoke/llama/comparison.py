@@ -16,12 +16,16 @@ from patchkit.smoke.llama.evaluate import (
     Scoring,
     divergence,
 )
+from patchkit.smoke.llama.model import EXPERTS, write_model
 from patchkit.smoke.llama.quantize import Quantizer
-from patchkit.smoke.verdicts import Failed, Skipped
+from patchkit.smoke.verdicts import Disagreement, Failed, Skipped
 
 PROMPT = Batching("a prompt", context=32, batch=32, micro_batch=32)
 """The 16 scored tokens are too many for the matrix-vector kernels."""
 TOKENS = Batching("single tokens", context=8, batch=8, micro_batch=1)
+"""Equal batches in a row, as in generating text. Only then does ggml capture a graph."""
+LARGE = Batching("a batch of 136", context=136, batch=136, micro_batch=136)
+"""More than the widest tile of a matrix product holds."""
 LONG = Batching("a long context", context=132, batch=65, micro_batch=64, last_tokens=2)
 """Goes as 64, 1, 64, 1 and 2 tokens. So a single token attends to more positions than a block has threads."""
 STANDARD_TOKENS = replace(STANDARD, name=TOKENS.name, micro_batch=1)
@@ -71,7 +75,27 @@ class Comparison:
     def kv_cache(self, gpu: Gpu, name: str) -> str:
         scorings = [Scoring(self.model, batching, name) for batching in self._cache_batchings()]
         own_error = divergence(self.on_cpu(replace(scorings[0], kv_type="")), self.on_cpu(scorings[0]))
-        return self._compare(gpu, scorings, self.bounds.gpu_quantized(own_error))
+        return self._compare(gpu, scorings, self.bounds.gpu_kv_cache(own_error))
+
+    def experts(self, gpu: Gpu, name: str) -> str:
+        model = self.model.with_stem("experts")
+        scorings = [Scoring(model.with_stem(f"experts-{name}"), batching) for batching in (LARGE, TOKENS)]
+        try:
+            if not scorings[0].model.exists():
+                write_model(model, EXPERTS)
+                self.quantizer.quantize(model, name)
+            self.on_cpu(scorings[0])
+        except Failed as problem:
+            raise Skipped(f"the CPU does not run the model with experts: {problem}") from None
+        return self._compare(gpu, scorings, self.bounds.gpu_quantized())
+
+    def with_flags(self, gpu: Gpu, flags: Sequence[str]) -> str:
+        scorings = [Scoring(self.model, batching, flags=tuple(flags)) for batching in (PROMPT, TOKENS)]
+        try:
+            self.on_cpu(scorings[0])
+        except Failed:
+            raise Skipped("the CPU does not take these flags") from None
+        return self._compare(gpu, scorings, self.bounds.gpu_quantized())
 
     def two_devices(self, gpu: Gpu, pair: Pair, name: str) -> str:
         """A split by layers copies whole tensors between the devices. A split by rows copies parts of them."""
@@ -102,7 +126,7 @@ class Comparison:
     def _cache_batchings(self) -> Sequence[Batching]:
         if self.bounds.is_real_model:
             return (STANDARD, STANDARD_TOKENS)
-        return (LONG,)
+        return (LONG, TOKENS)
 
     def _quantized(self, name: str) -> Path:
         if name not in self._files:
@@ -133,7 +157,7 @@ class Comparison:
             try:
                 within(found, bound, f"from the CPU, for {scoring.batching.name},")
             except Failed as disagreement:
-                raise Failed(f"{disagreement}{self._third_opinion(scoring, expected, run.logits)}") from None
+                raise Disagreement(f"{disagreement}{self._third_opinion(scoring, expected, run.logits)}") from None
         return found
 
     def _third_opinion(self, scoring: Scoring, on_cpu: LogProbabilities, on_gpu: LogProbabilities) -> str:

@@ -52,6 +52,7 @@ class Scoring:
     batching: Batching = STANDARD
     kv_type: str = ""
     split_mode: str = ""
+    flags: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,7 @@ class Evaluator:
             argv += ["--split-mode", scoring.split_mode, "--tensor-split", "1,1"]
         if scoring.kv_type:
             argv += self.usage.kv_cache(scoring.kv_type)
+        argv += scoring.flags
         needs_log = on_gpu or bool(scoring.kv_type)
         for _ in range(TRIES):
             saved.unlink(missing_ok=True)

@@ -6,10 +6,13 @@ from pathlib import Path
 
 import gguf
 import numpy as np
+from numpy.typing import NDArray
 
 _HEAD_SIZE = 128
 """The turbo KV types need it, and it is the commonest."""
 _TRAINED_CONTEXT = 512
+_ROUTING_MARK = 8.0
+"""So far above what attention adds that no rounding changes which experts a token gets."""
 _SEED = 20240229
 _SYLLABLES = "ka to ri mu sen la po vi dor ne shi bau ge lom ty 7 0x Zu Qa".split()
 
@@ -27,6 +30,7 @@ class Shape:
     """Above 1, attention picks out some positions, so that a mistake about any of them shows."""
     embedding_scale: float = 1.0
     """At 1 the layers move the output about as much as the embedding does. Less makes their mistakes count for more."""
+    experts: int = 0
 
 
 NARROW = Shape(width=256, heads=2, kv_heads=2, feed_forward=512, layers=2)
@@ -35,6 +39,7 @@ WIDE = Shape(width=2048, heads=4, kv_heads=2, feed_forward=256, layers=1, query_
 """For GPUs. A shorter row leaves part of a 64-lane wave idle. Simulating costs by the row, so all else is small."""
 WIDE_SQUARE = replace(WIDE, heads=WIDE.width // _HEAD_SIZE, kv_heads=4)
 """For releases before July 2024, whose heads must add up to the width."""
+EXPERTS = Shape(width=512, heads=4, kv_heads=2, feed_forward=256, layers=1, embedding_scale=0.5, experts=8)
 
 
 def write_text(path: Path) -> None:
@@ -68,6 +73,9 @@ def _add_shape(writer: gguf.GGUFWriter, shape: Shape) -> None:
     writer.add_value_length(_HEAD_SIZE)
     writer.add_rope_dimension_count(_HEAD_SIZE)
     writer.add_layer_norm_rms_eps(1e-5)
+    if shape.experts:
+        writer.add_expert_count(shape.experts)
+        writer.add_expert_used_count(2)
 
 
 def _add_vocabulary(writer: gguf.GGUFWriter) -> int:
@@ -90,8 +98,10 @@ def _add_weights(writer: gguf.GGUFWriter, shape: Shape, vocabulary: int, layer_s
     inner = np.random.RandomState(layer_seed)
     width = shape.width
 
-    def matrix(name: str, source: np.random.RandomState, rows: int, columns: int, gain: float = 1.0) -> None:
-        weights = source.normal(0, gain / columns**0.5, (rows, columns))
+    def matrix(name: str, source: np.random.RandomState, *sizes: int, gain: float = 1.0) -> None:
+        weights = source.normal(0, gain / sizes[-1] ** 0.5, sizes)
+        if name == "token_embd" and shape.experts:
+            _mark_routes(weights, shape.experts)
         writer.add_tensor(f"{name}.weight", weights.astype(np.float16))
 
     def norm(name: str) -> None:
@@ -100,13 +110,26 @@ def _add_weights(writer: gguf.GGUFWriter, shape: Shape, vocabulary: int, layer_s
     matrix("token_embd", outer, vocabulary, width, gain=shape.embedding_scale * width**0.5)
     for layer in (f"blk.{number}" for number in range(shape.layers)):
         norm(f"{layer}.attn_norm")
-        matrix(f"{layer}.attn_q", inner, shape.heads * _HEAD_SIZE, width, shape.query_gain)
+        matrix(f"{layer}.attn_q", inner, shape.heads * _HEAD_SIZE, width, gain=shape.query_gain)
         matrix(f"{layer}.attn_k", inner, shape.kv_heads * _HEAD_SIZE, width)
         matrix(f"{layer}.attn_v", inner, shape.kv_heads * _HEAD_SIZE, width)
         matrix(f"{layer}.attn_output", inner, width, shape.heads * _HEAD_SIZE)
         norm(f"{layer}.ffn_norm")
-        matrix(f"{layer}.ffn_gate", inner, shape.feed_forward, width)
-        matrix(f"{layer}.ffn_up", inner, shape.feed_forward, width)
-        matrix(f"{layer}.ffn_down", inner, width, shape.feed_forward)
+        suffix, stacked = "", []
+        if shape.experts:
+            suffix, stacked = "_exps", [shape.experts]
+            router = np.eye(shape.experts, width, dtype=np.float32) / _ROUTING_MARK
+            writer.add_tensor(f"{layer}.ffn_gate_inp.weight", router)
+        matrix(f"{layer}.ffn_gate{suffix}", inner, *stacked, shape.feed_forward, width)
+        matrix(f"{layer}.ffn_up{suffix}", inner, *stacked, shape.feed_forward, width)
+        matrix(f"{layer}.ffn_down{suffix}", inner, *stacked, width, shape.feed_forward)
     norm("output_norm")
     matrix("output", outer, vocabulary, width, gain=2)
+
+
+def _mark_routes(embeddings: NDArray[np.float64], experts: int) -> None:
+    """The router reads the first columns. Every token goes to expert 0 and to one other, and none to the last."""
+    tokens = np.arange(len(embeddings))
+    embeddings[:, :experts] = 0
+    embeddings[:, 0] = _ROUTING_MARK
+    embeddings[tokens, 1 + tokens % (experts - 2)] = _ROUTING_MARK

@@ -35,11 +35,18 @@ class Usage:
             flags += ["--device", "none"]
         return [*flags, "-ngl", "0"]
 
-    def kv_cache(self, name: str) -> list[str]:
-        flags = ["-ctk", name, "-ctv", name, "-fa"]
-        if re.search(r"--flash-attn (FA\b|\S*\bon\b)", self.text):  # at first it took no value
-            flags.append("on")
-        return flags
+    def kv_cache(self, name: str, of_v: str = "") -> list[str]:
+        return ["-ctk", name, "-ctv", of_v or name, *self.flash_attention(is_on=True)]
+
+    def flash_attention(self, *, is_on: bool) -> list[str]:
+        if re.search(r"--flash-attn (FA\b|\S*\bon\b)", self.text):
+            return ["-fa", "on" if is_on else "off"]
+        return ["-fa"] if is_on else []  # at first it took no value, and was off without it
+
+    def kv_types(self) -> list[str]:
+        """Empty where the help does not list them."""
+        listing = re.search(r"(?s)--cache-type-k .{0,300}?allowed values: ((?:\w+,\s+)*\w+)", self.text)
+        return re.findall(r"\w+", listing[1]) if listing else []
 
     def split_modes(self) -> list[str]:
         """Of the two that every release with --split-mode has known, those that this one still lists."""

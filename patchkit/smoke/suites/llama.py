@@ -7,8 +7,9 @@ from patchkit.errors import suggest
 from patchkit.results import CheckKind, Status
 from patchkit.smoke.binaries import tool_failed
 from patchkit.smoke.gpus import Gpu
+from patchkit.smoke.latent import of_failure
 from patchkit.smoke.llama import logs
-from patchkit.smoke.llama.bounds import Bounds, within
+from patchkit.smoke.llama.bounds import MEASURED_KV, MEASURED_WEIGHTS, Bounds, within
 from patchkit.smoke.llama.comparison import PROMPT, Comparison
 from patchkit.smoke.llama.evaluate import Evaluator, LogProbabilities, Scoring, divergence
 from patchkit.smoke.llama.model import NARROW, WIDE, WIDE_SQUARE, write_model
@@ -22,6 +23,7 @@ DEFAULT_TYPES = ("Q8_0", "Q6_K", "Q4_K_M", "Q4_0", "IQ4_XS", "Q2_K", "IQ2_XXS")
 """One of each family of kernels. The last needs an importance matrix."""
 _DEFAULT_KV_TYPE = "q8_0"
 """With grouped queries, only a quantized cache takes the vector kernel for attention. Every build has this one."""
+_NO_TYPES_FOR_A_DENSE_MODEL = ("COPY", "MXFP4_MOE")
 _REFERENCE = "reference model"
 _COMMON_TENSOR_TYPES = ("q4_0", "q8_0", "q4_K")
 
@@ -61,7 +63,8 @@ class LlamaSuite:
                     raise Failed(f"this build does not offer {name}. {suggest(name, offered)}")
                 outcome.detail = self._check_weights(evaluator, reference, name)
                 self._weight_types.append(name)
-        for name in self._request.wanted.kv_cache:
+        of_fork = [name for name in evaluator.usage.kv_types() if name.lower() not in MEASURED_KV]
+        for name in self._request.wanted.kv_cache or of_fork:
             with self._verdicts.check(CheckKind.KV_CACHE, f"KV cache {name}") as outcome:
                 outcome.detail = self._check_kv_cache(evaluator, reference, name)
                 self._kv_types.append(name)
@@ -82,7 +85,9 @@ class LlamaSuite:
         wanted = self._request.wanted.types
         if [name.upper() for name in wanted] == ["ALL"]:
             return list(offered)
-        return list(wanted) or [name for name in DEFAULT_TYPES if name in map(str.upper, offered)]
+        usual = [name for name in DEFAULT_TYPES if name in map(str.upper, offered)]
+        of_fork = [name for name in offered if name.upper() not in (*MEASURED_WEIGHTS, *_NO_TYPES_FOR_A_DENSE_MODEL)]
+        return list(wanted) or [*usual, *of_fork]
 
     def _check_weights(self, evaluator: Evaluator, reference: LogProbabilities, name: str) -> str:
         made = self._quantizer.quantize(self._model, name)
@@ -127,6 +132,11 @@ class LlamaSuite:
         for name in self._kv_types_to_compare(comparison):
             with self._agreement(gpu, f"KV cache {name}") as outcome:
                 outcome.detail = comparison.kv_cache(gpu, name)
+        if not comparison.bounds.is_real_model:
+            self._check_other_flags(gpu, comparison)
+        if self._weight_types and not comparison.bounds.is_real_model:
+            with self._verdicts.check(CheckKind.GPU_AGREEMENT, "GPU experts", gpu.simulated) as outcome:
+                outcome.detail = comparison.experts(gpu, self._weight_types[0])
         if self._weight_types:
             for pair in gpu.pairs:
                 with self._agreement(gpu, f"two devices {pair}") as outcome:
@@ -135,12 +145,25 @@ class LlamaSuite:
             with self._subject.gpu_check(CheckKind.GPU_OPERATIONS, "GPU matrix products", gpu.simulated) as outcome:
                 outcome.detail = self._check_products(gpu, device)
 
+    def _check_other_flags(self, gpu: Gpu, comparison: Comparison) -> None:
+        """The recipe does not ask for them, so what only they meet is latent."""
+        usage = comparison.evaluator.usage
+        choices = [usage.flash_attention(is_on=False), usage.kv_cache("q8_0", "f16"), usage.kv_cache("f16", "q8_0")]
+        for flags in filter(None, choices):
+            words = " ".join(flags).removesuffix(" -fa on")
+            with self._verdicts.check(CheckKind.GPU_AGREEMENT, f"GPU with {words}", gpu.simulated) as outcome:
+                try:
+                    outcome.detail = comparison.with_flags(gpu, flags)
+                except Failed as failure:
+                    self._verdicts.latent.add(of_failure(failure, gpu.simulated, users=f"anyone with {words}"))
+                    raise Skipped("it meets a latent fault; see below") from None
+
     def _kv_types_to_compare(self, comparison: Comparison) -> list[str]:
         if self._request.wanted.kv_cache:
             return self._kv_types
         if comparison.has_kv_type(_DEFAULT_KV_TYPE):
-            return [_DEFAULT_KV_TYPE]
-        return []
+            return [_DEFAULT_KV_TYPE, *self._kv_types]
+        return self._kv_types
 
     def _agreement(self, gpu: Gpu, what: str) -> AbstractContextManager[Outcome]:
         return self._subject.gpu_check(CheckKind.GPU_AGREEMENT, f"GPU {what}", gpu.simulated)

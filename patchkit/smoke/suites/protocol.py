@@ -1,6 +1,7 @@
 """What a suite is given, and what it must offer."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,8 +11,12 @@ from patchkit.results import CheckKind, Status
 from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.ggml_types import GgmlType
 from patchkit.smoke.gpus import EXECUTION, Gpu
+from patchkit.smoke.programs import holds
 from patchkit.smoke.request import SmokeRequest
+from patchkit.smoke.startup import Startup
 from patchkit.smoke.verdicts import Failed, Outcome, Skipped, Verdicts
+
+_COMMONEST_TYPES = ("q8_0", "q4_0", "q4_K")
 
 
 class Suite(Protocol):
@@ -33,10 +38,30 @@ class Subject:
     types: Mapping[int, GgmlType]
     """By id, as the built library reports them. Empty for static binaries."""
     verdicts: Verdicts
+    startup: Startup
 
     @property
     def type_names(self) -> dict[int, str]:
         return {number: kind.name for number, kind in self.types.items()}
+
+    @property
+    def uses_ggml(self) -> bool:
+        on_host = self.binaries.toolchain.on_host
+        return any(holds(on_host(path), b"ggml_backend_graph_compute") for path in self.startup.own)
+
+    @property
+    def types_under_test(self) -> set[int]:
+        """The ids of those that were asked for; with none asked for, a fork's own and the commonest."""
+        wanted = self.request.wanted
+        names = [re.sub(r"_(S|M|L)$", "", name.upper()) for name in (*wanted.types, *wanted.kv_cache)]
+        names += [name.upper() for name in (*wanted.types, *wanted.kv_cache)]
+        names += [f"{name}_0" for name in names]
+        found = set()
+        for kind in self.types.values():
+            is_default = not wanted.types and (kind.name in _COMMONEST_TYPES or kind.is_of_a_fork)
+            if kind.is_quantized and (is_default or kind.name.upper() in names or "ALL" in names):
+                found.add(kind.id)
+        return found
 
     @contextmanager
     def gpu_check(self, kind: CheckKind, name: str, simulated: str) -> Iterator[Outcome]:

@@ -1,0 +1,126 @@
+// Flash attention, and rotary position embeddings.
+
+#include <math.h>
+
+#include "cases.h"
+
+namespace {
+
+struct Heads {
+    int key, value;
+};
+
+// Those of released models, and one that forks pad theirs to.
+const Heads HEADS[] = {{40, 40},   {64, 64},   {72, 72},   {80, 80},   {96, 96},   {112, 112}, {128, 128},
+                       {192, 128}, {192, 192}, {256, 256}, {320, 256}, {512, 512}, {576, 512}, {640, 512}};
+
+Tensor attention_mask(Builder &b, int positions, int batch, int sequences) {
+#ifdef GGML_KQ_MASK_PAD
+    batch = GGML_PAD(batch, GGML_KQ_MASK_PAD);
+#endif
+    return b.input(GGML_TYPE_F16, {positions, batch, 1, sequences}, Layout::plain, {Fill::mask});
+}
+
+void add_attention(Heads heads, int gqa, int batch, ggml_type type_k, ggml_type type_v, int positions = 256,
+                   const char *option = "none") {
+    int head = heads.key;
+    if (head % ggml_blck_size(type_k) || heads.value % ggml_blck_size(type_v)) return;
+    CASE("FLASH_ATTN_EXT", head, gqa, batch, type_k, type_v, positions, option) {
+        auto has = [&](const char *name) { return std::string(option) == name; };
+        int sequences = has("sequences") ? 2 : 1, cache_heads = has("heads") ? 3 : 1;
+        // llama.cpp keeps the heads of a position together, and permutes.
+        Layout layout = has("view") ? Layout::view : Layout::permuted;
+        float range = has("large") ? 30 : 3;
+        Tensor q = b.input(GGML_TYPE_F32, {head, batch, cache_heads * gqa, sequences}, layout, between(-range, range));
+        Tensor k = b.input(type_k, {head, positions, cache_heads, sequences}, layout);
+        Tensor v;
+        if (head > 512 && type_k == type_v) {  // latent attention has one cache for both
+            v = ggml_view_4d(b.context, k, heads.value, positions, cache_heads, sequences, k->nb[1], k->nb[2], k->nb[3],
+                             0);
+        } else {
+            v = b.input(type_v, {heads.value, positions, cache_heads, sequences}, layout);
+        }
+        Tensor mask = has("unmasked") ? nullptr : attention_mask(b, positions, batch, sequences);
+        float scale = 1 / sqrtf(head), alibi = has("alibi") ? 8 : 0, cap = has("softcap") ? 2 : 0;
+        Tensor result = newer_or_older([&] { return OP(flash_attn_ext)(q, k, v, mask, scale, alibi, cap); },
+                                       [&] { return OP(flash_attn_ext)(q, k, v, mask, scale, alibi); });
+        if (has("sinks")) SET(flash_attn_ext_add_sinks)(result, b.floats(cache_heads * gqa, between(-4, 8)));
+        SET(flash_attn_ext_set_prec)(result, GGML_PREC_F32);
+        return result;
+    };
+}
+
+// A model with large heads has many of them for each head of the cache.
+int usual_gqa(Heads heads) { return heads.key == 320 ? 32 : heads.key == heads.value ? 4 : 16; }
+
+void add_flash_cases() {
+    constexpr ggml_type F16 = GGML_TYPE_F16;
+    for (Heads heads : HEADS) {
+        for (int batch : {1, 2, 3, 5, 9, 17, 33, 65, 512}) {
+            for (int gqa : {1, 2, 3, 4, 6, 8, 12, 16, 20, 32}) add_attention(heads, gqa, batch, F16, F16);
+        }
+        for (ggml_type type : {F16, GGML_TYPE_Q8_0}) {
+            for (int gqa : {1, usual_gqa(heads)}) {
+                for (int batch : {1, 3, 17}) {
+                    for (int positions : {113, 1024, 131072}) add_attention(heads, gqa, batch, type, type, positions);
+                    for (auto option :
+                         {"unmasked", "alibi", "softcap", "sinks", "sequences", "heads", "view", "large"}) {
+                        add_attention(heads, gqa, batch, type, type, 256, option);
+                    }
+                }
+            }
+        }
+        if (heads.key % 64) continue;
+        for (ggml_type type_k : all_types()) {
+            for (ggml_type type_v : all_types()) {
+                bool is_done = type_k == F16 && type_v == F16;
+                for (int batch : {1, 9}) {
+                    if (!is_done) add_attention(heads, usual_gqa(heads), batch, type_k, type_v);
+                }
+            }
+        }
+    }
+}
+
+void add_rope(const char *operation, ggml_type type, int mode, int rotated, Layout layout, const char *option) {
+    CASE(operation, type, mode, rotated, layout, option) {
+        constexpr int HEAD = 128, TOKENS = 5, MULTI = 8, VISION = 24;
+        bool is_back = operation[4] == '_', is_multi = mode & MULTI;
+        auto has = [&](const char *name) { return std::string(option) == name; };
+        int sequences = has("sequences") ? 2 : 1, dimensions = mode == VISION ? HEAD / 2 : rotated;
+        Tensor x = b.input(type, {HEAD, 3, TOKENS, sequences}, layout);
+        Tensor positions = b.integers(is_multi ? 4 * TOKENS : TOKENS, indices_below(500));
+        Tensor factors = has("factors") ? b.floats(dimensions / 2, between(0.9, 1.1)) : nullptr;
+        float scale = has("yarn") ? 0.25 : 1, extension = has("yarn") ? 1 : 0;
+        static int sections[4];
+        sections[0] = sections[1] = dimensions / (mode == VISION ? 2 : 8);
+        sections[2] = mode == VISION ? 0 : dimensions / 4;
+        auto with_settings = [&](auto rope, auto... first) {
+            return rope(x, positions, factors, dimensions, first..., mode, 512, 10000.f, scale, extension, 1.f, 32.f,
+                        1.f);
+        };
+        if (is_multi)
+            return is_back ? with_settings(OP(rope_multi_back), sections) : with_settings(OP(rope_multi), sections);
+        Tensor result = is_back ? with_settings(OP(rope_ext_back)) : with_settings(OP(rope_ext));
+        if (!has("cache")) return result;
+        // Rotated keys on their way into the cache, which the back end may do in one kernel.
+        Tensor rows = ggml_view_2d(b.context, result, 3 * HEAD, TOKENS, result->nb[2], 0);
+        Tensor slots = b.input(GGML_TYPE_I64, TOKENS, Layout::plain, indices_below(8));
+        return OP(set_rows)(b.input(GGML_TYPE_F16, {3 * HEAD, 8}), rows, slots);
+    };
+}
+
+}  // namespace
+
+void add_attention_cases() {
+    add_flash_cases();
+    for (ggml_type type : {GGML_TYPE_F32, GGML_TYPE_F16}) {
+        for (int mode : {0, 2, 8, 24}) {
+            for (Layout layout : ROW_LAYOUTS) add_rope("ROPE", type, mode, 64, layout, "none");
+            for (auto option : {"none", "factors", "yarn", "sequences"})
+                add_rope("ROPE", type, mode, 128, Layout::plain, option);
+            add_rope("ROPE_BACK", type, mode, 128, Layout::plain, "none");
+            if (mode < 8 && type == GGML_TYPE_F32) add_rope("ROPE", type, mode, 128, Layout::plain, "cache");
+        }
+    }
+}

@@ -1,0 +1,279 @@
+// Usage: operations MODE LIBRARIES RECORDS [NUMBERS]. program.py reads the records, and describes the modes.
+//
+// ggml aborts on what it cannot do, so the cases run in a child process, and a new one takes over after each crash.
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <iterator>
+#include <map>
+#include <numeric>
+
+#include "backends.h"
+#include "ggml-alloc.h"
+#include "values.h"
+
+namespace {
+
+// ggml captures a graph at the second of two equal runs, and replays it at the third.
+constexpr int RUNS_TO_REPLAY = 3;
+constexpr size_t MOST_NODES = 128;
+constexpr int NO_GPU = 3;
+
+// Shared with the child, so that the parent can tell what it died of.
+struct Progress {
+    size_t position;
+    char step[16];
+    double work;
+};
+
+Progress *progress;
+FILE *records;
+std::map<int, std::pair<uint64_t, size_t>> launches;
+
+void begin_step(const char *step) { strcpy(progress->step, step); }
+
+void on_launch(int kernel, uint64_t threads, size_t local_bytes) {
+    auto &most = launches[kernel];
+    most = {std::max(most.first, threads), std::max(most.second, local_bytes)};
+}
+
+// One case, on one back end.
+class Instance {
+public:
+    Instance(const Case &what, std::vector<char> &memory) {
+        builder.context = ggml_init({memory.size(), memory.data(), true});
+        try {
+            result = what.build(builder);
+        } catch (Absent) {
+            return;
+        }
+        graph = ggml_new_graph_custom(builder.context, MOST_NODES, false);
+        ggml_build_forward_expand(graph, result);
+    }
+
+    ~Instance() {
+        if (buffer) ggml_backend_buffer_free(buffer);
+        ggml_free(builder.context);
+    }
+
+    bool is_claimed_by(ggml_backend_t backend) const {
+        if (!result) return false;
+        for (Tensor node : nodes_of(graph)) {
+            if (!is_only_a_view(node) && !ggml_backend_supports_op(backend, node)) return false;
+        }
+        return true;
+    }
+
+    // About how many multiplications and moves it takes.
+    double work() const {
+        double total = 0;
+        for (const auto &[input, fill] : builder.inputs) total += ggml_nelements(input);
+        for (Tensor node : nodes_of(graph)) {
+            double elements = is_only_a_view(node) ? 0 : ggml_nelements(node);
+            if (node->op == GGML_OP_MUL_MAT || node->op == GGML_OP_MUL_MAT_ID) elements *= node->src[0]->ne[0] / 16.0;
+            if (node->op == GGML_OP_FLASH_ATTN_EXT) elements *= node->src[1]->ne[1] / 8.0;
+            total += elements;
+        }
+        return total;
+    }
+
+    bool allocate(ggml_backend_t backend) {
+        constexpr int USAGE_COMPUTE = 2;
+        buffer = ggml_backend_alloc_ctx_tensors(builder.context, backend);
+        if (buffer && builder.is_scratch) ggml_backend_buffer_set_usage(buffer, Member{USAGE_COMPUTE});
+        return buffer;
+    }
+
+    // Host code reads the indices of experts back, so even a rehearsal needs those.
+    void fill(bool only_indices) {
+        unsigned seed = 0;
+        for (const auto &[input, fill] : builder.inputs) {
+            if (only_indices && (input->type != GGML_TYPE_I32 || result->op == GGML_OP_SET_ROWS)) continue;
+            std::vector<char> bytes = bytes_for(input, fill, ++seed);
+            ggml_backend_tensor_set(input, bytes.data(), 0, bytes.size());
+        }
+    }
+
+    void compute(ggml_backend_t backend) {
+        if (ggml_backend_graph_compute(backend, graph) == GGML_STATUS_SUCCESS) return;
+        fputs("error: the back end reports that the computation failed\n", stderr);
+        abort();
+    }
+
+    Tensor result = nullptr;
+
+private:
+    static bool is_only_a_view(Tensor node) {
+        return node->op == GGML_OP_VIEW || node->op == GGML_OP_PERMUTE || node->op == GGML_OP_TRANSPOSE ||
+               node->op == GGML_OP_RESHAPE;
+    }
+
+    Builder builder;
+    ggml_cgraph *graph = nullptr;
+    ggml_backend_buffer_t buffer = nullptr;
+};
+
+struct Run {
+    std::string mode;
+    const char *libraries;
+    std::vector<size_t> numbers;
+    ggml_backend_t gpu = nullptr, cpu = nullptr;
+    std::vector<char> memory = std::vector<char>(1 << 20);
+
+    void open_backends() {
+        begin_step("start");
+        if (cpu) return;
+        load_backends(libraries);
+        cpu = open_cpu();
+        if (mode != "reference" && !(gpu = open_gpu())) _exit(NO_GPU);
+    }
+
+    void record(const char *outcome, const std::string &detail) const {
+        size_t number = numbers[progress->position];
+        const Case &what = all_cases()[number];
+        fprintf(records, "%zu\t%s\t%s\t%.0f\t%s\t%s\n", number, what.operation, what.parameters.c_str(), progress->work,
+                outcome, detail.c_str());
+        fflush(records);
+    }
+
+    void claim_or_rehearse(const Case &what) {
+        Instance instance(what, memory);
+        begin_step("gpu");
+        if (!instance.is_claimed_by(gpu)) return;
+        progress->work = instance.work();
+        if (mode == "claims") return record("claimed", "");
+        if (!instance.allocate(gpu)) return;
+        instance.fill(true);
+        launches.clear();
+        for (int run = 0; run < RUNS_TO_REPLAY; run++) instance.compute(gpu);
+        std::string text;
+        for (auto &[kernel, most] : launches) {
+            text += std::to_string(kernel) + ":" + std::to_string(most.first) + ":" + std::to_string(most.second) + " ";
+        }
+        record("claimed", text);
+    }
+
+    std::vector<float> result_on(ggml_backend_t backend, const Case &what, const char *step, int runs) {
+        Instance instance(what, memory);
+        begin_step(step);
+        if (!instance.is_claimed_by(backend) || !instance.allocate(backend)) return {};
+        for (int run = 0; run < runs; run++) {
+            instance.fill(false);
+            instance.compute(backend);
+        }
+        return read_result(instance.result);
+    }
+
+    void compare(const Case &what) {
+        std::vector<float> expected = result_on(cpu, what, "cpu", 1);
+        if (expected.empty()) return record("cpu", "");
+        if (mode == "reference") return record("computed", "");
+        std::vector<float> found = result_on(gpu, what, "gpu", mode == "replayed" ? RUNS_TO_REPLAY : 1);
+        if (found.empty()) return record("unclaimed", "");
+        char error[32];
+        snprintf(error, sizeof error, "%g", relative_error(expected, found));
+        record("compared", error);
+    }
+
+    [[noreturn]] void run_the_rest() {
+        open_backends();
+        auto *label = optional_function<void(const char *)>("sim_label");
+        for (; progress->position < numbers.size(); progress->position++) {
+            if (lseek(STDERR_FILENO, 0, SEEK_END) > 0 && ftruncate(STDERR_FILENO, 0)) abort();
+            size_t number = numbers[progress->position];
+            if (label) label(std::to_string(number).c_str());
+            begin_step("build");
+            if (mode == "claims" || mode == "dispatch") {
+                claim_or_rehearse(all_cases()[number]);
+            } else {
+                compare(all_cases()[number]);
+            }
+        }
+        _exit(0);
+    }
+};
+
+// On one line, with the character 31 in place of each line break.
+std::string last_words(int log) {
+    char text[4096];
+    off_t size = lseek(log, 0, SEEK_END);
+    std::string words(text,
+                      std::max<ssize_t>(0, pread(log, text, sizeof text, std::max<off_t>(0, size - sizeof text))));
+    std::replace(words.begin(), words.end(), '\n', '\x1f');
+    std::replace_if(words.begin(), words.end(), [](char c) { return c == '\t' || c == '\r'; }, ' ');
+    return words;
+}
+
+void write_beside(const char *path, const char *suffix, const std::function<void(FILE *)> &write) {
+    FILE *file = fopen((std::string(path) + suffix).c_str(), "w");
+    write(file);
+    fclose(file);
+}
+
+}  // namespace
+
+int main(int count, char **words) {
+    if (count < 4) return 2;
+    // An abort must be cheap: no core file, and no debugger for ggml to find.
+    rlimit no_core = {0, 0};
+    setrlimit(RLIMIT_CORE, &no_core);
+    setenv("PATH", "/dev/null", 1);
+    // The turboquant forks would turn such weights into Q8_0 on loading. The models take that way.
+    setenv("GGML_TQ_NATIVE", "1", 0);
+    ggml_free(ggml_init({1 << 16, nullptr, true}));  // older releases fill their tables here
+    for (auto add : {add_product_cases, add_attention_cases, add_row_cases, add_element_cases, add_movement_cases,
+                     add_recurrent_cases, add_image_cases}) {
+        add();
+    }
+    Run run = {words[1], words[2], std::vector<size_t>(all_cases().size())};
+    std::iota(run.numbers.begin(), run.numbers.end(), 0);
+    if (count > 4) {
+        std::ifstream chosen(words[4]);
+        run.numbers.assign(std::istream_iterator<size_t>(chosen), {});
+    }
+    records = fopen(words[3], "a");
+    progress = static_cast<Progress *>(
+        mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+    write_beside(words[3], ".operations", [](FILE *file) {
+        for (int number = 0; number < GGML_OP_COUNT; number++) fprintf(file, "%s ", ggml_op_name(ggml_op(number)));
+        fputs("\n", file);
+        const char *last = nullptr;
+        for (const Case &one : all_cases()) {
+            if (one.operation != last) fprintf(file, "%s ", last = one.operation);
+        }
+    });
+    if (run.mode == "dispatch") {
+        // A rehearsal starts no thread, so each child can go on from here. A real driver would not survive a fork.
+        optional_function<void(decltype(on_launch) *)>("sim_rehearse")(on_launch);
+        run.open_backends();
+        write_beside(words[3], ".catalogue", optional_function<void(FILE *)>("sim_write_catalogue"));
+    }
+    int log = memfd_create("log", 0);
+    fcntl(log, F_SETFL, O_APPEND);
+    for (; progress->position < run.numbers.size(); progress->position++) {
+        fflush(nullptr);
+        if (fork() == 0) {
+            dup2(log, STDOUT_FILENO);
+            dup2(log, STDERR_FILENO);
+            run.run_the_rest();
+        }
+        int status;
+        wait(&status);
+        if (progress->position == run.numbers.size()) break;
+        if (!strcmp(progress->step, "start")) {
+            puts(last_words(log).c_str());
+            return WIFEXITED(status) ? WEXITSTATUS(status) : 1;
+        }
+        std::string ending = WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "Stopped";
+        run.record(progress->step, ending + "\x1f" + last_words(log));
+    }
+}

@@ -1,0 +1,146 @@
+#include "values.h"
+
+#include <math.h>
+#include <string.h>
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+
+#include "ggml-backend.h"
+
+namespace {
+
+using ToFloat = void (*)(const void *, float *, int64_t);
+
+// A template, as older trees have the other function.
+template <class Type> ToFloat decoder_of(Type type) {
+    if constexpr (requires { ggml_get_type_traits(type); }) {
+        return ggml_get_type_traits(type)->to_float;
+    } else {
+        return ggml_internal_get_type_traits(type).to_float;
+    }
+}
+
+void fill_row(float *row, int64_t length, int64_t number, const Fill &fill, std::minstd_rand &random) {
+    std::uniform_real_distribution<float> uniform(fill.low, fill.high);
+    if (fill.kind == Fill::uniform) {
+        std::generate(row, row + length, [&] { return uniform(random); });
+    } else if (fill.kind == Fill::shuffled) {
+        for (int64_t index = 0; index < length; index++)
+            row[index] = fill.low + (fill.high - fill.low) * index / length;
+        std::shuffle(row, row + length, random);
+    } else if (fill.kind == Fill::mask) {
+        // Causal, with the unused end that a cache has, and some positions of other sequences.
+        int64_t visible = length * 5 / 8 + number % 64;
+        for (int64_t index = 0; index < length; index++) {
+            row[index] = index > visible || (index && random() % 8 == 0) ? -INFINITY : uniform(random) / 2 - 0.5;
+        }
+    } else {
+        std::vector<float> choices(size_t(fill.high));
+        std::iota(choices.begin(), choices.end(), 0);
+        std::shuffle(choices.begin() + (fill.kind == Fill::skewed_indices), choices.end(), random);
+        std::copy_n(choices.begin(), length, row);
+    }
+}
+
+// Some quantizers search, and take milliseconds for a row. So a large matrix repeats its rows, with a long period.
+constexpr int64_t MOST_QUANTIZED_ROWS = 208;
+
+// Their quantizers take up to ten seconds to make their tables, and any bits are a valid block of theirs.
+bool is_lattice(ggml_type type) {
+    for (const char *name : {"iq1_s", "iq1_m", "iq2_xxs", "iq2_xs", "iq2_s", "iq3_xxs", "iq3_s"}) {
+        if (!strcmp(ggml_type_name(type), name)) return true;
+    }
+    return false;
+}
+
+// Each block is drawn until its scale is about that of the other inputs.
+void draw_blocks(ggml_type type, std::vector<char> &bytes, std::minstd_rand &random) {
+    std::vector<float> decoded(ggml_blck_size(type));
+    auto is_moderate = [](float value) { return fabsf(value) < 4; };
+    auto is_small = [](float value) { return fabsf(value) < 0.1; };
+    for (char *block = bytes.data(); block < bytes.data() + bytes.size(); block += ggml_type_size(type)) {
+        do {
+            std::generate_n(block, ggml_type_size(type), [&] { return char(random() >> 8); });
+            decoder_of(type)(block, decoded.data(), decoded.size());
+        } while (!std::ranges::all_of(decoded, is_moderate) || std::ranges::all_of(decoded, is_small));
+    }
+}
+
+void quantize(ggml_type type, const std::vector<float> &values, int64_t length, std::vector<char> &bytes) {
+    int64_t rows = std::min<int64_t>(values.size() / length, MOST_QUANTIZED_ROWS);
+    std::vector<float> importance(length, 1);
+    bool needs_importance = ggml_quantize_requires_imatrix(type);
+    ggml_quantize_chunk(type, values.data(), bytes.data(), 0, rows, length,
+                        needs_importance ? importance.data() : nullptr);
+    size_t done = rows * ggml_row_size(type, length);
+    for (size_t index = done; index < bytes.size(); index++) bytes[index] = bytes[index - done];
+}
+
+template <class Number> void convert(const std::vector<float> &values, std::vector<char> &bytes) {
+    std::copy(values.begin(), values.end(), reinterpret_cast<Number *>(bytes.data()));
+}
+
+}  // namespace
+
+std::vector<char> bytes_for(const ggml_tensor *tensor, const Fill &fill, unsigned seed) {
+    std::minstd_rand random(seed * 7919 + 1);
+    int64_t length = tensor->ne[0], rows = ggml_nrows(tensor);
+    if (ggml_is_quantized(tensor->type)) rows = std::min(rows, MOST_QUANTIZED_ROWS);
+    std::vector<float> values(length * rows);
+    for (int64_t row = 0; row < rows; row++) fill_row(&values[row * length], length, row % tensor->ne[1], fill, random);
+    std::vector<char> bytes(ggml_nbytes(tensor));
+    if (tensor->type == GGML_TYPE_I32) {
+        convert<int32_t>(values, bytes);
+    } else if (tensor->type == GGML_TYPE_I64) {
+        convert<int64_t>(values, bytes);
+    } else if (is_lattice(tensor->type)) {
+        draw_blocks(tensor->type, bytes, random);
+    } else if (ggml_is_quantized(tensor->type)) {
+        quantize(tensor->type, values, length, bytes);
+    } else {
+        ggml_quantize_chunk(tensor->type, values.data(), bytes.data(), 0, rows, length, nullptr);
+    }
+    return bytes;
+}
+
+std::vector<float> read_result(const ggml_tensor *tensor) {
+    std::vector<char> bytes(ggml_nbytes(tensor));
+    ggml_backend_tensor_get(tensor, bytes.data(), 0, bytes.size());
+    int64_t length = tensor->ne[0];
+    std::vector<float> values(ggml_nelements(tensor));
+    for (int64_t number = 0; number < ggml_nrows(tensor); number++) {
+        int64_t plane = number / tensor->ne[1];
+        const char *row = &bytes[number % tensor->ne[1] * tensor->nb[1] + plane % tensor->ne[2] * tensor->nb[2] +
+                                 plane / tensor->ne[2] * tensor->nb[3]];
+        float *to = &values[number * length];
+        if (tensor->type == GGML_TYPE_F32) {
+            for (int64_t index = 0; index < length; index++)
+                memcpy(to + index, row + index * tensor->nb[0], sizeof *to);
+        } else if (tensor->type == GGML_TYPE_I32) {
+            std::copy_n(reinterpret_cast<const int32_t *>(row), length, to);
+        } else if (tensor->type == GGML_TYPE_I64) {
+            std::copy_n(reinterpret_cast<const int64_t *>(row), length, to);
+        } else {
+            decoder_of(tensor->type)(row, to, length);
+        }
+        if (!strcmp(ggml_op_name(tensor->op), "TOP_K")) std::sort(to, to + length);  // it promises no order
+    }
+    return values;
+}
+
+double relative_error(const std::vector<float> &expected, const std::vector<float> &found) {
+    // Some kernels take the lowest float for minus infinity.
+    auto is_endless = [](float value) { return fabsf(value) > 1e37; };
+    double error = 0, size = 0;
+    for (size_t index = 0; index < expected.size(); index++) {
+        double wanted = expected[index], got = found[index];
+        if (isnan(wanted) || (is_endless(wanted) && is_endless(got) && wanted * got > 0)) continue;
+        if (is_endless(wanted) || !isfinite(got)) return NAN;
+        error += (wanted - got) * (wanted - got);
+        size += wanted * wanted;
+    }
+    // Where all should be zero, as the norm of one value, rounding is not held against it.
+    return error / std::max(size, 1e-6 * expected.size());
+}

@@ -1,0 +1,195 @@
+"""Holds the back end to its claims: whatever it says that it supports must run, and agree with the CPU."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+from patchkit.results import CheckKind
+from patchkit.simulator.findings import Findings, Line
+from patchkit.smoke.gpus import Gpu
+from patchkit.smoke.kernel_ledger import KernelLedger
+from patchkit.smoke.kernel_notes import read_kernel_notes
+from patchkit.smoke.latent import Occurrence, of_race
+from patchkit.smoke.operations.choice import Wishes, choose_by_kernels, choose_for_a_card
+from patchkit.smoke.operations.forks_own import try_operation, without_cases
+from patchkit.smoke.operations.program import Mode, Program, Record
+from patchkit.smoke.operations.symptoms import Symptoms, is_wrong
+from patchkit.smoke.programs import BACKEND_OPS, find_tool
+from patchkit.smoke.suites.protocol import Subject
+from patchkit.smoke.verdicts import Skipped
+from patchkit.support.wording import counted, listed
+
+_DISPATCH, _VALUES = "GPU operations: dispatch", "GPU operations: values"
+_CASES_ASKED_OF_THE_CPU = 3
+_MOST_WORK_FOR_THE_CPU = 1e8
+_MOST_SUSPECTS = 6
+_FEW_CASES = 100  # as --case leaves
+
+
+class OperationsSuite:
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        self._verdicts = subject.verdicts
+        self._latent = subject.verdicts.latent
+        self.has_found_cases = False
+        self._made: Program | None = None
+        self._claimed: dict[str, list[Record]] = {}
+        self._suspects: dict[str, list[int]] = {}
+        self._on_cpu: dict[int, bool] = {}
+        """Whether the CPU computes a case, for those that it was asked about."""
+
+    @property
+    def _program(self) -> Program:
+        if self._made is None:
+            self._made = Program(self._subject.request, self._subject.binaries, self._subject.startup)
+        return self._made
+
+    def check_dispatch(self, gpu: Gpu) -> None:
+        """A real card is only asked what it claims."""
+        if not gpu.is_present or not self._subject.uses_ggml:
+            return
+        name = _DISPATCH if gpu.ledger else "GPU operations: claims"
+        with self._verdicts.check(CheckKind.GPU_OPERATIONS, name, gpu.simulated) as outcome:
+            program = self._program
+            with gpu.running() as binaries:
+                records = program.run(binaries, Mode.DISPATCH if gpu.ledger else Mode.CLAIMS)
+            cases = [case for case in records if case.outcome != "build"]  # ggml itself refuses to make those
+            for case in cases:
+                for parameter, value in case.parameters.items():
+                    self._latent.tried[case.operation][parameter].add(value)
+            if words := set(self._subject.request.case):
+                cases = [case for case in cases if words <= {case.operation, *case.description.split()}]
+            else:
+                self._latent.targets.add(gpu.simulated)
+            self.has_found_cases |= bool(cases)
+            claimed = [case for case in cases if case.outcome == "claimed"]
+            faults = []
+            if gpu.ledger:
+                gpu.ledger.catalogue = gpu.ledger.simulator.catalogue(program.catalogue())
+                faults = self._beyond_limits(gpu, gpu.ledger, claimed)
+            faults += self._crashes(gpu, cases)
+            failing = {case.number for case, _ in faults}
+            self._claimed[gpu.simulated] = [case for case in claimed if case.number not in failing]
+            operations = len({case.operation for case in cases})
+            outcome.detail = f"{len(cases)} cases of {operations} operations are claimed{self._tally(gpu, faults)}"
+
+    def _symptoms(self, gpu: Gpu) -> Symptoms:
+        if gpu.ledger:
+            return Symptoms(gpu.simulated, gpu.ledger.definition_of, gpu.ledger.readable)
+        return Symptoms("", lambda template: Line("", 0), str)
+
+    def _beyond_limits(self, gpu: Gpu, ledger: KernelLedger, claimed: list[Record]) -> list[tuple[Record, Occurrence]]:
+        subject = self._subject
+        notes = read_kernel_notes(map(subject.binaries.toolchain.on_host, subject.startup.own), gpu.simulated)
+        # An instance that an #if has left empty prints that it is. Its siblings mostly cannot print.
+        printing = defaultdict(list)
+        for number in sorted({number for case in claimed for number in case.launches}):
+            kernel = ledger.catalogue[number]
+            if kernel.name in notes and notes[kernel.name].can_print:
+                printing[kernel.template].append(number)
+        self._suspects[gpu.simulated] = [number for numbers in printing.values() for number in numbers[:_MOST_SUSPECTS]]
+        symptoms = self._symptoms(gpu)
+        return [(case, one) for case in claimed for one in symptoms.of_launches(case, ledger.catalogue, notes)]
+
+    def _crashes(self, gpu: Gpu, cases: Sequence[Record]) -> list[tuple[Record, Occurrence]]:
+        """The GPU's own. Where the CPU refuses the cases too, ggml does not have the operation in that form."""
+        symptoms = self._symptoms(gpu)
+        causes: dict[Hashable, list[tuple[Record, Occurrence]]] = defaultdict(list)
+        for case in sorted(cases, key=lambda case: case.work):
+            findings = gpu.findings.get(str(case.number), Findings())
+            if case.outcome == "gpu" and not findings.lacks:
+                occurrence = symptoms.of_crash(case, findings)
+                causes[occurrence.key, case.operation].append((case, occurrence))
+        samples = {key: _spread([case for case, _ in found]) for key, found in causes.items()}
+        self._ask_cpu([case for sample in samples.values() for case in sample])
+        faults = []
+        for key, found in causes.items():
+            if not samples[key] or any(self._on_cpu[case.number] for case in samples[key]):
+                faults += [(case, one) for case, one in found if self._on_cpu.get(case.number, True)]
+        return faults
+
+    def _ask_cpu(self, cases: list[Record]) -> None:
+        numbers = [case.number for case in cases if case.number not in self._on_cpu]
+        if numbers:
+            for record in self._program.run(self._subject.binaries.on_cpu(), Mode.REFERENCE, numbers):
+                self._on_cpu[record.number] = record.outcome == "computed"
+
+    def check_values(self, gpu: Gpu) -> None:
+        claimed = self._claimed.get(gpu.simulated)
+        if not claimed:
+            return
+        with self._verdicts.check(CheckKind.GPU_OPERATIONS, _VALUES, gpu.simulated) as outcome:
+            chosen = {case.number: case for case in self._choose(gpu, claimed)}
+            with gpu.running() as binaries:
+                patient = replace(binaries, timeout=binaries.timeout * (10 if self._subject.request.is_thorough else 1))
+                records = self._program.run(patient, Mode.VALUES if gpu.ledger else Mode.REPLAYED, chosen)
+            self._on_cpu |= {case.number: case.outcome in ("gpu", "compared") for case in records}
+            compared = [case for case in records if case.outcome == "compared"]
+            faults = self._crashes(gpu, records) + self._wrong_values(gpu, compared, chosen)
+            for label, findings in gpu.findings.items():
+                for race in findings.races if label else ():
+                    case = chosen[int(label)]
+                    one = replace(of_race(race, gpu.simulated), operation=case.operation, parameters=case.parameters)
+                    faults.append((case, one))
+            if not compared and not faults:
+                raise Skipped(f"no case could be compared{self._tally(gpu, faults)}")
+            outcome.detail = f"{len(compared)} cases were compared with the CPU{self._tally(gpu, faults)}"
+
+    def check_forks_own(self, gpu: Gpu) -> None:
+        if gpu.simulated not in self._claimed:
+            return
+        names = without_cases(*self._program.operations())
+        if not names:
+            return
+        with self._verdicts.check(CheckKind.GPU_OPERATIONS, "GPU operations: others", gpu.simulated) as outcome:
+            tool = find_tool(self._subject.request.folder, BACKEND_OPS)
+            if tool is None:
+                raise Skipped(f"only {BACKEND_OPS} has cases for {listed(names)}, and it is not built")
+            results = {name: try_operation(tool, name, gpu) for name in names}
+            faults = [fault for _, fault in results.values() if fault]
+            for fault in faults:
+                self._latent.add(fault)
+            counts = listed([f"{passed} of {name}" for name, (passed, _) in results.items()])
+            outcome.detail = f"cases of {BACKEND_OPS} that agree with the CPU: {counts}"
+            if faults:
+                outcome.detail += f"; {counted(len(faults), 'latent fault')}"
+
+    def _choose(self, gpu: Gpu, claimed: list[Record]) -> list[Record]:
+        if gpu.ledger is None:
+            return choose_for_a_card(claimed)
+        subject, catalogue = self._subject, gpu.ledger.catalogue
+        is_thorough = subject.request.is_thorough or len(claimed) <= _FEW_CASES
+        wishes = Wishes(subject.types_under_test, self._suspects[gpu.simulated], is_thorough)
+        chosen = choose_by_kernels(claimed, catalogue, wishes)
+        kernels = dict.fromkeys(catalogue[number] for case in chosen for number in case.launches)
+        gpu.ledger.simulator.prepare(list(kernels), gpu.simulated)
+        return chosen
+
+    def _wrong_values(
+        self, gpu: Gpu, compared: list[Record], chosen: dict[int, Record]
+    ) -> list[tuple[Record, Occurrence]]:
+        catalogue = gpu.ledger.catalogue if gpu.ledger else []
+        kernels = {case.number: [catalogue[number] for number in chosen[case.number].launches] for case in compared}
+        passes = Counter(kernel for case in compared if not is_wrong(case) for kernel in kernels[case.number])
+        symptoms = self._symptoms(gpu)
+        wrong = sorted(filter(is_wrong, compared), key=lambda case: float(case.detail) < 1)
+        return [(case, symptoms.of_wrong_values(case, kernels[case.number], passes)) for case in wrong]
+
+    def _tally(self, gpu: Gpu, faults: list[tuple[Record, Occurrence]]) -> str:
+        """Hands the faults over, and says how many there are, and how many cases the simulator could not run."""
+        for _, occurrence in faults:
+            self._latent.add(occurrence)
+        text = ""
+        if faults:
+            causes = len({occurrence.key for _, occurrence in faults})
+            text += f"; {len({case.number for case, _ in faults})} show {counted(causes, 'latent fault')}"
+        lacks = [lack for findings in gpu.findings.values() for lack in findings.lacks]
+        if lacks:
+            text += f"; for {len(lacks)} the simulator lacks {listed(list(dict.fromkeys(lacks)), 3)}"
+        return text
+
+
+def _spread(cases: list[Record]) -> list[Record]:
+    """A few, from the smallest to the largest that the CPU can be asked about."""
+    small = [case for case in cases if case.work <= _MOST_WORK_FOR_THE_CPU]
+    return small[:: len(small) // _CASES_ASKED_OF_THE_CPU + 1]
