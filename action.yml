@@ -24,6 +24,7 @@ runs:
         path: |
           ~/.cache/patchkit/ccache
           ~/.cache/patchkit/preflight
+          ~/.cache/patchkit/simulator
         key: patchkit-${{ inputs.cache-name }}--${{ inputs.cache-key }}
         restore-keys: |
           patchkit-${{ inputs.cache-name }}--${{ inputs.cache-key }}-
@@ -35,7 +36,8 @@ runs:
         ARGUMENTS: ${{ inputs.arguments }}
       run: |
         mapfile -t arguments < <(printf '%s' "$ARGUMENTS" | grep -v '^$')
-        if [[ " ${arguments[*]} " == *" --install-toolchain "* && "${RUNNER_ENVIRONMENT:-}" == github-hosted ]]; then
+        installs='^ toolchain install | --install-toolchain '
+        if [[ " ${arguments[*]} " =~ $installs && "${RUNNER_ENVIRONMENT:-}" == github-hosted ]]; then
           # Ubuntu keeps user namespaces from bubblewrap. In a container there is no sudo, and no need.
           sudo sysctl -q kernel.apparmor_restrict_unprivileged_userns=0 || true
         fi
@@ -50,9 +52,9 @@ runs:
       if: always() && inputs.cache-name != ''
       shell: bash
       run: |
-        mkdir -p ~/.cache/patchkit/{ccache,preflight}
+        mkdir -p ~/.cache/patchkit/{ccache,preflight,simulator}
         cd ~/.cache/patchkit
-        digest=$(find ccache preflight -name tmp -prune -o -type f ! -name stats -print | sort | sha256sum)
+        digest=$(find ccache preflight simulator -name tmp -prune -o -type f ! -name stats -print | sort | sha256sum)
         echo "digest=${digest:0:16}" >> "$GITHUB_OUTPUT"
     - if: >-
         always() && steps.contents.outputs.digest != '' &&
@@ -63,4 +65,5 @@ runs:
         path: |
           ~/.cache/patchkit/ccache
           ~/.cache/patchkit/preflight
+          ~/.cache/patchkit/simulator
         key: patchkit-${{ inputs.cache-name }}--${{ inputs.cache-key }}-${{ steps.contents.outputs.digest }}
