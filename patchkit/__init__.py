@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from patchkit.commands.scan import scan_hip
     from patchkit.commands.smoke import smoke_test
     from patchkit.commands.toolchain import install_toolchain, list_toolchains
+    from patchkit.commands.verify import verify
     from patchkit.errors import (
         BuildError,
         PatchError,
@@ -70,6 +71,7 @@ __all__ = [
     "scan_hip",
     "smoke_test",
     "tool_command",
+    "verify",
 ]
 
 # Imported on first use, so that importing patchkit costs nothing.
@@ -93,6 +95,7 @@ _MODULES = {
     "commands.scan": ["scan_hip"],
     "commands.smoke": ["smoke_test"],
     "commands.toolchain": ["install_toolchain", "list_toolchains"],
+    "commands.verify": ["verify"],
 }
 
 

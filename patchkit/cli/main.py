@@ -30,8 +30,8 @@ def cli() -> None:
 
 # The command NAME is `NAME_command` in the module of that name.
 COMMANDS = (
-    "apply bump check clean demo doctor export init install matrix patch refresh run scan smoke toolchain".split()
-)
+    "apply bump check clean demo doctor export init install matrix patch refresh run scan smoke toolchain verify"
+).split()
 for name in COMMANDS:
     cli.add_command(getattr(import_module(f"patchkit.cli.{name}"), f"{name}_command"))
 

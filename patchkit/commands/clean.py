@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
+from patchkit.build import host_only
 from patchkit.errors import UsageError, suggest
 from patchkit.events import Listener, Recorder, recording
 from patchkit.project.options import Options, StrPath, as_list
@@ -21,7 +22,7 @@ from patchkit.support.wording import listed
 # PATCHKIT_CACHE may name a folder that holds other things too, so each kind of entry is known by its name.
 _HASHED = r"[0-9a-f]{20,64}(\.\w+)*"
 CACHE_PARTS = {
-    "sources": {"sources": _HASHED, "git": _HASHED, "names": _HASHED},
+    "sources": {"sources": _HASHED, "git": _HASHED, "names": _HASHED, "checkouts": _HASHED},
     "compiler-cache": {"ccache": r"[0-9a-f]|tmp|lock", "preflight": _HASHED, "simulator": _HASHED},
     "toolchain": {"toolchains": r"(debian|amd|tools)\b.*", "probes": _HASHED},
 }
@@ -87,7 +88,7 @@ def _remove_work_dir(folder: Path, discard_edits: bool, recorder: Recorder) -> N
             _require_no_work(work)
         # The builds before the tree: with no room left, even the record of a removal cannot be written.
         work.set_aside(foreign_files(work), work.root)
-        for name in ("build", "dist"):
+        for name in ("build", "dist", host_only.FOLDER):
             _remove_outputs(work, name)
         work.remove_tree()
         work.set_aside([BUMP_FOLDER], work.root)

@@ -13,6 +13,8 @@ FAMILIES = {
     "gfx125X": ("gfx1250", "gfx1251"),
 }
 """As AMD groups them."""
+ONE_OF_EACH_FAMILY = ("gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx942")
+"""The commonest of each family that has shipped. gfx942 has waves of 64 lanes."""
 INTEGRATED = frozenset(
     "gfx902 gfx909 gfx90c gfx1013 gfx1033 gfx1035 gfx1036 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153".split()
 )

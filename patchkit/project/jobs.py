@@ -11,6 +11,8 @@ from patchkit.recipe.model import Job, Recipe
 from patchkit.support.versions import in_range
 from patchkit.syntax.cmake.defines import layered
 
+PRESENT = "the GPUs present"
+
 
 def find_matrix_job(recipe: Recipe, job_id: str) -> Job:
     """The id may be given without the recipe's name before it."""
@@ -81,5 +83,5 @@ def _gpu_targets(build: Build, flags: Setting, listed: Job | None) -> tuple[tupl
     from patchkit.toolchain.cards import present_targets
 
     if targets := present_targets():
-        return targets, "the GPUs present"
+        return targets, PRESENT
     return build.default_gpu_targets, "default_gpu_targets in the recipe"

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from patchkit.build import host_only
 from patchkit.build.outputs import gathered_files
 from patchkit.project.state import times_of
 from patchkit.project.workdir import WorkDir
@@ -24,14 +25,19 @@ def foreign_files(work: WorkDir) -> list[str]:
     for path in _everything(work.root / "dist"):
         if work.record.packages.get(path) != times_of(work.root / "dist" / path):
             foreign.append(f"dist/{path}")
+    return [*foreign, *_foreign_in_builds(work.root, "build"), *_foreign_in_builds(work.root, host_only.FOLDER)]
+
+
+def _foreign_in_builds(root: Path, builds: str) -> list[str]:
+    foreign = []
     named: dict[str, set[str]] = {}
-    for path in _everything(work.root / "build"):
+    for path in _everything(root / builds):
         name, _, inner = path.partition("/")
-        folder = work.root / "build" / name
+        folder = root / builds / name
         if name not in named:
             named[name] = _named_by_ninja(folder) | {f"bin/{copy.name}" for copy in gathered_files(folder)}
         if not inner or not _is_made(folder, inner, named[name]):
-            foreign.append(f"build/{path}")
+            foreign.append(f"{builds}/{path}")
     return foreign
 
 

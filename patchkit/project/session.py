@@ -45,12 +45,15 @@ class Session:
     def __init__(self, recipe: StrPath, options: Options | None, recorder: Recorder) -> None:
         self.options = options or Options()
         self.recorder = recorder
-        self.recipe = self._read_recipe(find_recipe(recipe))
+        self.recipe = self._read_recipe(self._find_recipe(recipe))
         self.argument = shlex.quote(str(recipe))
         """The recipe as the user would type it again."""
         self.work_root = Path(self.options.work_dir or default_work_root(self.recipe)).resolve()
         mirror = self.options.source and checked_location(self.options.source, self.recipe.source.kind, "--source")
         self.fetcher = Fetcher(recorder, mirror or None, self.options.offline)
+
+    def _find_recipe(self, given: StrPath) -> Path:
+        return find_recipe(given)
 
     def _read_recipe(self, path: Path) -> Recipe:
         recover_project(path, self.recorder)
