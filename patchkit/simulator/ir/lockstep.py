@@ -93,7 +93,8 @@ def _access(line: str) -> Access:
     operation, qualifiers, operands = instruction.groups()
     first, operand, *_ = split(operands)
     if operation in ("atomicrmw", "cmpxchg"):
-        return Access(read=_space_of(first), written=_space_of(first), polled=first)
+        pointer = first[first.index("ptr") :]  # atomicrmw names its operation before it
+        return Access(read=_space_of(pointer), written=_space_of(pointer), polled=pointer)
     if operation == "store":
         return Access(written=_space_of(operand))
     if qualifiers:
