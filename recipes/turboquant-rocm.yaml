@@ -41,5 +41,5 @@ smoke:
       where: {type: bf16}
       reason: These have no kernel for BF16.
     - operation: [ARGSORT, CLAMP, COS, CROSS_ENTROPY_LOSS, LEAKY_RELU, LOG, ROLL, SIN, SQR, SQRT, SUM, TOP_K]
-      where: {layout: [view, odd, permuted, transposed]}
+      where: {layout: [view, odd, permuted, transposed, rotated]}
       reason: These need a contiguous source.

@@ -73,7 +73,7 @@ def test_the_workflows_pass_actionlint(conda_bin, repo):
         write(repo.path, {f".github/workflows/{path.name}": path.read_text().replace("OWNER/patchkit@main", "./tool")})
     write(repo.path, {"tool/action.yml": (CHECKOUT / "action.yml").read_text()})
     result = subprocess.run([conda_bin / "actionlint", "-verbose"], cwd=repo.path, capture_output=True, text=True)
-    assert "Found 0 errors in 3 files" in result.stderr, result.stdout
+    assert "Found 0 errors in 4 files" in result.stderr, result.stdout
 
 
 def action_steps():

@@ -59,7 +59,7 @@ def test_a_card_that_agrees_satisfies_require_gpu(cli, with_card):
 
 @pytest.mark.parametrize(
     ("when", "said"),
-    [("Q4_0.gguf*-ub 32", "for a prompt"), ("Q4_0.gguf*-ub 1 ", "for single tokens")],
+    [("wide-Q4_0.gguf*-ub 32", "for a prompt"), ("wide-Q4_0.gguf*-ub 1 ", "for single tokens")],
 )
 def test_a_card_that_is_wrong_in_one_kind_of_kernel_fails(cli, with_card, when, said):
     pattern = when.replace(" ", "\\ ")

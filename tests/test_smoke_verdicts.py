@@ -3,10 +3,12 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
-from smoke_helpers import compile_c, script, statuses, without_library_checks, wrap
+from smoke_helpers import compile_c, library_with_code_for, script, statuses, without_library_checks, wrap
 
 from patchkit.cli.output.console import Console
+from patchkit.faults.diagnosis import diagnose_run
 from patchkit.results import Check, CheckKind, Status
 from patchkit.smoke.ggml_types import VALUES, Conversion, GgmlType, check_type
 from patchkit.smoke.llama.logs import require_kv_cache
@@ -117,3 +119,38 @@ def test_a_forks_decoder_must_be_right_only_where_it_is_public(is_public, verdic
     kind = GgmlType(135, "iq2_bn", 64, 16, 260, is_quantized=True, has_reference_converters=is_public)
     with pytest.raises(verdict, match="error of 1"):
         check_type(kind, Conversion("", packed=bytes(8000), unpacked=bytes(VALUES.nbytes)))
+
+
+@pytest.mark.parametrize("spoil", [np.negative, lambda rows: rows[:, np.arange(rows.shape[1]) ^ 1]])
+def test_a_decoder_that_negates_or_swaps_is_not_taken_for_a_rotation(spoil):
+    row = VALUES.shape[1]
+    kind = GgmlType(60, "toy4", 32, 18, row // 32 * 18, is_quantized=True, has_reference_converters=True)
+    with pytest.raises(Failed, match="quantizing and back"):
+        check_type(kind, Conversion("", packed=bytes(8000), unpacked=np.ascontiguousarray(spoil(VALUES)).tobytes()))
+
+
+def test_a_back_end_that_cannot_be_loaded_names_its_symbol(cli):
+    compile_c("bin/libggml.so", "int ggml_ready(void) { return 1; }", "-shared", "-fPIC")
+    link = ["-Lbin", "-lggml", "-Wl,-rpath,$ORIGIN"]
+    compile_c("bin/app", "int ggml_ready(void); int main(void) { return !ggml_ready(); }", *link)
+    caller = compile_c("caller.o", "int unbuilt(void); int start(void) { return unbuilt(); }", "-c", "-fPIC")
+    library_with_code_for("bin/libggml-hip.so", "gfx1100", caller)
+    assert "nothing defines unbuilt" in cli("smoke", "bin", code=7).text
+
+
+def test_an_empty_kernel_is_not_blamed_on_a_missing_target():
+    said = "mix.cuh:40: ERROR: HIP kernel mix_rows has no device code compatible with HIP arch 1300."
+    assert diagnose_run(said).kind == "empty-kernel"
+
+
+def test_a_forks_own_types_are_tried_by_default(cli, conda_bin, monkeypatch):
+    without_library_checks(monkeypatch)
+    wrap(conda_bin)
+    script("bin/llama-quantize", '[ "$1" = --help ] && echo "  60  or  TOY4 : four bits"; exit 1')
+    help_text = "--kl-divergence-base --list-devices --flash-attn on --cache-type-k TYPE allowed values: f16, toy4"
+    script(
+        "bin/llama-perplexity", f'[ "$1" = --help ] && exec echo "{help_text}"; exec {conda_bin}/llama-perplexity "$@"'
+    )
+    outcome = cli("smoke", "bin", "--json", code=7)
+    failed = [check["name"] for check in outcome.json["checks"] if check["status"] == "failed"]
+    assert failed == ["quantize TOY4", "KV cache toy4"]

@@ -112,7 +112,7 @@ def _check_error(kind: GgmlType, decoded: Floats) -> str:
             raise Skipped("it decodes into a rotated basis; inner products are kept")
         # Some of ik_llama.cpp's ignore the row's scale, or fit one kind of CPU. Its matrix products do not use them.
         if not kind.has_reference_converters:
-            raise Doubted("its internal decoder is wrong, but may be unused; see the warning")
+            raise Doubted(f"its internal decoder has an error of {error:.2g}, but may be unused; see the warning")
     raise Failed(f"quantizing and back has an error of {error:.3g}, above the bound of {bound:.3g}")
 
 

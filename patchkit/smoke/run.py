@@ -115,7 +115,7 @@ def _check_operations(subject: Subject, operations: OperationsSuite, gpus: list[
 
 
 def _check_coverage(subject: Subject, gpu: Gpu) -> None:
-    if gpu.ledger and gpu.ledger.catalogue:
+    if gpu.ledger and gpu.ledger.catalogue and not subject.request.case:
         tree = subject.request.tree
         patched = {tree / path for path in subject.request.patched if tree}
         detail = gpu.ledger.coverage(subject.types_under_test, patched)

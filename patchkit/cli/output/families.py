@@ -50,4 +50,4 @@ def _covered(checks: list[Check]) -> str:
     for check in checks:
         if check.kind == CheckKind.COVERAGE and (counts := re.match(r"\d+ of \d+", check.detail)):
             return counts[0]
-    return "unknown"
+    return "not counted"

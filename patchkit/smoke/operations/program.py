@@ -66,6 +66,7 @@ class Program:
     def __init__(self, request: SmokeRequest, binaries: Binaries, startup: Startup) -> None:
         """Raises Skipped where it cannot be made for these binaries."""
         self._folder = binaries.scratch / "operations"
+        self._case = " ".join(request.case)
         self._records = self._folder / "records"
         self._libraries = _libraries(request, binaries, startup)
         headers = _headers(request)
@@ -99,7 +100,7 @@ class Program:
         if numbers is not None:
             argv.append(self._folder / "chosen")
             (self._folder / "chosen").write_text(" ".join(map(str, numbers)))
-        result = binaries.run(argv)
+        result = binaries.with_env({"PATCHKIT_CASE": self._case}).run(argv)
         if result.code == _NO_GPU:
             raise Skipped("ggml finds no GPU")
         if not result.ok:

@@ -57,9 +57,7 @@ class OperationsSuite:
             for case in cases:
                 for parameter, value in case.parameters.items():
                     self._latent.tried[case.operation][parameter].add(value)
-            if words := set(self._subject.request.case):
-                cases = [case for case in cases if words <= {case.operation, *case.description.split()}]
-            else:
+            if not self._subject.request.case:
                 self._latent.targets.add(gpu.simulated)
             self.has_found_cases |= bool(cases)
             claimed = [case for case in cases if case.outcome == "claimed"]
@@ -71,7 +69,8 @@ class OperationsSuite:
             failing = {case.number for case, _ in faults}
             self._claimed[gpu.simulated] = [case for case in claimed if case.number not in failing]
             operations = len({case.operation for case in cases})
-            outcome.detail = f"{len(cases)} cases of {operations} operations are claimed{self._tally(gpu, faults)}"
+            outcome.detail = f"it claims {counted(len(cases), 'case')} of {counted(operations, 'operation')}"
+            outcome.detail += self._tally(gpu, faults)
 
     def _symptoms(self, gpu: Gpu) -> Symptoms:
         if gpu.ledger:

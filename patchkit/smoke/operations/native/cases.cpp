@@ -38,7 +38,7 @@ const std::vector<ggml_type> &all_types() {
 std::string text_of(ggml_type type) { return ggml_type_name(type); }
 
 std::string text_of(Layout layout) {
-    const char *names[] = {"plain", "view", "odd", "permuted", "transposed", "reshaped"};
+    const char *names[] = {"plain", "view", "odd", "permuted", "transposed", "rotated", "reshaped"};
     return names[int(layout)];
 }
 
@@ -62,7 +62,8 @@ std::string describe(const char *names, std::initializer_list<std::string> value
 
 Tensor Builder::input(ggml_type type, Shape shape, Layout layout, Fill fill) {
     int64_t block = ggml_blck_size(type);
-    if (shape[0] % block || (block > 1 && layout == Layout::transposed)) throw Absent();
+    bool splits_rows = layout == Layout::transposed || layout == Layout::rotated;
+    if (shape[0] % block || (block > 1 && splits_rows)) throw Absent();
     auto leaf = [&](Shape whole) {
         inputs.push_back({ggml_new_tensor(context, type, 4, whole.ne), fill});
         return inputs.back().first;
@@ -78,6 +79,7 @@ Tensor Builder::input(ggml_type type, Shape shape, Layout layout, Fill fill) {
     case Layout::odd: return part_of(block, block);
     case Layout::permuted: return ggml_permute(context, leaf({shape[0], shape[2], shape[1], shape[3]}), 0, 2, 1, 3);
     case Layout::transposed: return ggml_transpose(context, leaf({shape[1], shape[0], shape[2], shape[3]}));
+    case Layout::rotated: return ggml_permute(context, leaf({shape[1], shape[2], shape[0], shape[3]}), 1, 2, 0, 3);
     case Layout::reshaped: return ggml_reshape_4d(context, leaf(shape), shape[0], shape[1], shape[2], shape[3]);
     default: return leaf(shape);
     }

@@ -17,9 +17,10 @@ struct Shape {
 };
 
 // How a tensor lies in memory. A view has wider rows than it uses, and odd ones start at no round address.
-enum class Layout { plain, view, odd, permuted, transposed, reshaped };
+enum class Layout { plain, view, odd, permuted, transposed, rotated, reshaped };
 constexpr Layout ROW_LAYOUTS[] = {Layout::plain, Layout::view, Layout::odd, Layout::permuted};
-constexpr Layout LAYOUTS[] = {Layout::plain, Layout::view, Layout::odd, Layout::permuted, Layout::transposed};
+constexpr Layout LAYOUTS[] = {Layout::plain,    Layout::view,       Layout::odd,
+                              Layout::permuted, Layout::transposed, Layout::rotated};
 
 // What an input is filled with.
 struct Fill {

@@ -8,7 +8,7 @@ namespace {
 
 const Shape SMALL = {67, 5, 3, 2};
 // Each has more of one axis than a grid's second and third can count.
-const Shape HUGE_GRIDS[] = {{2, 70000}, {2, 2, 70000}, {2, 2, 300, 300}, {1 << 26}};
+const Shape HUGE_GRIDS[] = {{2, 70000}, {256, 70000}, {2, 2, 70000}, {2, 2, 300, 300}, {1 << 26}};
 
 using Unary = std::function<Tensor(Builder &, Tensor)>;
 

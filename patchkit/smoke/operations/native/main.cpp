@@ -16,6 +16,7 @@
 #include <iterator>
 #include <map>
 #include <numeric>
+#include <sstream>
 
 #include "backends.h"
 #include "ggml-alloc.h"
@@ -213,6 +214,15 @@ std::string last_words(int log) {
     return words;
 }
 
+bool has_words(const Case &what, const char *wanted) {
+    std::string own = std::string(" ") + what.operation + " " + what.parameters + " ";
+    std::istringstream words(wanted);
+    for (std::string word; words >> word;) {
+        if (own.find(" " + word + " ") == std::string::npos) return false;
+    }
+    return true;
+}
+
 void write_beside(const char *path, const char *suffix, const std::function<void(FILE *)> &write) {
     FILE *file = fopen((std::string(path) + suffix).c_str(), "w");
     write(file);
@@ -239,6 +249,9 @@ int main(int count, char **words) {
     if (count > 4) {
         std::ifstream chosen(words[4]);
         run.numbers.assign(std::istream_iterator<size_t>(chosen), {});
+    }
+    if (const char *wanted = getenv("PATCHKIT_CASE"); wanted && *wanted) {
+        std::erase_if(run.numbers, [&](size_t number) { return !has_words(all_cases()[number], wanted); });
     }
     records = fopen(words[3], "a");
     progress = static_cast<Progress *>(

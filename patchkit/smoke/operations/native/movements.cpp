@@ -99,14 +99,18 @@ void add_movement_cases() {
     MOVE("PAD", "circular", OP(pad_circular)(x, 1, 2, 0, 0));
     for (Shape shape : {SHAPES[0], HUGE_GRIDS[0]}) {
         CASE("PAD_REFLECT_1D", shape) { return OP(pad_reflect_1d)(b.floats(shape), 1, 1); };
-        CASE("ACC", shape) { return into_larger(b, b.floats(shape), OP(acc)); };
-        CASE("SET", shape) { return into_larger(b, b.floats(shape), OP(set)); };
+        for (Layout layout : ROW_LAYOUTS) {
+            CASE("ACC", shape, layout) { return into_larger(b, b.input(GGML_TYPE_F32, shape, layout), OP(acc)); };
+            CASE("SET", shape, layout) { return into_larger(b, b.input(GGML_TYPE_F32, shape, layout), OP(set)); };
+        }
     }
     for (int size : {5, 300}) {
         CASE("DIAG", size) { return OP(diag)(b.floats({size, 1, 2})); };
-        CASE("GET_ROWS_BACK", size) {
-            return OP(get_rows_back)(b.floats({size, 6}), b.integers(6, between(0, 3.9)), b.floats({size, 4}));
-        };
+        for (int rows : {4, 70000}) {
+            CASE("GET_ROWS_BACK", size, rows) {
+                return OP(get_rows_back)(b.floats({size, 6}), b.integers(6, between(0, 3.9)), b.floats({size, rows}));
+            };
+        }
         for (int kind = 0; kind < 4; kind++) {
             CASE("TRI", size, kind) { return OP(tri)(b.floats({size, size, 2}), Member{kind}); };
         }

@@ -27,6 +27,7 @@ static void add_dense_cases(ggml_type type) {
     }
     // ggml cannot clear the padding after such a view, and so decodes it for BLAS.
     add_dense(type, GGML_TYPE_F32, 9, 32, 256, 1, Layout::reshaped, "scratch");
+    add_dense(type, GGML_TYPE_F32, 70000, 32, 256, 2, Layout::view);
     for (int batch : SOME_BATCHES) {
         add_dense(type, GGML_TYPE_F32, batch, 32, 512, 1, Layout::plain, "large");
         add_dense(type, GGML_TYPE_F32, batch, 4096, 4096, 1, Layout::plain);

@@ -52,6 +52,7 @@ void add_row_cases() {
     ROWS("L2_NORM", "none", OP(l2_norm)(x, 1e-5f));
     ROWS("RMS_NORM", "none", OP(rms_norm)(x, 1e-5f));
     ROWS("RMS_NORM", "mul", OP(mul)(OP(rms_norm)(x, 1e-5f), b.floats(x->ne[0])));
+    ROWS("RMS_NORM", "factor", OP(mul)(like(b, x), OP(rms_norm)(x, 1e-5f)));
     ROWS("RMS_NORM", "mul+add", OP(add)(OP(mul)(OP(rms_norm)(x, 1e-5f), b.floats(x->ne[0])), like(b, x)));
     ROWS("RMS_NORM_BACK", "none", OP(rms_norm_back)(x, like(b, x), 1e-5f));
     ROWS("GROUP_NORM", "none", OP(group_norm)(x, x->ne[2] > 1 ? 2 : 1, 1e-5f));
