@@ -40,6 +40,6 @@ smoke:
     - operation: [ADD1, COS, LOG, REPEAT, SIN, SQR, SQRT, UNARY]
       where: {type: bf16}
       reason: These have no kernel for BF16.
-    - operation: [ARGSORT, CLAMP, COS, CROSS_ENTROPY_LOSS, LEAKY_RELU, LOG, ROLL, SIN, SQR, SQRT, SUM, TOP_K]
+    - operation: [ACC, ARGSORT, CLAMP, COS, CROSS_ENTROPY_LOSS, LEAKY_RELU, LOG, ROLL, SET, SIN, SQR, SQRT, SUM, TOP_K]
       where: {layout: [view, odd, permuted, transposed, rotated]}
       reason: These need a contiguous source.

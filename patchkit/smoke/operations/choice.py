@@ -17,7 +17,8 @@ _MOST_WORK_ON_A_CARD = 30_000_000
 # For each template. The large ones have hundreds of instances, in tens of sources that take seconds each.
 _MOST_INSTANCES = 24
 _MOST_SOURCES = 3
-_WAVE = 64
+# The CPU sums attention in 16 bits, and over more positions it is the side that is wrong.
+_MOST_POSITIONS = 4096
 
 
 @dataclass(frozen=True)
@@ -36,13 +37,13 @@ def choose_for_a_card(claimed: Sequence[Record]) -> list[Record]:
         values = [*case.parameters.items(), ("", "")]
         return [(case.operation, pair) for pair in itertools.combinations(values, 2)]
 
-    return _covering([case for case in claimed if case.work <= _MOST_WORK_ON_A_CARD], pairs)
+    return _covering(_comparable(claimed, _MOST_WORK_ON_A_CARD), pairs)
 
 
 def choose_by_kernels(claimed: Sequence[Record], catalogue: Sequence[Symbol], wishes: Wishes) -> list[Record]:
     """First the kernels, and then, among the cases that need no others, one for each value of each parameter."""
     most_work = _MOST_WORK_ON_A_CARD if wishes.is_thorough else _MOST_WORK
-    cases = sorted((case for case in claimed if case.work <= most_work), key=lambda case: case.work)
+    cases = _comparable(claimed, most_work)
     cases += _only_ways(claimed, cases, catalogue)
     cheapest: dict[int, Record] = {}
     for case in cases:
@@ -56,19 +57,26 @@ def choose_by_kernels(claimed: Sequence[Record], catalogue: Sequence[Symbol], wi
         found: list[Hashable] = [(case.operation, value) for value in case.parameters.items()]
         for kernel, (threads, _) in case.launches.items():
             user = kernel if case.work <= _LITTLE_WORK else catalogue[kernel].template
-            found += [(kernel, threads > _WAVE), *((user, case.operation, value) for value in case.parameters.items())]
+            found += [(kernel, threads), *((user, case.operation, value) for value in case.parameters.items())]
         return found
 
     return _covering([case for case in cases if kernels.issuperset(case.launches)], features)
+
+
+def _comparable(claimed: Sequence[Record], most_work: float) -> list[Record]:
+    """The cheapest come first."""
+    small = [case for case in claimed if case.work <= most_work]
+    short = [case for case in small if int(case.parameters.get("positions", 0)) <= _MOST_POSITIONS]
+    return sorted(short, key=lambda case: case.work)
 
 
 def _only_ways(claimed: Sequence[Record], small: list[Record], catalogue: Sequence[Symbol]) -> list[Record]:
     """Larger cases, for the templates that no small one launches."""
     reached = {catalogue[kernel].template for case in small for kernel in case.launches}
     found = []
-    for case in sorted(claimed, key=lambda case: case.work):
+    for case in _comparable(claimed, _MOST_WORK_ON_A_CARD):
         templates = {catalogue[kernel].template for kernel in case.launches}
-        if case.work <= _MOST_WORK_ON_A_CARD and not templates <= reached:
+        if not templates <= reached:
             reached |= templates
             found.append(case)
     return found

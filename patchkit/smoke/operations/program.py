@@ -47,7 +47,7 @@ class Record:
     description: str
     work: float
     outcome: str
-    """`claimed`, `computed` or `compared`; or the step that crashed: `build`, `cpu` or `gpu`."""
+    """`claimed`, `unclaimed`, `computed` or `compared`; or the step that crashed: `build`, `cpu` or `gpu`."""
     detail: str
     """The launches, the error, or how it ended and its last output."""
 
@@ -115,10 +115,9 @@ class Program:
         """What the simulator wrote in a dispatch pass."""
         return self._records.with_suffix(".catalogue").read_text()
 
-    def operations(self) -> tuple[list[str], list[str]]:
-        """All that the library has, and those that the program has cases for. After any run."""
-        of_library, of_cases = self._records.with_suffix(".operations").read_text().split("\n")
-        return of_library.split(), of_cases.split()
+    def operations(self) -> list[str]:
+        """All that the library has. After any run."""
+        return self._records.with_suffix(".operations").read_text().split()
 
 
 def _headers(request: SmokeRequest) -> Path:

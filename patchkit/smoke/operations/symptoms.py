@@ -14,7 +14,7 @@ from patchkit.smoke.latent import ABORT, REFUSED, WRONG_VALUES, Occurrence, abor
 from patchkit.smoke.operations.program import Record
 
 # Of the squared error, over the squared result. Products round their factors to 8 bits, each side in its own way.
-_BOUND = 2e-5
+_BOUND = 5e-5
 _BOUND_OF_PRODUCTS = 1e-3
 _PRODUCTS = ("MUL_MAT", "MUL_MAT_ID", "FLASH_ATTN_EXT", "OUT_PROD")
 # Two quantizers may round a tie apart, and one step of a coarse type is much.

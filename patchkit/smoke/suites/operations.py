@@ -34,6 +34,7 @@ class OperationsSuite:
         self.has_found_cases = False
         self._made: Program | None = None
         self._claimed: dict[str, list[Record]] = {}
+        self._with_cases: set[str] = set()
         self._suspects: dict[str, list[int]] = {}
         self._on_cpu: dict[int, bool] = {}
         """Whether the CPU computes a case, for those that it was asked about."""
@@ -53,7 +54,9 @@ class OperationsSuite:
             program = self._program
             with gpu.running() as binaries:
                 records = program.run(binaries, Mode.DISPATCH if gpu.ledger else Mode.CLAIMS)
-            cases = [case for case in records if case.outcome != "build"]  # ggml itself refuses to make those
+            made = [case for case in records if case.outcome != "build"]  # ggml itself refuses the others
+            self._with_cases.update(case.operation for case in made)
+            cases = [case for case in made if case.outcome != "unclaimed"]
             for case in cases:
                 for parameter, value in case.parameters.items():
                     self._latent.tried[case.operation][parameter].add(value)
@@ -137,13 +140,13 @@ class OperationsSuite:
     def check_forks_own(self, gpu: Gpu) -> None:
         if gpu.simulated not in self._claimed:
             return
-        names = without_cases(*self._program.operations())
+        names = without_cases(self._program.operations(), self._with_cases)
         if not names:
             return
         with self._verdicts.check(CheckKind.GPU_OPERATIONS, "GPU operations: others", gpu.simulated) as outcome:
             tool = find_tool(self._subject.request.folder, BACKEND_OPS)
             if tool is None:
-                raise Skipped(f"only {BACKEND_OPS} has cases for {listed(names)}, and it is not built")
+                raise Skipped(f"patchkit has no cases for {listed(names, len(names))}, and {BACKEND_OPS} is not built")
             results = {name: try_operation(tool, name, gpu) for name in names}
             faults = [fault for _, fault in results.values() if fault]
             for fault in faults:

@@ -57,6 +57,9 @@ void add_image_cases() {
             }
         }
     }
+    for (int stride : {1, 2}) {
+        CASE("COL2IM_1D", stride) { return OP(col2im_1d)(b.floats({4 * 3, 37}), stride, 3, 1); };
+    }
     for (int size : {32, 321}) {
         CASE("TIMESTEP_EMBEDDING", size) { return OP(timestep_embedding)(b.floats(3, between(0, 50)), size, 10000); };
     }

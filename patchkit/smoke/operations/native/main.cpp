@@ -17,6 +17,7 @@
 #include <map>
 #include <numeric>
 #include <sstream>
+#include <utility>
 
 #include "backends.h"
 #include "ggml-alloc.h"
@@ -128,6 +129,7 @@ struct Run {
     const char *libraries;
     std::vector<size_t> numbers;
     ggml_backend_t gpu = nullptr, cpu = nullptr;
+    const char *last_unclaimed = nullptr;
     std::vector<char> memory = std::vector<char>(1 << 20);
 
     void open_backends() {
@@ -149,7 +151,12 @@ struct Run {
     void claim_or_rehearse(const Case &what) {
         Instance instance(what, memory);
         begin_step("gpu");
-        if (!instance.is_claimed_by(gpu)) return;
+        if (!instance.result) return;
+        if (!instance.is_claimed_by(gpu)) {
+            // One record shows that the operation's cases fit this tree.
+            if (std::exchange(last_unclaimed, what.operation) != what.operation) record("unclaimed", "");
+            return;
+        }
         progress->work = instance.work();
         if (mode == "claims") return record("claimed", "");
         if (!instance.allocate(gpu)) return;
@@ -258,11 +265,6 @@ int main(int count, char **words) {
         mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
     write_beside(words[3], ".operations", [](FILE *file) {
         for (int number = 0; number < GGML_OP_COUNT; number++) fprintf(file, "%s ", ggml_op_name(ggml_op(number)));
-        fputs("\n", file);
-        const char *last = nullptr;
-        for (const Case &one : all_cases()) {
-            if (one.operation != last) fprintf(file, "%s ", last = one.operation);
-        }
     });
     if (run.mode == "dispatch") {
         // A rehearsal starts no thread, so each child can go on from here. A real driver would not survive a fork.

@@ -20,7 +20,9 @@ static void add_mamba_cases(int tokens, int sequences) {
             Tensor decay = b.floats({is_first_mamba ? state : 1, heads}, between(-1, -0.1));
             Shape mixing = {state, groups, tokens, sequences};
             Tensor ids = b.integers(sequences, indices_below(sequences));
-            return OP(ssm_scan)(states, x, steps, decay, b.floats(mixing), b.floats(mixing), ids);
+            Tensor into = b.floats(mixing), out_of = b.floats(mixing);
+            return newer_or_older([&] { return OP(ssm_scan)(states, x, steps, decay, into, out_of, ids, 1); },
+                                  [&] { return OP(ssm_scan)(states, x, steps, decay, into, out_of, ids); });
         };
     }
 }
