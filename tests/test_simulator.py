@@ -101,6 +101,13 @@ def test_moves_between_lanes_and_votes(any_rocm, built, target):
     assert_right(built(any_rocm), target, "moves", "votes", "atomics_in_a_loop")
 
 
+def test_a_read_just_past_a_buffer_is_survived_and_a_write_is_not(program):
+    outcome = program.run(WAVE_32, "read_just_past_buffer")
+    assert list(map(str, outcome.findings.overreads)) == ["load_at reads offset 4000 of a buffer of 40 bytes"]
+    assert "wrong" not in outcome.result.output
+    assert only_fault(outcome).kernel == "store_at"
+
+
 def test_a_refused_call_spoils_the_capture(program):
     outcome = program.run(WAVE_32, "copy_in_capture")
     assert outcome.findings.refusals == ("hipMemcpy is called while a graph is being captured",)
@@ -133,6 +140,7 @@ def test_a_damaged_cache_entry_is_made_again(program, tmp_path):
         ("just_after_buffer", FaultKind.BAD_ACCESS, "store_at writes just outside a buffer of 40 bytes"),
         ("just_before_buffer", FaultKind.BAD_ACCESS, "store_at writes just outside a buffer of 40 bytes"),
         ("far_after_buffer", FaultKind.BAD_ACCESS, "store_at accesses offset 400000 of a buffer of 40 bytes"),
+        ("read_far_past_buffer", FaultKind.BAD_ACCESS, "load_at accesses offset 400000 of a buffer of 40 bytes"),
         ("host_pointer", FaultKind.BAD_ACCESS, "argument 1, which points into no device buffer"),
         ("freed_buffer", FaultKind.BAD_ACCESS, "argument 1, which points into no device buffer"),
         ("copy_beyond_buffer", FaultKind.BAD_ACCESS, "hipMemcpy accesses 11 bytes from offset 0 of a buffer of 10"),

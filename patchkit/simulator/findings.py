@@ -75,5 +75,7 @@ class Findings:
     faults: tuple[Fault, ...] = ()
     lacks: tuple[str, ...] = ()
     races: tuple[Race, ...] = ()
+    overreads: tuple[Fault, ...] = ()
+    """Reads just past a buffer, which a card nearly always survives. They give poison, and the run goes on."""
     refusals: tuple[str, ...] = ()
     """Why the runtime answered a call with an error, as HIP would."""

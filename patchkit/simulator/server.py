@@ -72,6 +72,9 @@ class Server:
             case ["fault", kind, kernel, problem] if not so_far.faults:
                 fault = Fault(FaultKind(kind), names.readable(kernel), problem)
                 self.findings[label] = replace(so_far, faults=(fault,))
+            case ["overread", kernel, problem]:
+                overread = Fault(FaultKind.BAD_ACCESS, names.readable(kernel), problem)
+                self.findings[label] = replace(so_far, overreads=(*so_far.overreads, overread))
             case ["lack", what] if not so_far.lacks:
                 self.findings[label] = replace(so_far, lacks=(what,))
             case ["refusal", why] if why not in so_far.refusals:

@@ -13,11 +13,13 @@ from patchkit.events import Recorder
 from patchkit.recipe.smoke import Known
 from patchkit.results import Finding, Severity
 from patchkit.simulator.catalogue import template_of
-from patchkit.simulator.findings import Line, Race
+from patchkit.simulator.findings import Findings, Line, Race
 from patchkit.smoke.aborts import Abort
+from patchkit.smoke.kernel_ledger import KernelLedger
 from patchkit.support.wording import counted, listed
 
 ABORT, WRONG_VALUES, RACE, REFUSED = "gpu-abort", "gpu-wrong-values", "gpu-race", "gpu-refused"
+OVERREAD = "gpu-overread"
 _MOST_SHOWN = 10  # at two lines each, they fit on a screen
 _MOST_NOTES_SHOWN = 4
 _MOST_VALUES = 3
@@ -78,13 +80,23 @@ def values_key(suspect: str) -> Hashable:
     return WRONG_VALUES, suspect
 
 
-def of_race(race: Race, target: str) -> Occurrence:
+def survived(findings: Findings, ledger: KernelLedger, target: str) -> list[Occurrence]:
+    """The faults after which a simulated run went on."""
+    found = [_of_race(race, target) for race in findings.races]
+    for kernel, read in {read.kernel: read for read in findings.overreads}.items():
+        template = template_of(kernel)
+        file, line = ledger.definition_of(template)
+        problem = f"{template} {read.problem}"
+        found.append(Occurrence(OVERREAD, (OVERREAD, template), problem, target=target, file=file, line=line))
+    return found
+
+
+def _of_race(race: Race, target: str) -> Occurrence:
     lines = frozenset([race.first.lines, race.second.lines])
     place = [*race.second.lines, Line("", 0)][0]
     key = lines if any(lines) else template_of(race.kernel)
-    return Occurrence(
-        RACE, key, f"{template_of(race.kernel)} has {race}", target=target, file=place.file, line=place.number
-    )
+    problem = f"{template_of(race.kernel)} has {race}"
+    return Occurrence(RACE, key, problem, target=target, file=place.file, line=place.number)
 
 
 def of_failure(failure: Exception, target: str, operation: str = "", users: str = "") -> Occurrence:

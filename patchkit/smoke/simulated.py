@@ -14,7 +14,7 @@ from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.distinct import distinct_targets
 from patchkit.smoke.gpus import EXECUTION, Pair
 from patchkit.smoke.kernel_ledger import KernelLedger
-from patchkit.smoke.latent import Latent, abort_key, of_race, values_key
+from patchkit.smoke.latent import Latent, abort_key, survived, values_key
 from patchkit.smoke.request import SmokeRequest
 from patchkit.smoke.suites.protocol import Subject
 from patchkit.smoke.verdicts import Disagreement, Failed, Skipped
@@ -60,8 +60,8 @@ class SimulatedGpu:
         self.findings = run.labelled
         for findings in run.labelled.values():
             self.ledger.executed.update(findings.kernels)
-        for race in run.findings.races:
-            self.latent.add(of_race(race, self.simulated))
+        for occurrence in survived(run.findings, self.ledger, self.simulated):
+            self.latent.add(occurrence)
         self._judge(run.findings, verdict)
         if not is_probe:
             self.cleared.update(run.findings.kernels)

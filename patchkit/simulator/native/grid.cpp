@@ -41,7 +41,7 @@ void watch(const Runner *runners) {
 
 struct sigaction programs_handler;
 
-void on_bad_access(int signal, siginfo_t *details, void *) {
+void on_bad_access(int signal, siginfo_t *details, void *context) {
     if (!running) {
         sigaction(signal, &programs_handler, nullptr);  // a crash of the host code: it recurs, and goes its usual way
         return;
@@ -50,6 +50,11 @@ void on_bad_access(int signal, siginfo_t *details, void *) {
     // The CPU gives no address for the impossible ones that launch.cpp puts in place of stray pointers.
     if (details->si_code == SI_KERNEL && !launch.stray_pointer.empty()) {
         fault("bad access", launch.kernel->name, "uses " + launch.stray_pointer);
+    }
+    constexpr int WAS_WRITE = 2;
+    bool is_read = !(static_cast<ucontext_t *>(context)->uc_mcontext.gregs[REG_ERR] & WAS_WRITE);
+    if (is_read && allow_read_past_buffer(details->si_addr)) {
+        return tell({"overread", launch.kernel->name, "reads " + describe_address(details->si_addr)});
     }
     fault("bad access", launch.kernel->name, "accesses " + describe_address(details->si_addr));
 }

@@ -16,6 +16,8 @@ constexpr size_t PAGE_BYTES = 4096;
 constexpr size_t ALIGNMENT = 256;
 // Costs only addresses, and is wide enough for an index that is wrong by many rows.
 constexpr size_t GUARD_BYTES = 256 << 20;
+// More than the largest tile of a matrix product.
+constexpr size_t READABLE_PAST_BYTES = 64 << 10;
 
 size_t round_up(size_t size, size_t step) { return (size + step - 1) / step * step; }
 char *margin_end(const Buffer &buffer) { return buffer.start + round_up(buffer.size, ALIGNMENT); }
@@ -95,6 +97,21 @@ void share_with_devices(void *start, size_t size) {
 bool has_clean_margins(const Buffer &buffer) {
     if (!buffer.is_guarded) return true;
     return is_poison(margin_start(buffer), buffer.start) && is_poison(buffer.start + buffer.size, margin_end(buffer));
+}
+
+// A card hands memory out in large pieces, so a read a little past a buffer nearly always finds some.
+bool allow_read_past_buffer(const void *address) {
+    Buffer buffer;
+    if (!find_buffer(address, buffer) || !buffer.is_guarded) return false;
+    size_t distance = static_cast<const char *>(address) - margin_end(buffer);
+    if (distance >= READABLE_PAST_BYTES) return false;
+    // It is filled elsewhere and moved, as other threads may be reading there.
+    void *page = mmap(nullptr, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED) return false;
+    memset(page, POISON, PAGE_BYTES);
+    mprotect(page, PAGE_BYTES, PROT_READ);
+    char *place = margin_end(buffer) + distance / PAGE_BYTES * PAGE_BYTES;
+    return mremap(page, PAGE_BYTES, PAGE_BYTES, MREMAP_MAYMOVE | MREMAP_FIXED, place) != MAP_FAILED;
 }
 
 std::string describe_address(const void *address) {

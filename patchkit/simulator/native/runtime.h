@@ -72,6 +72,8 @@ struct Buffer {
 bool find_buffer(const void *address, Buffer &found);
 void share_with_devices(void *start, size_t size);
 bool has_clean_margins(const Buffer &buffer);
+// Makes the page readable, with poison, if it lies just after a buffer.
+bool allow_read_past_buffer(const void *address);
 std::string describe_address(const void *address);
 // Faults where the bytes begin in or near a buffer, and leave it.
 void check_range(const char *call, const void *start, size_t size);

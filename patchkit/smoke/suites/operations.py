@@ -9,7 +9,7 @@ from patchkit.simulator.findings import Findings, Line
 from patchkit.smoke.gpus import Gpu
 from patchkit.smoke.kernel_ledger import KernelLedger
 from patchkit.smoke.kernel_notes import read_kernel_notes
-from patchkit.smoke.latent import Occurrence, of_race
+from patchkit.smoke.latent import Occurrence, survived
 from patchkit.smoke.operations.choice import Wishes, choose_by_kernels, choose_for_a_card
 from patchkit.smoke.operations.forks_own import try_operation, without_cases
 from patchkit.smoke.operations.program import Mode, Program, Record
@@ -128,11 +128,7 @@ class OperationsSuite:
             self._on_cpu |= {case.number: case.outcome in ("gpu", "compared") for case in records}
             compared = [case for case in records if case.outcome == "compared"]
             faults = self._crashes(gpu, records) + self._wrong_values(gpu, compared, chosen)
-            for label, findings in gpu.findings.items():
-                for race in findings.races if label else ():
-                    case = chosen[int(label)]
-                    one = replace(of_race(race, gpu.simulated), operation=case.operation, parameters=case.parameters)
-                    faults.append((case, one))
+            faults += _survived(gpu, chosen)
             if not compared and not faults:
                 raise Skipped(f"no case could be compared{self._tally(gpu, faults)}")
             outcome.detail = f"{len(compared)} cases were compared with the CPU{self._tally(gpu, faults)}"
@@ -189,6 +185,16 @@ class OperationsSuite:
         if lacks:
             text += f"; for {len(lacks)} the simulator lacks {listed(list(dict.fromkeys(lacks)), 3)}"
         return text
+
+
+def _survived(gpu: Gpu, chosen: dict[int, Record]) -> list[tuple[Record, Occurrence]]:
+    faults = []
+    for label, findings in gpu.findings.items():
+        if label and gpu.ledger:
+            case = chosen[int(label)]
+            for one in survived(findings, gpu.ledger, gpu.simulated):
+                faults.append((case, replace(one, operation=case.operation, parameters=case.parameters)))
+    return faults
 
 
 def _spread(cases: list[Record]) -> list[Record]:
