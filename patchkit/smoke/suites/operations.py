@@ -23,6 +23,7 @@ _DISPATCH, _VALUES = "GPU operations: dispatch", "GPU operations: values"
 _CASES_ASKED_OF_THE_CPU = 3
 _MOST_WORK_FOR_THE_CPU = 1e8
 _MOST_SUSPECTS = 6
+_PATIENCE = 10  # one run has thousands of cases, and a real card starts anew after each crash
 _FEW_CASES = 100  # as --case leaves
 
 
@@ -123,7 +124,7 @@ class OperationsSuite:
         with self._verdicts.check(CheckKind.GPU_OPERATIONS, _VALUES, gpu.simulated) as outcome:
             chosen = {case.number: case for case in self._choose(gpu, claimed)}
             with gpu.running() as binaries:
-                patient = replace(binaries, timeout=binaries.timeout * (10 if self._subject.request.is_thorough else 1))
+                patient = replace(binaries, timeout=binaries.timeout * _PATIENCE)
                 records = self._program.run(patient, Mode.VALUES if gpu.ledger else Mode.REPLAYED, chosen)
             self._on_cpu |= {case.number: case.outcome in ("gpu", "compared") for case in records}
             compared = [case for case in records if case.outcome == "compared"]

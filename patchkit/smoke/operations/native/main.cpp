@@ -97,9 +97,10 @@ public:
 
     // Host code reads the indices of experts back, so even a rehearsal needs those.
     void fill(bool only_indices) {
+        bool sets_rows = !strcmp(ggml_op_name(result->op), "SET_ROWS");
         unsigned seed = 0;
         for (const auto &[input, fill] : builder.inputs) {
-            if (only_indices && (input->type != GGML_TYPE_I32 || result->op == GGML_OP_SET_ROWS)) continue;
+            if (only_indices && (input->type != GGML_TYPE_I32 || sets_rows)) continue;
             std::vector<char> bytes = bytes_for(input, fill, ++seed);
             ggml_backend_tensor_set(input, bytes.data(), 0, bytes.size());
         }

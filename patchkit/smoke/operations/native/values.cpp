@@ -22,6 +22,15 @@ template <class Type> ToFloat decoder_of(Type type) {
     }
 }
 
+// ik_llama.cpp gives it one more parameter.
+template <class... Arguments> void encode(Arguments... arguments) {
+    if constexpr (requires { ggml_quantize_chunk(arguments...); }) {
+        ggml_quantize_chunk(arguments...);
+    } else {
+        ggml_quantize_chunk(arguments..., nullptr);
+    }
+}
+
 void fill_row(float *row, int64_t length, int64_t number, const Fill &fill, std::minstd_rand &random) {
     std::uniform_real_distribution<float> uniform(fill.low, fill.high);
     if (fill.kind == Fill::uniform) {
@@ -72,8 +81,7 @@ void quantize(ggml_type type, const std::vector<float> &values, int64_t length, 
     int64_t rows = std::min<int64_t>(values.size() / length, MOST_QUANTIZED_ROWS);
     std::vector<float> importance(length, 1);
     bool needs_importance = ggml_quantize_requires_imatrix(type);
-    ggml_quantize_chunk(type, values.data(), bytes.data(), 0, rows, length,
-                        needs_importance ? importance.data() : nullptr);
+    encode(type, values.data(), bytes.data(), 0, rows, length, needs_importance ? importance.data() : nullptr);
     size_t done = rows * ggml_row_size(type, length);
     for (size_t index = done; index < bytes.size(); index++) bytes[index] = bytes[index - done];
 }
@@ -100,7 +108,7 @@ std::vector<char> bytes_for(const ggml_tensor *tensor, const Fill &fill, unsigne
     } else if (ggml_is_quantized(tensor->type)) {
         quantize(tensor->type, values, length, bytes);
     } else {
-        ggml_quantize_chunk(tensor->type, values.data(), bytes.data(), 0, rows, length, nullptr);
+        encode(tensor->type, values.data(), bytes.data(), 0, rows, length, nullptr);
     }
     return bytes;
 }
