@@ -10,7 +10,7 @@ from patchkit.project.session import Session
 from patchkit.recipe.build import Build
 from patchkit.recipe.model import Job
 from patchkit.toolchain.build_tools import can_complete, fetch_build_tools, missing_tools
-from patchkit.toolchain.cards import access_problems, choose_cards, present_targets
+from patchkit.toolchain.cards import access_problems, choose_cards, override_warnings, present_targets
 from patchkit.toolchain.discover import expected_toolchain, unserved
 from patchkit.toolchain.install import install
 from patchkit.toolchain.kernel_data import missing_data_cure, toolchain_targets
@@ -56,6 +56,8 @@ def _check_targets(job: Job, recorder: Recorder) -> None:
     if not build.gpu_targets:
         raise UsageError("no GPU target is named, and no AMD GPU is present", f"Give --gpu-targets. {TARGET_HINT}")
     recorder.info(f"GPU targets: {', '.join(build.gpu_targets)} (from {job.targets_from})")
+    for warning in override_warnings():
+        recorder.warning(warning)
     reasons = build.unsupported_gpu_targets
     refusals = []
     for target in build.gpu_targets:

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from patchkit.ggml.gpus import INTEGRATED, chip_name, runs_on
+from patchkit.ggml.gpus import INTEGRATED, chip_name, family, runs_on
 from patchkit.toolchain.versions import numbers
 
 MACHINE = Path("/")
 _AMD_PCI_VENDOR = "0x1002"
 _GPU_PCI_CLASSES = ("0x03", "0x12")
 """Display controllers, and accelerators such as the MI300."""
+_OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 _DRIVER_VARIABLE = "ROCR_VISIBLE_DEVICES"
 _HIP_VARIABLES = ("HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES")
 """HIP reads the first of these that is set. Its numbers count the cards that the driver's variable leaves."""
@@ -25,6 +26,8 @@ class Card:
     number: int = 0
     """Its place in the driver's order."""
     uuid: str = ""
+    chip: str = field(default="", compare=False)
+    """What it really is. `target` is what ROCm takes it for."""
 
     def __str__(self) -> str:
         return f"{self.target} (GPU {self.number})"
@@ -57,13 +60,13 @@ def _read(path: Path) -> str:
         return ""  # a container may list a card that it is not allowed to see
 
 
-def _target(version: int, node: str) -> str:
+def _override(node: str) -> str:
     """HSA_OVERRIDE_GFX_VERSION makes ROCm treat every card as another chip; with `_NODE` at its end, one card."""
-    for variable in (f"HSA_OVERRIDE_GFX_VERSION_{node}", "HSA_OVERRIDE_GFX_VERSION"):
+    for variable in (f"{_OVERRIDE}_{node}", _OVERRIDE):
         override = os.environ.get(variable, "")
         if re.fullmatch(r"\d+\.\d+\.\d+", override):
             return chip_name(*numbers(override))
-    return chip_name(version // 10000, version // 100 % 100, version % 100)
+    return ""
 
 
 def find_cards() -> list[Card]:
@@ -76,7 +79,8 @@ def find_cards() -> list[Card]:
         if version:  # a CPU is a node too
             render_node = f"dev/dri/renderD{properties.get('drm_render_minor', 128)}"
             uuid = f"GPU-{properties.get('unique_id', 0):016x}"
-            cards.append(Card(_target(version, node.name), render_node, len(cards), uuid))
+            chip = chip_name(version // 10000, version // 100 % 100, version % 100)
+            cards.append(Card(_override(node.name) or chip, render_node, len(cards), uuid, chip))
     return cards
 
 
@@ -107,6 +111,16 @@ def _hip_variable() -> str:
 
 def visible_cards() -> list[Card]:
     return _named_by(_hip_variable(), _named_by(_DRIVER_VARIABLE, find_cards()))
+
+
+def override_warnings() -> list[str]:
+    """Within a family the variable is the usual way to use a card that ROCm has no data for."""
+    return [
+        f"GPU {card.number} is a {card.chip}, and {_OVERRIDE} makes ROCm take it for a {card.target}, "
+        "which is of another family. Unset the variable, unless you mean that."
+        for card in visible_cards()
+        if family(card.chip) != family(card.target)
+    ]
 
 
 def present_targets() -> tuple[str, ...]:

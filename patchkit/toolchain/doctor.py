@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from patchkit.errors import ToolchainError
 from patchkit.events import Recorder
 from patchkit.results import Check, Status
-from patchkit.toolchain.cards import access_problems, choose_cards, present_targets
+from patchkit.toolchain.cards import access_problems, choose_cards, override_warnings, present_targets
 from patchkit.toolchain.discover import candidates, private_toolchains, ranked, unserved
 from patchkit.toolchain.hints import distribution_has_rocm, install_hint
 from patchkit.toolchain.kernel_data import missing_data_cure, toolchain_targets
@@ -59,7 +59,7 @@ def _fault(toolchain: Toolchain, wanted: str) -> str | None:
     try:
         prove(toolchain, wanted, present_targets() or (TRIAL_TARGET,), use_memory=False)
     except ToolchainError as error:
-        return with_hint(error)
+        return "\n".join(filter(None, [with_hint(error), error.detail]))
     return None
 
 
@@ -92,6 +92,8 @@ def _cards(toolchain: Toolchain) -> Iterator[Check]:
             problems.append(f"rocBLAS has no kernel data for this machine's {target}. {cure}")
     for problem in problems:
         yield Check("AMD GPU", Status.FAILED, problem)
+    for warning in override_warnings():
+        yield Check("AMD GPU", Status.SKIPPED, warning)
     choice = choose_cards(())
     if choice.used and not problems:
         yield Check("AMD GPU", Status.PASSED, ", ".join(map(str, choice.used)))
