@@ -5,6 +5,7 @@ import io
 import os
 import tarfile
 import tempfile
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,10 +24,15 @@ _COMPRESSION = 3
 
 
 def make_archive(
-    destination: Path, built: BuildFolder, manifest: Manifest, request: SmokeRequest, recorder: Recorder
+    destination: Path,
+    built: BuildFolder,
+    manifest: Manifest,
+    request: SmokeRequest,
+    recorder: Recorder,
+    left_out: Collection[Path] = (),
 ) -> None:
     """`request` is the smoke test that the build has passed."""
-    contents = built_files(built.binaries, built.source)
+    contents = {name: path for name, path in built_files(built.binaries, built.source).items() if path not in left_out}
     if manifest.bundles_rocm:
         runtime = runtime_files(built.binaries, built.toolchain, built.build.gpu_targets)
         manifest = replace(manifest, runtime=names_in_bin(runtime))

@@ -14,17 +14,25 @@ from patchkit.package.backend import PythonPackage, find_package
 from patchkit.package.manifest import SCHEMA, Manifest, PatchEntry, ToolchainEntry
 from patchkit.package.wheel import WheelMaker, build_tag
 from patchkit.patching.plan import Plan
+from patchkit.project.outputs import foreign_files
 from patchkit.project.session import Session
 from patchkit.project.state import times_of
 from patchkit.project.workdir import WorkDir
 from patchkit.smoke.request import SmokeRequest
+from patchkit.support.wording import listed
 from patchkit.toolchain.store import installed_packages
 
 
 def package_stage(session: Session, plan: Plan, built: BuildFolder, request: SmokeRequest, bundle_rocm: bool) -> None:
     name = built.job_id or f"{session.recipe.name}-{built.folder.name}"
     destination = _emptied_dist(session, glob.escape(f"{name}{archive.SUFFIX}")) / f"{name}{archive.SUFFIX}"
-    archive.make_archive(destination, built, _manifest(session, plan, built, bundle_rocm), request, session.recorder)
+    foreign = [session.work_root / path for path in foreign_files(WorkDir(session.work_root))]
+    left_out = [path for path in foreign if path.is_relative_to(built.binaries)]
+    if left_out:
+        names = listed([path.name for path in left_out])
+        session.recorder.warning(f"left out of the package, since the build did not make them: {names}")
+    manifest = _manifest(session, plan, built, bundle_rocm)
+    archive.make_archive(destination, built, manifest, request, session.recorder, left_out)
     session.recorder.report.packages.append(str(destination))
 
 
