@@ -15,7 +15,7 @@ from patchkit.project.session import Session
 from patchkit.project.workdir import WorkDir
 from patchkit.results import Report
 from patchkit.support.cache import digest
-from patchkit.support.files import encode, shown, write_atomically
+from patchkit.support.files import decode, encode, shown, write_atomically
 from patchkit.support.wording import counted, listed
 
 DEFAULT_PREFIX = "~/.local/bin"
@@ -55,6 +55,7 @@ def _install(session: Session, folder: Path, owner: str, earlier: list[Path]) ->
     if not tools:
         raise UsageError(f"{built.folder.name} has no program to install", "Add one to `targets` in the recipe.")
     in_the_way = [tool for tool in tools if os.path.lexists(folder / tool) and folder / tool not in earlier]
+    in_the_way = [tool for tool in in_the_way if not _is_dead_launcher(folder / tool)]
     if in_the_way:
         raise UsageError(
             f"{shown(folder)} already has {listed(in_the_way)}, not as written for this work folder",
@@ -100,6 +101,14 @@ def _owner_of(path: Path) -> str | None:
     if b"%s\n%s\n" % (shebang, comment) == _HEADER.format(owner=owner, checksum=digest(body.hex())).encode():
         return owner
     return None
+
+
+def _is_dead_launcher(path: Path) -> bool:
+    """One of ours whose work folder has been moved or deleted."""
+    if _owner_of(path) is None:
+        return False
+    words = shlex.split(decode(path.read_bytes()).split("\n", 2)[2])
+    return not os.path.exists(words[words.index("--work-dir") + 1])
 
 
 def _check_search_path(folder: Path, tools: list[str], recorder: Recorder) -> None:
