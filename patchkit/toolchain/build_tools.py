@@ -40,7 +40,8 @@ def fetch_build_tools(recorder: Recorder) -> None:
         wheels = [tool for tool in FROM_PYPI if not host.which(tool)]
         if wheels:
             recorder.info(f"not installed: {', '.join(wheels)}. Fetching from PyPI into {folder}")
-            pip_install(folder, ["--only-binary=:all:", *wheels], recorder)
+            # pip would take a wheel that an interrupted run left half installed for a whole one.
+            pip_install(folder, ["--only-binary=:all:", "--force-reinstall", *wheels], recorder)
         if not host.which("ccache") and not _fetch_ccache(folder, recorder):
             recorder.notice(f"ccache could not be fetched, so nothing is cached. {install_hint(['ccache'])}")
 
