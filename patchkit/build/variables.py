@@ -11,7 +11,7 @@ from patchkit.ggml.layout import find_layout
 from patchkit.ggml.options import BACKEND_OPTIONS, backend_switches, compiles_hip_as_cxx
 from patchkit.recipe.build import PORTABLE
 from patchkit.support.trees import Tree
-from patchkit.syntax.cmake.defines import layered
+from patchkit.syntax.cmake.defines import layered, variable_name
 from patchkit.toolchain.model import Toolchain
 
 BUILD_TYPE = "Release"
@@ -42,7 +42,12 @@ def cmake_variables(built: BuildFolder, tree: Tree) -> dict[str, str]:
     if built.is_host_only:
         launchers = dict.fromkeys(_LAUNCHERS, str(write_launcher(built, tree))) | {"GGML_CCACHE": "OFF"}
         variables |= NO_DOWNLOADS
-    return layered(variables, launchers, _for_back_end(built, tree), compiler_variables(built), built.build.cmake)
+    given = dict(built.build.cmake)
+    for key, value in built.build.cmake.items():
+        # The binaries are built with it, and must still find the libraries beside them.
+        if variable_name(key) == "CMAKE_INSTALL_RPATH" and "$ORIGIN" not in value.split(";"):
+            given[key] = f"$ORIGIN;{value}".rstrip(";")
+    return layered(variables, launchers, _for_back_end(built, tree), compiler_variables(built), given)
 
 
 def _host_compilers(gpu_compiler: Path) -> dict[str, str]:
