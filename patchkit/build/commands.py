@@ -39,13 +39,13 @@ def prepare_commands(built: BuildFolder, recorder: Recorder) -> None:
     for left_by_cmake in (built.compile_commands, built.folder / "build.ninja"):
         left_by_cmake.unlink(missing_ok=True)
     recorder.info(f"copying the tree to {shown(built.top)}")
-    discard_copy(built)
-    update_copy(built, planned)
+    discard_copy(built, recorder)
+    update_copy(built, planned, recorder)
     write_stamp(built.folder, Stamp(key, built.toolchain.to_json()))
 
 
 def run_commands(built: BuildFolder, jobs: int, recorder: Recorder) -> list[Path]:
-    """Goes on from the first that has not yet succeeded. Returns the outputs."""
+    """Returns the outputs."""
     stamp = read_stamp(built.folder)
     assert stamp, "prepare_commands comes first"
     remaining = built.build.commands[stamp.commands_done :]
@@ -55,6 +55,7 @@ def run_commands(built: BuildFolder, jobs: int, recorder: Recorder) -> list[Path
         recorder.info("nothing to compile")
     env = _environment(built) | {"MAKEFLAGS": f"-j{jobs}", "CMAKE_BUILD_PARALLEL_LEVEL": str(jobs)}
     for argv in remaining:
+        remove_stamp(built.folder)  # what a command leaves when it fails or is killed cannot be trusted
         _run(built, argv, env, recorder)
         stamp = replace(stamp, commands_done=stamp.commands_done + 1)
         write_stamp(built.folder, stamp)
@@ -86,7 +87,7 @@ def _run(built: BuildFolder, argv: tuple[str, ...], env: dict[str, str], recorde
             hint = "A private root sees none of this machine's programs. Use an installed ROCm, or AMD's wheels."
         raise ToolchainError(f"{argv[0]} is not in the toolchain, {built.toolchain}", hint, result.tail())
     if not result.ok:
-        raise tool_failure(f"`{text}` {result.ending}", result.output, built.log, built.tree, recorder)
+        raise tool_failure(f"`{text}` {result.ending}", result.output, built.log, built.tree, recorder, built.top)
 
 
 def _environment(built: BuildFolder) -> dict[str, str]:

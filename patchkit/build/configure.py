@@ -6,7 +6,7 @@ import re
 from patchkit.build.evidence import refuse_other_targets, verify_configuration
 from patchkit.build.failure import tool_failure
 from patchkit.build.folder import BuildFolder
-from patchkit.build.outputs import remove_binaries
+from patchkit.build.outputs import remove_binaries, remove_objects
 from patchkit.build.portable import warn_if_native
 from patchkit.build.stamp import Stamp, read_stamp, remove_stamp, stamp_key, write_stamp
 from patchkit.build.tree_copy import PlannedTree, update_copy
@@ -24,7 +24,7 @@ _UNUSED = re.compile(r"Manually-specified variables were not used by the project
 
 def configure(built: BuildFolder, recorder: Recorder) -> None:
     refuse_other_targets(built.build)
-    tree = _prepare_tree(built)
+    tree = _prepare_tree(built, recorder)
     argv = ["cmake", "-S", str(built.top), "-B", str(built.folder), "-G", "Ninja"]
     if built.build.preset:
         argv.append(f"--preset={built.build.preset}")
@@ -35,6 +35,8 @@ def configure(built: BuildFolder, recorder: Recorder) -> None:
     key = stamp_key(built.toolchain, argv, paths, [script.id for script in scripts if script])
     stamp = read_stamp(built.folder)
     if stamp is None or stamp.key != key or not (built.folder / "build.ninja").exists():
+        if stamp and stamp.toolchain.get("hip") not in (None, "", built.toolchain.hip):
+            remove_objects(built.folder)  # Ninja goes by dates, and a package's headers keep those of their packaging
         remove_stamp(built.folder)
         unused = _run_cmake(built, argv, recorder)
         verify_configuration(built)
@@ -47,7 +49,7 @@ def configure(built: BuildFolder, recorder: Recorder) -> None:
         recorder.warning(f"this tree's CMake files do not use {', '.join(unused)}. Check the spelling.")
 
 
-def _prepare_tree(built: BuildFolder) -> Tree:
+def _prepare_tree(built: BuildFolder, recorder: Recorder) -> Tree:
     project = built.build.project
     if not ((project or built.source) / "CMakeLists.txt").exists():
         hint = "Set `subdir` in the recipe to where the project starts, or give `commands` to build it with."
@@ -58,7 +60,7 @@ def _prepare_tree(built: BuildFolder) -> Tree:
     if project is None:
         return Folder(built.source)
     planned = PlannedTree(built)
-    update_copy(built, planned)
+    update_copy(built, planned, recorder)
     return planned
 
 

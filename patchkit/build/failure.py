@@ -52,13 +52,18 @@ def in_tree(file: str, folder: Path, source: Path) -> str:
     return str(path)
 
 
-def tool_failure(message: str, output: str, log: Path, source: Path, recorder: Recorder) -> BuildError:
+def tool_failure(
+    message: str, output: str, log: Path, source: Path, recorder: Recorder, cwd: Path | None = None
+) -> BuildError:
+    """`cwd` is for one of the recipe's own commands, which do not run beside their log."""
     raise_if_disk_full(output)
-    hint = f"The full log is {shown(log)}. After a fix, the next run goes on from here."
+    hint = f"The full log is {shown(log)}."
+    if cwd is None:
+        hint += " After a fix, the next run goes on from here."
     diagnosis = diagnose(output)
     if diagnosis is None:
         return BuildError(message, hint, first_errors(output))
-    errors = errors_in(output, lambda file: in_tree(file, log.parent, source))
+    errors = errors_in(output, lambda file: in_tree(file, cwd or log.parent, source))
     errors.sort(key=lambda error: diagnosis.symbol not in error.text)
     file, line = "", 0
     if errors:

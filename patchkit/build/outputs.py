@@ -47,3 +47,10 @@ def remove_binaries(built: BuildFolder) -> None:
         if path.is_relative_to(built.binaries) and (path.is_symlink() or path.is_file()):
             path.unlink()
     (built.folder / _GATHERED).unlink(missing_ok=True)
+
+
+def remove_objects(folder: Path) -> None:
+    """The binaries still run, and the next build compiles all again."""
+    for output in read_log(folder):
+        if output.endswith(".o") and not os.path.isabs(output):
+            (folder / output).unlink(missing_ok=True)

@@ -6,11 +6,15 @@ from pathlib import Path
 
 from patchkit.build.folder import BuildFolder
 from patchkit.errors import UsageError
-from patchkit.recipe.wrapper import wrapper_files
+from patchkit.events import Recorder
+from patchkit.recipe.wrapper import LARGEST_FILE, wrapper_files
+from patchkit.support.aside import Shelf
+from patchkit.support.files import shown
 from patchkit.support.records import read_cached, write_record
 from patchkit.support.trees import SYMLINK, Entry, Folder, create_entry, is_under, parents, read_entry
 
 _MANIFEST = "patchkit-tree.json"
+_CONTENTS = "patchkit-tree-ids.json"
 
 
 class PlannedTree:
@@ -27,7 +31,9 @@ class PlannedTree:
                 raise UsageError(f"`tree_at` lies below {parent}, which is no folder", "Correct `tree_at`.")
         source = Folder(built.source)
         for path in source.paths():
-            if found := source.get(path):
+            if (built.source / path).lstat().st_size > LARGEST_FILE:  # a model
+                self.files[(place / path).as_posix()] = Entry(os.fsencode(built.source / path), SYMLINK)
+            elif found := source.get(path):
                 self.files[(place / path).as_posix()] = found
 
     def get(self, path: str) -> Entry | None:
@@ -48,18 +54,34 @@ def _still_pointing_right(entry: Entry, project: Path, path: str) -> Entry:
     return Entry(os.fsencode(target), SYMLINK)
 
 
-def discard_copy(built: BuildFolder) -> None:
+def _keep_edits(built: BuildFolder, recorder: Recorder) -> None:
+    """The compiler's errors name the copy, so that is where people type their fixes."""
+    written = read_cached(built.folder / _CONTENTS, dict[str, str]) or {}
+    copy = Folder(built.top)
+    edited = [path for path, content in written.items() if (entry := copy.get(path)) and entry.id != content]
+    if edited:
+        shelf = Shelf(built.source.parent, built.top, edited)
+        advice = f"The build's copy is written anew. For an edit to last, make it in {shown(built.source)}."
+        recorder.warning(f"{shelf.announcement}\n{advice}")
+        shelf.copy_in()
+    (built.folder / _CONTENTS).unlink(missing_ok=True)
+
+
+def discard_copy(built: BuildFolder, recorder: Recorder) -> None:
+    _keep_edits(built, recorder)
     (built.folder / _MANIFEST).unlink(missing_ok=True)
     if built.top.exists():
         shutil.rmtree(built.top)
 
 
-def update_copy(built: BuildFolder, planned: PlannedTree) -> None:
+def update_copy(built: BuildFolder, planned: PlannedTree, recorder: Recorder) -> None:
     """Only what differs is written, so that Ninja compiles nothing else again."""
+    _keep_edits(built, recorder)
     manifest = built.folder / _MANIFEST
     written = read_cached(manifest, list[str])
     if written is None or not planned.files.keys() >= set(written):
-        discard_copy(built)  # simpler than a removal that turns a folder into a file, and ccache makes up for it
+        # Simpler than a removal that turns a folder into a file, and ccache makes up for it.
+        discard_copy(built, recorder)
     write_record(manifest, planned.paths())
     for path, entry in planned.files.items():
         copy = built.top / path
@@ -67,3 +89,4 @@ def update_copy(built: BuildFolder, planned: PlannedTree) -> None:
             copy.parent.mkdir(parents=True, exist_ok=True)
             copy.unlink(missing_ok=True)
             create_entry(copy, entry)
+    write_record(built.folder / _CONTENTS, {path: entry.id for path, entry in planned.files.items()})

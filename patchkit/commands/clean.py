@@ -6,6 +6,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from patchkit.build import host_only
+from patchkit.build.outputs import remove_objects
 from patchkit.errors import UsageError, suggest
 from patchkit.events import Listener, Recorder, recording
 from patchkit.project.options import Options, StrPath, as_list
@@ -87,7 +88,11 @@ def _remove_work_dir(folder: Path, discard_edits: bool, recorder: Recorder) -> N
         if not discard_edits:
             _require_no_work(work)
         # The builds before the tree: with no room left, even the record of a removal cannot be written.
-        work.set_aside(foreign_files(work), work.root)
+        foreign = foreign_files(work)
+        for build in [*work.root.glob("build/*"), *work.root.glob(f"{host_only.FOLDER}/*")]:
+            if build.is_dir() and not build.is_symlink() and not build.parent.is_symlink():
+                remove_objects(build)  # to set files aside takes a little room too
+        work.set_aside(foreign, work.root)
         for name in ("build", "dist", host_only.FOLDER):
             _remove_outputs(work, name)
         work.remove_tree()

@@ -75,8 +75,11 @@ def latest_build(session: Session, work: WorkDir) -> BuildFolder:
         built = BuildFolder(build, toolchain, work.src, work.root / "build" / name, record.matrix_id)
         if is_wanted(record) and built.binaries.is_dir():
             toolchain.require_present()
+            apply = session.command("apply")
+            if toolchain.hip and toolchain.hip_now() not in ("", toolchain.hip):
+                change = f"{name} was built with HIP {toolchain.hip}, and that ROCm now has {toolchain.hip_now()}"
+                session.recorder.warning(f"{change}, so it may not start. Run `{apply}`.")
             if not is_current(work, built):
-                apply = session.command("apply")
                 session.recorder.warning(f"the tree has changed since {name} was built. Run `{apply}`.")
             return built
     raise UsageError(f"{work.root} has no finished build that fits", f"Run `{session.command('apply')}` first.")

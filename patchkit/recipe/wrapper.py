@@ -12,7 +12,7 @@ from patchkit.support.trees import Entry, read_entry
 
 _MARKS_OF_OUTPUT = ("patchkit-work.json", "CMakeCache.txt", "pyvenv.cfg", "CACHEDIR.TAG")
 """A folder with one of these is a work folder, a build, a virtual environment or a cache."""
-_LARGEST_FILE = 256 * MIB
+LARGEST_FILE = 256 * MIB
 """The files are held in memory, and copied for each job. Anything larger is a model, not a source."""
 
 
@@ -33,9 +33,9 @@ def wrapper_files(project: Path, tree_at: str) -> dict[str, Entry]:
     """Its own files by path. Whatever it has at `tree_at` is left out, since the patched tree takes that place."""
     files = {}
     for path in own_paths(project, project / tree_at if tree_at else None):
-        if path.lstat().st_size > _LARGEST_FILE:
+        if path.lstat().st_size > LARGEST_FILE:
             raise UsageError(
-                f"{path} is too large to be copied with `project` (over {_LARGEST_FILE // MIB} MiB)",
+                f"{path} is too large to be copied with `project` (over {LARGEST_FILE // MIB} MiB)",
                 "Move it out of that folder, and leave a link to it if the build needs it.",
             )
         if entry := read_entry(path):

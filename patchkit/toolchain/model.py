@@ -11,6 +11,7 @@ from patchkit.support.process import Command
 from patchkit.toolchain.runners import Runner
 from patchkit.toolchain.runners.bubblewrap import Bubblewrap
 from patchkit.toolchain.runners.host import Host
+from patchkit.toolchain.versions import hip_version
 
 OLDEST_ROCM = "6.1"
 """ggml's CMake files refuse anything older."""
@@ -97,6 +98,10 @@ class Toolchain:
         return cls(
             record.get("origin", ""), record.get("rocm", ""), record.get("prefix", ""), root, record.get("hip", "")
         )
+
+    def hip_now(self) -> str:
+        """The version of HIP that is in its folder today. Empty where there is none."""
+        return hip_version(self.rocm_file("")) if self.rocm else ""
 
     def require_present(self) -> None:
         """For one that an earlier run chose."""
