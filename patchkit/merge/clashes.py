@@ -8,6 +8,7 @@ from patchkit.merge import text
 from patchkit.merge.document import Document, Scope
 from patchkit.merge.hunk import Hunk, Placement
 from patchkit.merge.moves import Moves
+from patchkit.results import State
 from patchkit.syntax.languages import is_c_file
 
 # Two sides write one long line alike by chance, as both follow the code around them; but hardly most of several.
@@ -22,6 +23,9 @@ _CASE = re.compile(r"\s*case\s+(?P<name>\w+(?:::\w+)*)\s*:")
 _MACRO = re.compile(r"\s*#\s*define\s+(?P<name>\w+)")
 _ENUMERATOR = re.compile(r"\s*(?P<name>[A-Za-z_]\w*)\s*(?:=[^;]*)?,\s*$")
 _ENUM_VALUE = re.compile(r"\s*[A-Za-z_]\w*\s*=\s*(?P<name>\d\w*)\s*,\s*$")
+_STRING = re.compile(r'"(?:[^"\\\n]|\\.)*"')
+_SHORTEST_STRING = 10
+_CONDITIONAL = re.compile(r"\s*#\s*(if|endif)")
 _CLAIMS = {
     Scope.FILE: (_MACRO, _VARIABLE),
     Scope.FUNCTION: (_MACRO, _VARIABLE, _CASE),
@@ -40,9 +44,10 @@ class Clashes:
     def reason(self, placement: Placement) -> str | None:
         if placement.is_absorbed:
             return None
-        checks = [self._loses_an_edit, self._is_another_version]
+        checks = [self._loses_an_edit, self._is_another_version, self._adds_same_text]
         if is_c_file(placement.file.path):
             checks += [self._declares_twice, self._defines_twice, self._uses_removed_name, self._removes_used_name]
+            checks.append(self._encloses_an_edit)
         for check in checks:
             found = check(placement)
             if found:
@@ -80,6 +85,35 @@ class Clashes:
         line = min(theirs.squeezed.index(line, span.start) for line in shared)
         return f"upstream has added much the same lines, near line {line + 1}"
 
+    def _adds_same_text(self, placement: Placement) -> str | None:
+        """Two insertions at one spot that bring the same new string, such as an option's name, do the same thing."""
+        hunk, theirs = placement.hunk, placement.file
+        if not hunk.is_insertion:
+            return None
+        reach = 2 * len(placement.lines)
+        nearby = "".join(theirs.lines[max(placement.start - reach, 0) : placement.end + reach])
+        for string in _STRING.findall("".join(placement.lines)):
+            if len(string) >= _SHORTEST_STRING and string in nearby and string not in hunk.base.text:
+                return f"upstream has added {string} too"
+        return None
+
+    def _encloses_an_edit(self, placement: Placement) -> str | None:
+        """The patch has judged the old lines fit for one branch only. Nobody has judged the new ones."""
+        hunk, theirs = placement.hunk, placement.file
+        depth = sum(map(_opens, hunk.added))
+        if placement.state != State.MERGED or depth <= 0:
+            return None
+        span = theirs.span_around(placement.start, placement.end)
+        kept = set(theirs.squeezed[placement.start : span.stop])
+        for line in self.ours.lines[hunk.our_end :]:
+            depth += _opens(line)
+            if depth <= 0:
+                return None
+            code = text.squeeze(line)
+            if code and code in hunk.base.counts and code not in kept:
+                return "upstream changed lines that the patch puts under an #if"
+        return None
+
     def _declares_twice(self, placement: Placement) -> str | None:
         """Both sides add the same `case`, macro, variable, enumerator or enumerator's value to one block."""
         theirs, base = placement.file, placement.hunk.base
@@ -107,9 +141,13 @@ class Clashes:
 
     def _uses_removed_name(self, placement: Placement) -> str | None:
         hunk, theirs = placement.hunk, placement.file
+        span = theirs.span_around(placement.start, placement.end)
         used = text.names([text.code_of(placement.lines, theirs.path)])
         for name in sorted(used):
-            if name in theirs.text or name not in hunk.base.text:
+            if name not in hunk.base.text:
+                continue
+            # Another function's variable of that name does not help.
+            if name in theirs.text and (not _is_local(name, hunk) or theirs.lines_with(name, span)):
                 continue
             # The patch may declare it itself, in a line of its own or in one that it rewrites.
             own_lines = [line for line in self.patch_lines if name in line]
@@ -148,6 +186,14 @@ def _claims(
             if found and depth == text.BALANCED:
                 yield pattern, found["name"]
         depth = depth.plus(text.nesting([line], path))
+
+
+def _opens(line: str) -> int:
+    """1 for an #if, and -1 for an #endif."""
+    found = _CONDITIONAL.match(line)
+    if found is None:
+        return 0
+    return 1 if found[1] == "if" else -1
 
 
 def _has_variable(lines: list[str], name: str) -> bool:

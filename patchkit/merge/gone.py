@@ -38,6 +38,8 @@ def deleted_lines_survive(placement: Placement, moves: Moves) -> bool:
 def is_gone_with_its_file(hunk: Hunk, moves: Moves) -> bool:
     """Upstream removed the file, and neither it nor the code around the hunk lives on elsewhere."""
     base, region = hunk.base, hunk.region
+    if moves.has_new_namesake(base):
+        return False
     if region and moves.arrivals(base, [region.name.rpartition("::")[2]]):
         return False
     near = [base.lines[line].strip() for line in unique_lines_near(hunk)]

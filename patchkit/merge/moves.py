@@ -64,6 +64,12 @@ class Moves:
     """The paths whose content may differ between the two trees."""
     _namesakes: dict[tuple[str, Region], Namesakes] = field(default_factory=dict)
 
+    def has_new_namesake(self, source: Document) -> bool:
+        """Whether a file has come with its name and another ending, as when it is rewritten in another language."""
+        stem = posixpath.splitext(source.path)[0]
+        namesakes = [path for path in self.changed if path != source.path and posixpath.splitext(path)[0] == stem]
+        return any(self.theirs.get(path) and not self.base.get(path) for path in namesakes)
+
     def renamed(self, source: Document) -> Document | None:
         """The new file that has most of the lines of one that is gone."""
         wanted = _telling(source.squeezed)
