@@ -51,6 +51,10 @@ def test_an_edit_in_the_builds_copy_is_set_aside(cli, repo):
     assert "mine" in kept.read_text()
     assert "set aside" not in cli(*BUILD).text
 
+    repo.commit({"main.c": "int main(void) { return BROKEN; }\n"})
+    recipe(repo, extra="build: {variant: cpu, project: own, tree_at: fork}\n")
+    assert " .patchkit/r/src/main.c:1:" in cli(*BUILD, code=6).text
+
 
 def test_a_model_in_the_tree_is_linked_and_not_copied(cli, repo):
     repo.commit({"main.c": MAIN, ".gitignore": "*.gguf\n"})

@@ -13,6 +13,7 @@ from patchkit.build.folder import BuildFolder
 from patchkit.build.outputs import gather
 from patchkit.build.precompiled import precompiled_header
 from patchkit.build.resources import available_memory, gpu_compile_slots
+from patchkit.build.tree_copy import naming_originals
 from patchkit.errors import UsageError, suggest
 from patchkit.events import Recorder
 from patchkit.support import process
@@ -85,7 +86,9 @@ class _NinjaRun:
 
             result = process.run(command, on_line=follow)
         if not result.ok:
-            raise tool_failure("the build failed", result.output, self.built.log, self.built.tree, self.recorder)
+            failure = tool_failure("the build failed", result.output, self.built.log, self.built.tree, self.recorder)
+            failure.detail = naming_originals(failure.detail, self.built)
+            raise failure
 
     def _show_progress(self, line: str) -> None:
         status = ninja.STATUS.match(line)

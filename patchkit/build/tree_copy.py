@@ -1,6 +1,7 @@
 """The copy that a wrapping project or plain commands are built in, so that they write to nothing of the user's."""
 
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -55,7 +56,7 @@ def _still_pointing_right(entry: Entry, project: Path, path: str) -> Entry:
 
 
 def _keep_edits(built: BuildFolder, recorder: Recorder) -> None:
-    """The compiler's errors name the copy, so that is where people type their fixes."""
+    """The build's log names the copy, so people type their fixes there."""
     written = read_cached(built.folder / _CONTENTS, dict[str, str]) or {}
     copy = Folder(built.top)
     edited = [path for path, content in written.items() if (entry := copy.get(path)) and entry.id != content]
@@ -90,3 +91,12 @@ def update_copy(built: BuildFolder, planned: PlannedTree, recorder: Recorder) ->
             copy.unlink(missing_ok=True)
             create_entry(copy, entry)
     write_record(built.folder / _CONTENTS, {path: entry.id for path, entry in planned.files.items()})
+
+
+def naming_originals(errors: str, built: BuildFolder) -> str:
+    """A compiler names the copy, and a fix belongs in the work tree."""
+    if built.tree == built.source:
+        return errors
+    folder, place = re.escape(str(built.folder)), re.escape(str(built.tree.relative_to(built.folder)))
+    in_copy = rf"(?<!\S)(?:{folder}/)?{place}/"
+    return re.sub(in_copy, lambda _: f"{shown(built.source)}/", errors)
