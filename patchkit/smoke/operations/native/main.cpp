@@ -41,7 +41,12 @@ Progress *progress;
 FILE *records;
 std::map<int, std::pair<uint64_t, size_t>> launches;
 
-void begin_step(const char *step) { strcpy(progress->step, step); }
+// A case that the CPU cannot finish is one that it refuses. The GPU's step may wait for a kernel to be compiled.
+void begin_step(const char *step) {
+    constexpr int MOST_SECONDS_ON_THE_CPU = 10;
+    strcpy(progress->step, step);
+    alarm(strcmp(step, "cpu") ? 0 : MOST_SECONDS_ON_THE_CPU);
+}
 
 void on_launch(int kernel, uint64_t threads, size_t local_bytes) {
     auto &most = launches[kernel];
