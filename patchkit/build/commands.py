@@ -80,11 +80,11 @@ def _run(built: BuildFolder, argv: tuple[str, ...], env: dict[str, str], recorde
             log.write(line + "\n")
             recorder.output(line)
 
-        result = process.run(built.command(argv, env, cwd=built.top), on_line=follow)
+        result = process.run(built.command(argv, env, cwd=built.top), on_line=follow, is_watched=True)
     if result.code == _NOT_FOUND and "/" not in argv[0] and not built.toolchain.which(argv[0]):
         hint = install_hint([argv[0]])
         if built.toolchain.root:
-            hint = "A private root sees none of this machine's programs. Use an installed ROCm, or AMD's wheels."
+            hint = "A private root sees none of this machine's programs. Name its Debian package in `build.packages`."
         raise ToolchainError(f"{argv[0]} is not in the toolchain, {built.toolchain}", hint, result.tail())
     if not result.ok:
         raise tool_failure(f"`{text}` {result.ending}", result.output, built.log, built.tree, recorder, built.top)

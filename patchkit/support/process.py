@@ -53,8 +53,16 @@ class Completed:
         return "\n".join([line for line in self.output.splitlines() if line.strip()][-count:])
 
 
-def run(command: Command, timeout: float | None = None, on_line: Callable[[str], None] | None = None) -> Completed:
-    """Run to the end, with both outputs merged. A tool that cannot start gives 127, as in a shell."""
+def run(
+    command: Command,
+    timeout: float | None = None,
+    on_line: Callable[[str], None] | None = None,
+    is_watched: bool = False,
+) -> Completed:
+    """Run to the end, with both outputs merged. A tool that cannot start gives 127, as in a shell.
+
+    `is_watched` is for a stranger's script: what it starts in the background ends when it fails, or when we are killed.
+    """
     try:
         child = _start(command, subprocess.PIPE)
     except OSError as error:
@@ -70,6 +78,8 @@ def run(command: Command, timeout: float | None = None, on_line: Callable[[str],
     lines = []
     _running.add(child)
     try:
+        if is_watched:
+            _watch(child)
         if timeout:
             timer.start()
         for raw in child.stdout:
@@ -96,6 +106,13 @@ def started(command: Command, log: Path) -> Iterator["subprocess.Popen[bytes]"]:
         yield child
     finally:
         stop(child)
+
+
+def _watch(child: "subprocess.Popen[bytes]") -> None:
+    """The watchdog's input closes however this process ends. Only a line tells it that all went well."""
+    argv = ["sh", "-c", 'read -r _ || kill -s KILL -- "-$0" 2>/dev/null', str(child.pid)]
+    watchdog = subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True)
+    threading.Thread(target=lambda: watchdog.communicate(b"" if child.wait() else b"\n"), daemon=True).start()
 
 
 def _start(command: Command, output: IO[bytes] | int) -> "subprocess.Popen[bytes]":
