@@ -1,6 +1,7 @@
 """Changes that merge as text and would be wrong, so that a bump must stop."""
 
 import pytest
+from bumps import merge
 from test_merge import bumped
 
 BUFFERS = "    scratch<half> left_copy(pool);\n    scratch<half> right_copy(pool);\n"
@@ -24,6 +25,11 @@ def with_option(body):
 
 
 CASES = {
+    "upstream added other lines at the same spot": (
+        {"a.cpp": CHOOSE + "int low;\n"},
+        {"a.cpp": CHOOSE.replace("    step_7", "    low = 0;\n    step_7") + "int low;\n"},
+        {"a.cpp": CHOOSE.replace("    step_7", "    state.low = 0;\n    step_7") + "int low;\n"},
+    ),
     "upstream changed lines that the patch puts under": (
         {"a.cpp": LAUNCH},
         {"a.cpp": LAUNCH.replace(BUFFERS, f"#ifdef GGML_USE_HIP\n    raw both(rows);\n#else\n{BUFFERS}#endif\n")},
@@ -52,3 +58,22 @@ def test_the_bump_stops(cli, repo, said):
     outcome = bumped(cli, repo, *CASES[said], code=3)
     assert outcome.states == ["conflict"]
     assert said in outcome.text
+
+
+@pytest.mark.parametrize(
+    ("call", "said"),
+    [
+        ("attend_to(q, k, sinks)", "now calls attend_to with 3"),
+        ("look_at(q, k)", "no longer calls"),
+        ("attend_to(k, q)", ""),
+    ],
+)
+def test_a_new_call_must_fit_upstreams_other_calls(call, said):
+    users = "".join(f"void model_{number}() {{\n    attend_to(q, k);\n}}\n\n" for number in range(4))
+    kinds = "enum kind {\n    KIND_FIRST,\n%s    KIND_LAST,\n};\n"
+    base = {"a.cpp": users + OTHER, "a.h": kinds % ""}
+    ours = {"a.cpp": f"{users}{OTHER}void mine() {{\n    attend_to(q, k);\n}}\n", "a.h": kinds % "    KIND_MINE,\n"}
+    theirs = {"a.cpp": users.replace("attend_to(q, k)", call) + OTHER, "a.h": kinds % "    KIND_THEIRS,\n"}
+    merged, _ = merge(base, ours, theirs)
+    assert merged.state == ("conflict" if said else "merged")
+    assert any(said in hunk.message for hunk in merged.hunks)

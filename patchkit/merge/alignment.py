@@ -59,10 +59,17 @@ class Alignment:
     def _between(self, start: int, end: int, place_of: Callable[[int], int | None]) -> Change:
         start, end = max(start, self.base_span.start), min(end, self.base_span.stop)
         while (above := place_of(start - 1)) is None:
-            start -= 1
+            start = self._past(start - 1, place_of).start
         while (below := place_of(end)) is None:
-            end += 1
+            end = self._past(end, place_of).stop
         return Change(start, end, above + 1, below)
+
+    def _past(self, line: int, place_of: Callable[[int], int | None]) -> range:
+        """The lines around one with no place that are sure to have none either."""
+        change = self._changed[line]
+        if place_of == self.kept or not self._edited[change]:
+            return range(change.old_start, change.old_end)
+        return range(line, line + 1)
 
     def _compare_gap(self, line: int) -> None:
         after = bisect_left(self._anchors, (line, 0))

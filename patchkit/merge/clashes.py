@@ -93,7 +93,8 @@ class Clashes:
         reach = 2 * len(placement.lines)
         nearby = "".join(theirs.lines[max(placement.start - reach, 0) : placement.end + reach])
         for string in _STRING.findall("".join(placement.lines)):
-            if len(string) >= _SHORTEST_STRING and string in nearby and string not in hunk.base.text:
+            is_new_and_ours = string in self.ours.text and string not in hunk.base.text
+            if len(string) >= _SHORTEST_STRING and string in nearby and is_new_and_ours:
                 return f"upstream has added {string} too"
         return None
 
@@ -166,9 +167,10 @@ class Clashes:
         declared |= {region.name for region in hunk.base.regions_within(hunk.start, hunk.end)}
         was, now = hunk.base.span_around(hunk.start, hunk.start), theirs.span_around(placement.start, placement.start)
         for name in sorted(declared):
-            if _uses(self.ours, self.ours.span, name) or any(name in line for line in self.patch_lines):
+            if any(name in line for line in self.patch_lines):
                 continue
-            if _uses(theirs, now, name) > _uses(hunk.base, was, name):
+            has_new_use = _uses(theirs, now, name) > _uses(hunk.base, was, name)
+            if has_new_use and not _uses(self.ours, self.ours.span, name):
                 return f"upstream has a new use of {name}, which the patch removes"
         return None
 

@@ -13,6 +13,7 @@ from patchkit.syntax.linediff import Change
 # About a screen. Of a longer stretch that upstream rewrote, markers show only the hunk and its context.
 _MOST_LINES = 40
 _CONTEXT = 3
+NOT_FOUND_ELSEWHERE = ", and this code was not found elsewhere"
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ def _unplaced(hunk: Hunk, alignment: Alignment | None) -> _Dispute:
     near_start, near_end = max(hunk.start - _CONTEXT, 0), min(hunk.end + _CONTEXT, len(base.lines))
     if alignment is None:
         nothing = Document(base.path, Entry(b"", base.entry.mode))
-        reason = "upstream removed this file, and this code was not found elsewhere"
+        reason = f"upstream removed this file{NOT_FOUND_ELSEWHERE}"
         return _Dispute(nothing, Change(near_start, near_end, 0, 0), [hunk], reason)
 
     old_start, old_end, new_start, new_end = alignment.between_known(hunk.start, hunk.end)

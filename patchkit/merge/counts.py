@@ -1,9 +1,10 @@
 """Adds up a count that both sides changed. Two sides that each raise it by one have not made the same change."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from patchkit.merge import text
@@ -33,7 +34,7 @@ class _Line(NamedTuple):
     def at(cls, file: Document, line: int) -> "_Line":
         shape = _shape(file.lines[line])
         alike = _lines_shaped(file, shape)
-        return cls(shape, alike.index(line), len(alike))
+        return cls(shape, bisect_left(alike, line), len(alike))
 
     def find(self, file: Document) -> int | None:
         alike = _lines_shaped(file, self.shape)
@@ -122,8 +123,11 @@ class Counts:
 
     def _may_count_lines(self, growth: int) -> bool:
         """Whether the patch adds or removes enough lines to account for a count that grew so much."""
-        gained = sum(len(hunk.added) - len(hunk.removed) for file in self.files for hunk in file.hunks)
-        return gained * growth > 0 and abs(gained) >= abs(growth)
+        return self._gained * growth > 0 and abs(self._gained) >= abs(growth)
+
+    @cached_property
+    def _gained(self) -> int:
+        return sum(len(hunk.added) - len(hunk.removed) for file in self.files for hunk in file.hunks)
 
     @cached_property
     def _lists(self) -> list[_List]:
@@ -132,7 +136,8 @@ class Counts:
             base, ours, theirs = file.versions.base, file.versions.ours, file.versions.theirs
             if theirs is None:
                 continue
-            for line in sorted({line for hunk in file.hunks for line in _opening_lines(hunk)}):
+            resizing = [hunk for hunk in file.hunks if _separators(hunk.added) != _separators(hunk.removed)]
+            for line in sorted({line for hunk in resizing for line in _opening_lines(hunk)}):
                 opening = _Line.at(base, line)
                 was, our_length, their_length = (_length(side, opening) for side in (base, ours, theirs))
                 if was is not None and our_length is not None and their_length is not None:
@@ -140,10 +145,16 @@ class Counts:
         return lists
 
 
+def _separators(lines: list[str]) -> tuple[int, int]:
+    return len(lines), "".join(lines).count(",")
+
+
 def _shape(line: str) -> str:
     return text.squeeze(_NUMBER.sub("0", line))
 
 
+# A table of numbers has thousands of lines of one shape, and each hunk in it asks.
+@lru_cache(maxsize=64)
 def _lines_shaped(file: Document, shape: str) -> list[int]:
     longest = max(re.split(r"[0\s]", shape), key=len)
     return [line for line in file.lines_with(longest, file.span) if _shape(file.lines[line]) == shape]
@@ -195,6 +206,8 @@ def _length(file: Document, opening: _Line) -> int | None:
         if line.lstrip().startswith("#"):
             continue
         for character in text.code_of([line], file.path):
+            if character == ";" and depth == 1:  # a block of statements, which is no list
+                return None
             if character in "}])":
                 depth -= 1
             elif depth == 1 and character == ",":

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Sequence
 from enum import Enum
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from patchkit.merge import text
@@ -51,11 +51,12 @@ class Document(Target):
         super().__init__(path, entry)
         self.span = range(len(self.lines))
         self._regions: dict[int, list[Region]] = {}
+        self.occurrences = cache(self.text.count)
 
     @cached_property
     def squeezed(self) -> list[str]:
         """Lines without their spacing, for aligning code that was indented anew."""
-        return [" ".join(line.split()) for line in self.lines]
+        return list(map(" ".join, map(str.split, self.lines)))
 
     @cached_property
     def counts(self) -> Counter[str]:
@@ -116,7 +117,7 @@ class Document(Target):
         words = [word for word in wanted if word.strip()]
         if not words:
             return []
-        rarest = min(sorted(set(words), key=lambda word: (-len(word), word))[:_CANDIDATE_TOKENS], key=self.text.count)
+        rarest = min(sorted(set(words), key=lambda word: (-len(word), word))[:_CANDIDATE_TOKENS], key=self.occurrences)
         lead = min((index for index, line in enumerate(lines) if rarest in line), default=0) + _REWRAP_SLACK
         starts: set[int] = set()
         for hit in self.lines_with(rarest, span):
@@ -157,14 +158,14 @@ class Document(Target):
         return self._regions[number]
 
 
-# A series keeps returning to the same few dozen files.
-@lru_cache(maxsize=48)
+# A series keeps returning to the same files, and so does each search for code that has moved.
+@lru_cache(maxsize=384)
 def document(path: str, entry: Entry) -> Document:
     return Document(path, entry)
 
 
 # Most sections are the same in the base, in ours and in theirs.
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=8192)
 def _c_regions(section: str) -> list[Region]:
     regions = []
     line = position = 0

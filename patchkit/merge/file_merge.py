@@ -8,13 +8,13 @@ from patchkit.merge import markers
 from patchkit.merge.blocks import unsound_hunks
 from patchkit.merge.cascade import Cascade, Versions
 from patchkit.merge.clashes import Clashes
-from patchkit.merge.conflicts import with_conflicts
+from patchkit.merge.conflicts import NOT_FOUND_ELSEWHERE, with_conflicts
 from patchkit.merge.document import Document
 from patchkit.merge.duplicates import unless_duplicates
 from patchkit.merge.git_merge import git_merge
 from patchkit.merge.gone import is_gone_with_its_file
 from patchkit.merge.hunk import Hunk, Placed, Placement, absorbed_at, hunks_between
-from patchkit.merge.moves import Moves
+from patchkit.merge.moves import TELLING_LENGTH, Moves
 from patchkit.merge.second_opinion import SecondOpinion
 from patchkit.results import State
 from patchkit.support.trees import Entry
@@ -48,6 +48,13 @@ class FileMerge:
         if theirs and theirs.text == base.text:
             return [Placement(hunk, theirs, hunk.start, hunk.end, hunk.added, State.CARRIED) for hunk in self.hunks]
 
+        if theirs and self._is_all_there(theirs):
+            alignment = self.versions.alignment
+            assert alignment
+            return [
+                absorbed_at(hunk, theirs, alignment.between_kept(hunk.start, hunk.end).new_start) for hunk in self.hunks
+            ]
+
         # Each hunk is placed alone. Then they are checked together, and last for what cannot compile.
         cascades = {hunk: Cascade(hunk, self.versions, self.moves) for hunk in self.hunks}
         placed = {hunk: cascade.run() for hunk, cascade in cascades.items()}
@@ -63,7 +70,26 @@ class FileMerge:
         for hunk, placements in placed.items():
             for reason in filter(None, map(clashes.reason, placements)):
                 reasons[hunk] = reason
-        return with_conflicts(placed, reasons, lambda hunk: cascades[hunk].alignment_for_markers())
+        merged = with_conflicts(placed, reasons, lambda hunk: cascades[hunk].alignment_for_markers())
+        return [self._with_whereabouts(one) if one.state == State.CONFLICT else one for one in merged]
+
+    def _with_whereabouts(self, conflict: Placement) -> Placement:
+        is_in_own_file = conflict.file.path == conflict.hunk.base.path
+        if is_in_own_file and (places := self.moves.whereabouts(conflict.hunk)):
+            cause = conflict.reason.removesuffix(NOT_FOUND_ELSEWHERE)
+            return replace(conflict, reason=f"{cause}; the code around it is now in {places}")
+        return conflict
+
+    def _is_all_there(self, theirs: Document) -> bool:
+        """For a patch that moves code. Hunk by hunk, its deleted lines would seem to have survived."""
+        if self.git_result != theirs.entry.data:
+            return False
+        base, ours = self.versions.base, self.versions.ours
+        removed = {line for hunk in self.hunks for line in base.squeezed[hunk.start : hunk.end]}
+        added = {line for hunk in self.hunks for line in ours.squeezed[hunk.our_start : hunk.our_end]}
+        if not any(len(line) >= TELLING_LENGTH for line in removed & added):
+            return False
+        return all(theirs.counts[line] == ours.counts[line] for line in removed | added if len(line) >= TELLING_LENGTH)
 
     def _is_gone(self, placed: Placed) -> bool:
         return not any(placed.values()) and all(is_gone_with_its_file(hunk, self.moves) for hunk in placed)

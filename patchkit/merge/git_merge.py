@@ -1,12 +1,14 @@
 """git's own three-way merge of one file, as a second opinion."""
 
 import tempfile
+from functools import lru_cache
 from pathlib import Path
 
 from patchkit.errors import SourceError, raise_if_disk_full
 from patchkit.support import process
 
 
+@lru_cache(maxsize=64)
 def git_merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     """None where git finds a conflict."""
     with tempfile.TemporaryDirectory(prefix="patchkit-merge-") as name:

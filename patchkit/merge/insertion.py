@@ -103,9 +103,9 @@ def _orders_by_nesting(ours: list[str], theirs: list[str], path: str) -> set[Ord
     match _shape(ours, path), _shape(theirs, path):
         case (Shape.WHOLE, Shape.WHOLE) | (Shape.BRANCH, Shape.BRANCH):
             return set(Order)
-        case (Shape.WHOLE, Shape.OPENS | Shape.BRANCH) | (Shape.CLOSES, Shape.WHOLE):
+        case (Shape.WHOLE, Shape.OPENS | Shape.BRANCH) | (Shape.CLOSES, Shape.WHOLE | Shape.BRANCH):
             return {Order.OURS_FIRST}
-        case (Shape.OPENS | Shape.BRANCH, Shape.WHOLE) | (Shape.WHOLE, Shape.CLOSES):
+        case (Shape.OPENS | Shape.BRANCH, Shape.WHOLE) | (Shape.WHOLE | Shape.BRANCH, Shape.CLOSES):
             return {Order.OURS_LAST}
     return set()
 

@@ -6,9 +6,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from patchkit.merge.hunk import Placement
+from patchkit.merge.text import squeeze
 from patchkit.results import State
+from patchkit.support.trees import Entry
 
 _MARKER = re.compile(rb"(?m)^[ \t]*(?:(<{7})(?!<)|(\|{7})(?!\|)|(>{7})(?!>)|(={7})[ \t\r]*$)")
+_REASON_MARK = " -- "
+_REASON = re.compile(rf"(?m)(?<=^<{{7}} upstream){_REASON_MARK}[^\r\n]*")
 
 Side = Callable[[Placement], list[str]]
 """What to write for a conflict."""
@@ -29,8 +33,9 @@ def base_side(conflict: Placement) -> list[str]:
 def all_sides(conflict: Placement) -> list[str]:
     """Upstream comes first, as in a rebase."""
     newline = conflict.file.newline_at(conflict.start)
+    reason = f"{_REASON_MARK}{squeeze(conflict.reason)}" if conflict.reason else ""
     return [
-        f"<<<<<<< upstream{newline}",
+        f"<<<<<<< upstream{reason}{newline}",
         *their_side(conflict),
         f"||||||| base{newline}",
         *conflict.base_lines,
@@ -69,10 +74,17 @@ def write(ordered: list[Placement], side: Side = all_sides) -> tuple[str, list[i
     lines += file.lines[position:]
     if any(one.state == State.CONFLICT for one in ordered):
         # What was a side's last line may no longer be the last.
-        lines[:-1] = [line.removesuffix("\n") + "\n" for line in lines[:-1]]
+        lines[:-1] = [line if line.endswith("\n") else line + "\n" for line in lines[:-1]]
     return "".join(lines), numbers
 
 
 def count_markers(data: bytes) -> Counter[bytes]:
     """By kind. A file may have such lines of its own: `=======` underlines a heading."""
     return Counter(b"".join(groups) for groups in _MARKER.findall(data))
+
+
+def without_reasons(entry: Entry | None) -> Entry | None:
+    """The same conflict may be explained in other words another time."""
+    if entry is None or b"<<<<<<<" not in entry.data:
+        return entry
+    return entry.with_text(_REASON.sub("", entry.text))

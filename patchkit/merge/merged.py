@@ -24,6 +24,8 @@ class MergedHunk:
     message: str = ""
     theirs: Lines | None = None
     """The lines of upstream's that it met. None for a whole file."""
+    lost: tuple[str, str] | None = None
+    """For a conflict: the base's file, and a line at the hunk that upstream took from it."""
 
     def result(self) -> HunkResult:
         return HunkResult(self.file, self.line, self.state, self.message)

@@ -13,6 +13,7 @@ from patchkit.merge.document import Document, Region, document
 from patchkit.merge.hunk import Hunk
 from patchkit.support.files import encode
 from patchkit.support.trees import SYMLINK, Entry, Tree
+from patchkit.support.wording import listed
 from patchkit.syntax.languages import Language, language_of
 
 Candidate = TypeVar("Candidate")
@@ -32,6 +33,7 @@ _HALF_VOTE_DISTANCE = 4
 _SAME_FILE_NAME_BONUS = 0.15
 _SAME_SIGNATURE_BONUS = 0.5
 _SAME_FILE_BONUS = 1.0
+_MOST_WHEREABOUTS = 3
 
 
 class _Bar(NamedTuple):
@@ -169,6 +171,24 @@ class Moves:
             if len(voters) > 1:
                 yield sum(1 / (1 + abs(probe - hunk.start) / _HALF_VOTE_DISTANCE) for probe in voters), guess
             hits = [hit for hit in hits if abs(hit[0] - guess) > _DRIFT]
+
+    def whereabouts(self, hunk: Hunk) -> str:
+        """The other file, with a line, that has gained most of the lines around the hunk. Only a hint for a person."""
+        source = hunk.base
+        probes = unique_lines_near(hunk)
+        own = self.theirs.get(source.path)
+        kept = document(source.path, own).counts if own else {}
+        lost = [source.squeezed[line] for line in probes if source.squeezed[line] not in kept]
+        if len(lost) <= 1:
+            return ""
+        scores = []
+        for file in self._files_with_any_line(source, [source.lines[line] for line in probes]):
+            was = self.base_of(file)
+            gained = [words for words in lost if words in file.counts and not (was and words in was.counts)]
+            if len(gained) > 1:
+                scores.append((len(gained), f"{file.path}:{file.squeezed.index(gained[0]) + 1}"))
+        most = max((count for count, _ in scores), default=0)
+        return listed([place for count, place in scores if count == most], _MOST_WHEREABOUTS)
 
     def arrivals(self, source: Document, clues: Collection[str]) -> set[str]:
         """The clues that another file of upstream's has more often than it had."""

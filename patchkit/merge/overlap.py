@@ -12,7 +12,10 @@ def add_the_same_thing(hunk: Hunk, theirs: list[str]) -> bool:
     shared = text.identifiers(hunk.added) & text.identifiers(theirs)
     if any(name not in hunk.base.text for name in shared):
         return True
-    return len(hunk.added) <= _FEW_LINES and not _subjects(hunk.added).isdisjoint(_subjects(theirs))
+    if len(hunk.added) > _FEW_LINES:
+        return False
+    # Upstream may have moved the variable into a struct meanwhile: `count` and `state.count` are one.
+    return any(other[-len(own) :] == own for own in _subjects(hunk.added) for other in _subjects(theirs))
 
 
 def _subjects(lines: list[str]) -> set[tuple[str, ...]]:

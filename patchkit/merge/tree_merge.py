@@ -3,15 +3,17 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 
 from patchkit.merge import markers
+from patchkit.merge.callers import outdated_call
 from patchkit.merge.cascade import Versions
 from patchkit.merge.counts import Counts, Recount
 from patchkit.merge.document import Document, document
 from patchkit.merge.file_merge import FileMerge
 from patchkit.merge.hunk import Placement
 from patchkit.merge.merged import Conflict, Lines, Merged, MergedHunk
-from patchkit.merge.moves import Moves
+from patchkit.merge.moves import Moves, unique_lines_near
 from patchkit.merge.whole_files import WholeFiles, is_text
 from patchkit.results import State
 from patchkit.support.cache import digest
@@ -41,6 +43,7 @@ class _TreeMerge:
         for path, ours in sorted(self.changes.items()):
             self._sort_change(path, ours)
         self._merge_edits()
+        self._refuse_outdated_calls()
         for path in self.placements:
             self._write(path)
         for new, old in self.renames.items():
@@ -90,8 +93,18 @@ class _TreeMerge:
 
         changing = [one for placements in self.placements.values() for one in placements if not one.is_absorbed]
         adds_lines = any(len(one.lines) != one.end - one.start for one in changing)
-        for placement in [recount.placement(self._merged_file, adds_lines) for recount in recounts]:
+        merged_file = cache(self._merged_file)
+        for placement in [recount.placement(merged_file, adds_lines) for recount in recounts]:
             self.placements[placement.file.path].append(placement)
+
+    def _refuse_outdated_calls(self) -> None:
+        """Only where git would have stopped: elsewhere a wrong result is git's too, and is left to the compiler."""
+        if not self.merged.beyond_git:
+            return
+        for placements in self.placements.values():
+            for index, one in enumerate(placements):
+                if one.state != State.CONFLICT and (reason := outdated_call(one)):
+                    placements[index] = replace(one, state=State.CONFLICT, reason=reason, base_lines=one.hunk.removed)
 
     def _added_lines(self) -> list[str]:
         lines = [line for edit in self.edits for hunk in edit.hunks for line in hunk.added]
@@ -111,7 +124,7 @@ class _TreeMerge:
         new_text, numbers = markers.write(ordered)
         for one, number in zip(ordered, numbers, strict=True):
             theirs = Lines(path, one.start, one.end)
-            self.merged.hunks.append(MergedHunk(path, number, one.state, one.reason, theirs))
+            self.merged.hunks.append(MergedHunk(path, number, one.state, one.reason, theirs, self._lost_line(one)))
         # The mode may have been merged already.
         entry = self.merged.changes.get(path) or ordered[0].file.entry
         if new_text != entry.text:
@@ -124,6 +137,17 @@ class _TreeMerge:
             fingerprint = digest([[side(one) for side in sides] for one in conflicts])
             exists = self.moves.theirs.get(path) is not None
             self.merged.conflicts[path] = Conflict(base_entry, ours, their_entry if exists else None, fingerprint)
+
+    def _lost_line(self, placement: Placement) -> tuple[str, str] | None:
+        if placement.state != State.CONFLICT:
+            return None
+        hunk, base = placement.hunk, placement.hunk.base
+        now = self.moves.theirs.get(base.path)
+        kept = document(base.path, now).counts if now else {}
+        touching = range(hunk.start - 1, hunk.end + 1)
+        lost = [line for line in unique_lines_near(hunk) if line in touching and base.squeezed[line] not in kept]
+        lost.sort(key=lambda line: not hunk.start <= line < hunk.end)
+        return (base.path, base.lines[lost[0]].strip()) if lost else None
 
     def _rename(self, old: str, new: str) -> None:
         merged = self.merged

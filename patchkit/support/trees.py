@@ -38,7 +38,7 @@ class Entry:
     def text(self) -> str:
         return decode(self.data)
 
-    @property
+    @cached_property
     def is_binary(self) -> bool:
         return b"\0" in self.data[:_BINARY_PROBE]
 

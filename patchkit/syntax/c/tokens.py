@@ -91,6 +91,8 @@ def _line_tokens(matches: Iterator[re.Match[str]]) -> list[Token]:
 
 
 def words(text: str, language: Language = Language.C) -> list[str]:
+    if language.has_c_syntax:  # the merge asks very often, and needs no places
+        return [match[0] for match in _C_TOKEN.finditer(text) if match.lastgroup not in ("newline", "skip")]
     return [token.text for token in tokenize(text, language=language)]
 
 
