@@ -150,7 +150,6 @@ BAD = {
     "counts too high": (GOOD.replace("-1,5 +1,5", "-1,6 +1,6") + GOOD, ":10: wrong counts"),
     "html": ("<!DOCTYPE html>\n<html>" + GOOD, ":1: this is an HTML page"),
     "cr alone": (GOOD.replace("\n", "\r"), "end in CR alone"),
-    "empty": ("", ":1: the file is empty"),
     "prose": ("404: Not Found\n", "holds no unified diff"),
     "no binary data": ("diff --git a/f b/f\nindex 1234567..89abcde\nBinary files a/f and b/f differ\n", "--binary"),
     "context diff": ("*** a/f\n--- b/f\n***************\n*** 1 ****\n", "context diff"),
@@ -265,3 +264,11 @@ def test_the_when_trailer(cli, flags, state):
     outcome = cli("patch", "tree", "p.patch", "--json", *flags)
     assert outcome.states == [state]
     assert bool(outcome.json["notices"]) == (state == "applies")
+
+
+def test_lines_that_gained_trailing_spaces(cli, repo):
+    repo.commit({"a.c": "one\n\ntwo\nthree\n"})
+    text = repo.diff({"a.c": "one\n\n2\nthree\n"}).decode()
+    write(".", {"p.patch": "".join(f"{line:<70}\n" for line in text.splitlines())})
+    cli("patch", repo.path, "p.patch")
+    assert (repo.path / "a.c").read_text() == "one\n\n2\nthree\n"

@@ -55,7 +55,7 @@ def test_bundled_recipes_resolve_by_name():
     assert sorted(bundled_recipes()) == ["llama-cpp-python-rocm", "turboquant-rocm"]
     for name in ("turboquant-rocm", "recipes/turboquant-rocm.yaml"):
         loaded = load_recipe(name)
-        assert loaded.patches == (RULES.resolve(),)
+        assert loaded.patches == (RULES.resolve(), RULES.resolve().with_name("turboquant-kernels"))
         assert "llama-server" in loaded.build.targets
         assert not loaded.build.gpu_targets
 

@@ -24,6 +24,10 @@ def scanned_kinds() -> list[str]:
 
 def has_fault(tree: Tree, key: str, name: str, setting: Setting) -> bool | None:
     """None where it cannot be decided. It is never False while the scan reports the fault."""
+    if key == "absent":
+        path, _, word = name.rpartition("/")
+        entry = tree.get(path)
+        return word.encode() not in entry.data if entry else None
     layout = find_layout(tree)
     if layout is None or not tree.get(layout.shim(tree)):
         return None

@@ -28,7 +28,7 @@ def judge(step: Step, tree: Tree, original: Tree, setting: Setting) -> Verdict:
             return _left_out(step, tree, State.OBSOLETE, f"not needed: this tree does not have the fault ({fault})")
         if needed is None:
             undecided.append(fault)
-    doubts = tuple(f"cannot tell whether `{condition}` holds, so it is taken to" for condition in undecided)
+    doubts = tuple(f"cannot tell whether `{condition}` holds, so it is assumed to hold" for condition in undecided)
     return replace(verdict, doubts=doubts)
 
 

@@ -13,7 +13,7 @@ from patchkit.support.trees import Tree
 from patchkit.support.versions import in_range, is_range
 
 WHEN_KEYS = ("rocm", "variant", "gpu_targets")
-NEED_KEYS = ("unmapped", "unlisted", "included", "miscalled", "misspelled", "fault")
+NEED_KEYS = ("unmapped", "unlisted", "included", "miscalled", "misspelled", "fault", "absent")
 
 _TRAILER = re.compile(r"(?i)(needed-while|when):[ \t]*(.*)")
 Fail = Callable[[str, str], UsageError]
@@ -36,6 +36,8 @@ def condition_values(key: str, texts: list[str], fail: Fail) -> tuple[str, ...]:
             raise fail(f"unknown variant '{text}'", suggest(text, VARIANTS))
         if key in NEED_KEYS and not re.fullmatch(r"[\w./+-]+", text, re.ASCII):
             raise fail(f"'{text}' is not a name", "Give the bare name, such as cudaEventCreate.")
+        if key == "absent" and "/" not in text.strip("/"):
+            raise fail(f"'{text}' is not a file and a word", "Write PATH/WORD, such as ggml/src/ggml.c/ggml_roll.")
         if key == "fault":
             _check_kind(text.partition("/")[0], fail)
     return tuple(texts)
@@ -62,7 +64,7 @@ def from_trailers(head: str, name: str, first_line: int, warn: Callable[[str], N
         elif difflib.get_close_matches(first_word.lower(), WHEN_KEYS):
             _read_trailer(text, WHEN_KEYS, metadata.when, place)
         else:  # a description may well have a line of prose that starts with "When:"
-            warn(f"{place}: not a condition that patchkit knows, so it holds")
+            warn(f"{place}: not a condition that patchkit knows, so it is ignored")
     return metadata
 
 

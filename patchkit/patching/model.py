@@ -256,7 +256,7 @@ class Patch:
 
     @property
     def is_rule(self) -> bool:
-        return not self.steps[0].has_base
+        return any(not step.has_base for step in self.steps)
 
     def reversed(self) -> "Patch | None":
         """None where one of its steps has no reverse."""

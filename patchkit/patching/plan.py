@@ -110,6 +110,8 @@ def _as_reported(verdict: Verdict, was_undone: bool, failed_in: dict[str, str]) 
 
 
 def _summary(patch: Patch, hunks: list[HunkResult]) -> PatchResult:
+    if not patch.steps:
+        return PatchResult(patch.name, State.SKIPPED, message="the file is empty")
     state = worst([hunk.state for hunk in hunks])
     there = sum(hunk.state == State.APPLIED for hunk in hunks)
     message = ""

@@ -58,6 +58,9 @@ def load_patch(
     limit = limits.YAML_BYTES if _is_rule(path.name) else limits.PATCH_BYTES
     text = read_saved_text(path, limit)
     if not _is_rule(path.name):
+        if not text.strip():  # as `git diff > FILE` leaves once upstream has taken the change
+            recorder.warning(f"{path} is empty, so it changes nothing. Cut it again, or remove it.")
+            return Patch(name, path, (), series_file, strip)
         _require_newlines(text, path)
     steps = parse_steps(text, str(path), strip, recorder.warning)
     return Patch(name, path, steps, series_file, strip)

@@ -38,6 +38,12 @@ def saved_with_crlf(text: str) -> bool:
     return bool(header and header[0].endswith("\r"))
 
 
+def _has_gained_spaces(text: str) -> bool:
+    """As a copy from a terminal does. No diff tool ends all of these lines with a space."""
+    headers = re.findall(r"(?m)^(?:\+\+\+ \S|@@ -\d).*", text)
+    return len(headers) > 1 and all(line.endswith(" ") for line in headers)
+
+
 def parse_diffs(text: str, name: str, strip: int | None, warn: Warn) -> tuple[Diff, ...]:
     """One diff for each mail in `text`."""
     cursor = _cursor(text, name)
@@ -62,6 +68,8 @@ def parse_diffs(text: str, name: str, strip: int | None, warn: Warn) -> tuple[Di
 def _cursor(text: str, name: str) -> Cursor:
     if saved_with_crlf(text):
         text = text.replace("\r\n", "\n").removesuffix("\r")
+    if _has_gained_spaces(text):
+        text = re.sub(r"(?m) +$", "", text)
     if _HTML.match(text[:_HTML_WITHIN]):
         raise UsageError(
             f"{name}:1: this is an HTML page, not a patch",

@@ -3,6 +3,7 @@ description: |
 
   Otherwise the two sides choose different tables for a matrix-vector product, which gives NaN.
 upstream_status: Fixed in llama.cpp after the pin
+needed_while: {absent: ggml/src/ggml-cuda/vendors/hip.h/__gfx1152__}
 edits:
   - file: ggml/src/ggml-cuda/vendors/hip.h
     match: defined(__gfx1151__)

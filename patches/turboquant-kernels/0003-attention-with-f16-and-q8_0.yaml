@@ -5,6 +5,7 @@ description: |
   BF16, which few use, are no longer claimed, so that they fall back to the CPU.
 upstream_status: Pending
 when: {variant: hipblas}
+needed_while: {absent: ggml/src/ggml-hip/CMakeLists.txt/fattn-vec-instance-f16-q8_0.cu}
 edits:
   - file: ggml/src/ggml-cuda/fattn.cu
     within: ggml_cuda_flash_attn_ext_vec

@@ -5,6 +5,7 @@ description: |
   copy. HIP refuses both during a capture.
 upstream_status: Fixed another way after the pin
 when: {variant: hipblas}
+needed_while: {absent: ggml/src/ggml-cuda/fattn-common.cuh/cudaStreamIsCapturing}
 edits:
   - file: ggml/src/ggml-cuda/ggml-cuda.cu
     within: ggml_cuda_graph_check_compability

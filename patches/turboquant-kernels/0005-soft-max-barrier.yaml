@@ -3,6 +3,7 @@ description: |
 
   Attention uses this kernel with -fa off.
 upstream_status: Fixed in ggml after the pin
+needed_while: {absent: ggml/src/ggml-cuda/softmax.cu/__syncthreads}
 edits:
   - file: ggml/src/ggml-cuda/softmax.cu
     within: soft_max_f32
