@@ -197,8 +197,10 @@ def test_the_families_are_amds():
     from rocm_bootstrap.targets import ALL_SUB_FAMILIES
 
     theirs = [tuple(chip.name for chip in family.members if "-" not in chip.name) for family in ALL_SUB_FAMILIES]
+    # AMD lists these two with their siblings, and ships no wheels for them.
+    shipped = [tuple(chip for chip in members if chip not in ("gfx1013", "gfx1251")) for members in theirs]
     for members in FAMILIES.values():
-        assert members in theirs
+        assert members in shipped
 
 
 def test_amds_suffixes():

@@ -1,6 +1,7 @@
 """Reads the keys that `build` and a matrix job have in common."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,9 +43,12 @@ class Build:
     """Run in place of CMake."""
     outputs: tuple[str, ...] = ()
     """What those commands make, as paths or patterns."""
+    packages: tuple[str, ...] = ()
+    """Debian packages that the build needs besides ROCm."""
 
 
-_WAYS_TO_BUILD = ("project", "tree_at", "preset", "commands", "outputs")
+_WITHOUT_A_MARK_IF_UNUSED = ("project", "tree_at", "preset", "commands", "outputs", "packages")
+_DEBIAN_PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]+")
 
 
 def build_identity(build: Build, with_content: bool = True) -> dict[str, Any]:
@@ -56,7 +60,7 @@ def build_identity(build: Build, with_content: bool = True) -> dict[str, Any]:
         identity["project"] = {path: (entry.mode, entry.id) for path, entry in files.items()}
     elif build.project:
         identity["project"] = build.project.name
-    return {key: value for key, value in identity.items() if value or key not in _WAYS_TO_BUILD}
+    return {key: value for key, value in identity.items() if value or key not in _WITHOUT_A_MARK_IF_UNUSED}
 
 
 def _expanded(text: str, place: Value) -> tuple[str, ...]:
@@ -122,6 +126,13 @@ def _commands(value: Value) -> tuple[tuple[str, ...], ...]:
     return tuple(map(_command, value.items()))
 
 
+def _packages(value: Value) -> tuple[str, ...]:
+    for item in value.one_or_more():
+        if not _DEBIAN_PACKAGE.fullmatch(item.text()):
+            raise item.error(f"'{item.text()}' is not the name of a Debian package", "Write one such as libssl-dev.")
+    return tuple(sorted({item.text() for item in value.one_or_more()}))
+
+
 BUILD_READERS: dict[str, Callable[[Value], Any]] = {
     "variant": lambda value: value.choice(VARIANTS),
     "gpu_targets": _gpu_targets,
@@ -134,6 +145,7 @@ BUILD_READERS: dict[str, Callable[[Value], Any]] = {
     "tree_at": lambda value: value.inner_path(),
     "preset": lambda value: value.text(),
     "commands": _commands,
+    "packages": _packages,
     "outputs": lambda value: tuple(item.inner_path() for item in value.one_or_more()),
 }
 

@@ -9,6 +9,7 @@ from patchkit.project.builds import toolchain_in_use
 from patchkit.project.session import Session
 from patchkit.recipe.build import Build
 from patchkit.recipe.model import Job
+from patchkit.support.wording import listed
 from patchkit.toolchain.build_tools import can_complete, fetch_build_tools, missing_tools
 from patchkit.toolchain.cards import access_problems, choose_cards, override_warnings, present_targets
 from patchkit.toolchain.discover import expected_toolchain, unserved
@@ -17,8 +18,9 @@ from patchkit.toolchain.kernel_data import missing_data_cure, toolchain_targets
 from patchkit.toolchain.model import Toolchain, require_supported_machine
 from patchkit.toolchain.probe import TRIAL_TARGET
 from patchkit.toolchain.providers import Request
-from patchkit.toolchain.select import select
-from patchkit.toolchain.store import Vendor, stored_toolchains
+from patchkit.toolchain.select import prove, select
+from patchkit.toolchain.store import Vendor, lacking_packages, stored_toolchains
+from patchkit.toolchain.versions import minor_version
 
 
 def expected_for(session: Session, job: Job) -> Toolchain | None:
@@ -44,6 +46,7 @@ def toolchain_stage(session: Session, job: Job, *, may_install: bool, require_gp
             toolchain = _select_or_install(session, job)
         else:
             toolchain = _select(session, job)
+        toolchain = _with_packages(session, job, toolchain, may_install)
         recorder.info(str(toolchain))
         recorder.report.toolchain = toolchain.to_json()
         if build.variant == "hipblas":
@@ -105,6 +108,25 @@ def _install_rocm(session: Session, job: Job) -> None:
     if at_hand is None:
         session.recorder.info(refusal.message)
     install(Request(build.rocm, build.gpu_targets), session.recorder, at_hand)
+
+
+def _with_packages(session: Session, job: Job, chosen: Toolchain, may_install: bool) -> Toolchain:
+    """The same ROCm, in a root that has the recipe's `packages`."""
+    packages = job.build.packages
+    lacking = lacking_packages(chosen, packages)
+    if not lacking:
+        return chosen
+    rocm = minor_version(chosen.rocm)
+    roots = [root for root in stored_toolchains(Vendor.DEBIAN) if minor_version(root.rocm) == rocm]
+    found = next((root for root in roots if not lacking_packages(root, packages)), None)
+    if found is None:
+        if not may_install or session.options.offline:
+            hint = "Run it with --install-toolchain, and without --offline."
+            raise ToolchainError(f"the private toolchain lacks {listed(lacking)}, which the recipe needs", hint)
+        found = install(Request(rocm, vendor=Vendor.DEBIAN, packages=packages), session.recorder)
+    if job.build.variant == "hipblas":
+        return prove(found, job.build.rocm, job.build.gpu_targets)
+    return found
 
 
 def _builds_on_host(job: Job, session: Session) -> bool:

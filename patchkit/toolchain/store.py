@@ -1,5 +1,6 @@
 """The toolchains that patchkit has installed: a folder each in the cache, which is whole once it has its record."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -77,3 +78,11 @@ def installed_packages(toolchain: Toolchain) -> dict[str, str]:
     if record is None:
         return {}
     return record.packages
+
+
+def lacking_packages(toolchain: Toolchain, wanted: Sequence[str]) -> list[str]:
+    """For a private root. Elsewhere the machine's own packages are used, whatever they are called there."""
+    if toolchain.root is None or not wanted:
+        return []
+    installed = installed_packages(toolchain)
+    return [package for package in wanted if package not in installed]

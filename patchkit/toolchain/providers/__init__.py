@@ -21,6 +21,8 @@ class Request:
     keyring: Path | None = None
     needs_kernel_data: bool = True
     """Whether a toolchain with data for none of the targets is of no use."""
+    packages: tuple[str, ...] = ()
+    """For a Debian root, besides ROCm's."""
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,10 @@ _FAULTS = {
         "the mirror cannot be reached",
         "Check the network, or give another with --mirror.",
     ),
+    r"Unable to locate package|has no installation candidate": (
+        "Debian {suite} lacks a package that was asked for",
+        "Correct `packages` in the recipe.",
+    ),
     r"[Uu]nmet dependencies": (
         "the packages in Debian {suite} do not fit together at present",
         "Try again later, or choose another toolchain with --rocm or --from.",

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from patchkit.events import Recorder
@@ -17,9 +18,11 @@ PACKAGES = (
 _PREFER_EXPERIMENTAL = ("Package: src:roc* src:hip*", "Pin: release a=experimental", "Pin-Priority: 600")
 
 
-def bootstrap(root: Path, suite: str, mirror: str, keyring: Path, recorder: Recorder) -> None:
+def bootstrap(
+    root: Path, suite: str, mirror: str, keyring: Path, recorder: Recorder, extra: Sequence[str] = ()
+) -> None:
     root.mkdir()
-    argv = ["mmdebstrap", "--variant=apt", f"--include={','.join(PACKAGES)}", f"--keyring={keyring}"]
+    argv = ["mmdebstrap", "--variant=apt", f"--include={','.join([*PACKAGES, *extra])}", f"--keyring={keyring}"]
     argv += [f"--aptopt={option}" for option in apt.host_options()]
     suites = [suite]
     if suite == "experimental":

@@ -5,14 +5,22 @@ from pathlib import Path
 
 from patchkit.errors import ToolchainError
 from patchkit.events import Recorder
-from patchkit.support.cache import ensure_entry
+from patchkit.support.cache import digest, ensure_entry
 from patchkit.support.records import read_cached, write_record
 from patchkit.support.versions import in_range
 from patchkit.toolchain.model import Toolchain
 from patchkit.toolchain.providers import Offer, Request
 from patchkit.toolchain.providers.debian import apt, readiness
 from patchkit.toolchain.providers.debian.bootstrap import bootstrap
-from patchkit.toolchain.store import RECORD, Record, Vendor, as_toolchain, stored_toolchains, toolchains_folder
+from patchkit.toolchain.store import (
+    RECORD,
+    Record,
+    Vendor,
+    as_toolchain,
+    lacking_packages,
+    stored_toolchains,
+    toolchains_folder,
+)
 from patchkit.toolchain.versions import minor_version, numbers
 
 SUITES = ("forky", "sid", "experimental")
@@ -68,16 +76,19 @@ def _offer_in(suite: str, package_list: str) -> Offer | None:
 
 def install(offer: Offer, request: Request, recorder: Recorder) -> Toolchain:
     for toolchain in stored_toolchains(Vendor.DEBIAN):
-        if toolchain.rocm == offer.rocm:
+        if toolchain.rocm == offer.rocm and not lacking_packages(toolchain, request.packages):
             return toolchain
     entry = toolchains_folder() / f"debian-{offer.rocm}"
+    if request.packages:  # a root of its own, since builds that are in use run in the first
+        entry = entry.with_name(f"{entry.name}-{digest(request.packages)[:8]}")
 
     def fill(folder: Path) -> None:
         recorder.info(f"installing ROCm {offer.rocm} from Debian {offer.channel} into {entry} (a few minutes)")
         root = folder / "root"
-        bootstrap(root, offer.channel, request.mirror or apt.host_mirror(), _keyring(request), recorder)
+        mirror = request.mirror or apt.host_mirror()
+        bootstrap(root, offer.channel, mirror, _keyring(request), recorder, request.packages)
         status = (root / "var/lib/dpkg/status").read_text(errors="replace")
-        packages = apt.read_fields(status, r"\S+", "Version")
+        packages = dict.fromkeys(request.packages, "virtual") | apt.read_fields(status, r"\S+", "Version")
         rocm = _upstream_version(packages[_HIP_PACKAGE])
         if minor_version(rocm) != minor_version(offer.rocm):
             raise ToolchainError(
