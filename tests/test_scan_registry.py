@@ -29,7 +29,7 @@ def test_a_fault_with_a_cure_says_what_it_is():
 
 
 def test_every_key_of_needed_while_has_its_fault():
-    assert {ANY_FAULT, *(fault.condition.key for fault in all_faults() if fault.condition)} == set(NEED_KEYS)
+    assert {ANY_FAULT, "absent", *(fault.condition.key for fault in all_faults() if fault.condition)} == set(NEED_KEYS)
 
 
 def test_needed_while_refuses_a_kind_that_the_scan_does_not_report(cli, fork):

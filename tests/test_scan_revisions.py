@@ -86,3 +86,11 @@ def test_the_verdict_is_among_the_annotations_that_github_keeps(cli, tree, monke
     assert len(annotations) == 10
     assert annotations[0].startswith("::error title=patchkit::")
     assert all(line.isprintable() for line in annotations)
+
+
+def test_pre_commit_on_a_clean_checkout_judges_the_whole_tree(cli, fork, monkeypatch):
+    cli("scan", fork.path, "--since", "HEAD")
+    monkeypatch.setenv("PRE_COMMIT", "1")
+    cli("scan", fork.path, "--since", "HEAD", code=6)
+    (fork.path / "hello.cpp").write_text("// edited\n")
+    cli("scan", fork.path, "--since", "HEAD")

@@ -5,14 +5,16 @@ from collections.abc import Iterable
 
 FAMILIES = {
     "gfx94X": ("gfx942",),
-    "gfx101X": ("gfx1010", "gfx1011", "gfx1012", "gfx1013"),
+    "gfx101X": ("gfx1010", "gfx1011", "gfx1012"),
     "gfx103X": ("gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"),
     "gfx110X": ("gfx1100", "gfx1101", "gfx1102", "gfx1103"),
     "gfx115X": ("gfx1150", "gfx1151", "gfx1152", "gfx1153"),
     "gfx120X": ("gfx1200", "gfx1201"),
-    "gfx125X": ("gfx1250", "gfx1251"),
+    "gfx125X": ("gfx1250",),
 }
 """As AMD groups them."""
+FORMER_MEMBERS = {"gfx1013": "gfx101X", "gfx1251": "gfx125X"}
+"""0.1.0 counted these in, and its launchers name them."""
 ONE_OF_EACH_FAMILY = ("gfx1010", "gfx1030", "gfx1100", "gfx1151", "gfx1201", "gfx942")
 """The commonest of each family that has shipped. gfx942 has waves of 64 lanes."""
 INTEGRATED = frozenset(
@@ -24,11 +26,11 @@ TARGET_HINT = f"Write targets such as gfx1100 or gfx90a:xnack-, or a family: {',
 _GENERIC_TARGETS = {
     "gfx9-generic": ("gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"),
     "gfx9-4-generic": ("gfx942", "gfx950"),
-    "gfx10-1-generic": FAMILIES["gfx101X"],
+    "gfx10-1-generic": (*FAMILIES["gfx101X"], "gfx1013"),
     "gfx10-3-generic": FAMILIES["gfx103X"],
     "gfx11-generic": (*FAMILIES["gfx110X"], *FAMILIES["gfx115X"]),
     "gfx12-generic": FAMILIES["gfx120X"],
-    "gfx12-5-generic": FAMILIES["gfx125X"],
+    "gfx12-5-generic": (*FAMILIES["gfx125X"], "gfx1251"),
 }
 """The chips that each of LLVM's generic targets runs on."""
 _CHIP = r"gfx(?:[6-9]\d[0-9a-f]|1\d\d[0-9a-f])"

@@ -1,16 +1,15 @@
 """Follows includes and conditions as the preprocessor would, and notes in a HipView what it meets."""
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
+from patchkit.ggml.backend import Backend
 from patchkit.ggml.names import is_system_header
 from patchkit.ggml.seen import Include, Place, SeenFile
+from patchkit.support.trees import Tree
 from patchkit.syntax.c.conditions import Liveness, parse_define, walk
-from patchkit.syntax.c.expressions import Macro
+from patchkit.syntax.c.expressions import Macro, Macros
 from patchkit.syntax.c.masking import Directive
-
-if TYPE_CHECKING:
-    from patchkit.ggml.hipview import HipView
 
 _INCLUDE = re.compile(r'include\s*(?:"(?P<quoted>[^"\n]+)"|<(?P<angled>[^>\n]+)>)')
 _DEVICE_HEADER = re.compile(r"hip/hip_(runtime|fp16|bf16|fp8|cooperative_groups)\.h")
@@ -28,10 +27,30 @@ class _Effect(NamedTuple):
     ceiling: Liveness
 
 
+class View(Protocol):
+    """What a reader asks about the tree, and where it notes what it meets. hipview.py describes each."""
+
+    tree: Tree
+    backend: Backend
+    shim: str
+    files: dict[str, SeenFile]
+    includes: dict[tuple[str, int], Include]
+    unread_headers: dict[tuple[str, int], Include]
+    defines: dict[str, dict[tuple[str, int], tuple[Macro, Place]]]
+    defined_either_way: set[str]
+    is_early: dict[str, set[Liveness]]
+
+    def macros(self, side: str) -> Macros: ...
+
+    def find_header(self, header: str, beside: str | None) -> str | None: ...
+
+    def namesakes(self, header: str) -> list[str]: ...
+
+
 class Reader:
     """Preprocesses the sources for one side. Most start with the same headers, whose effect is worked out once."""
 
-    def __init__(self, view: "HipView", side: str) -> None:
+    def __init__(self, view: View, side: str) -> None:
         self.view, self.side = view, side
         self.macros = view.macros(side)
         self.initial = self.macros.known

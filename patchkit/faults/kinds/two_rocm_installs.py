@@ -10,7 +10,7 @@ FAULT = Fault(
             r"no matching function for call to 'hipStreamWaitEvent'(?:.*\n){1,12}?/usr/include/hip/.*requires 3 arg"
             r"|/opt/rocm[\s\S]*no matching function for call to 'hip\w+'(?:.*\n){1,12}?/usr/include/hip/.*candidate",
             "the headers of an old ROCm in /usr/include/hip hide those of the one in use",
-            "Remove the old ROCm's packages. A patch is the wrong cure.",
+            "Remove the old ROCm's packages. Do not patch the fork for this.",
         ),
     ),
 )

@@ -12,14 +12,16 @@ KIND = "unknown-sources"
 
 def find(view: HipView) -> Iterator[Problem]:
     if not view.backend.sources:
-        cause = "the tree's CMake files do not show what HIP compiles, so every .cu file is taken to be"
+        cause = "the tree's CMake files do not show what HIP compiles, so every .cu file is scanned"
         yield Problem(Finding(KIND, Severity.WARNING, "", 0, "", cause, "Check that it has a HIP back end."))
     for part in view.parts:
         for include in part.unread_headers.values():
             header = include.header or "a header that a macro names"
             yield _unread(include.place.file.path, include.place.line, f"{header} was not found")
         if origin := part.backend.unread_macros:
-            yield _unread(origin.file, line_of(view, origin), "what HIP's sources are compiled with is not all known")
+            yield _unread(
+                origin.file, line_of(view, origin), "some of the HIP build's compiler flags could not be read"
+            )
 
 
 def _unread(file: str, line: int, what: str) -> Problem:

@@ -49,7 +49,7 @@ def _advice(view: HipView, name: str) -> str:
         return f"Guard the use, or give {view.shim} a stand-in."
     if re.fullmatch(r"#define \w+ \w+", alias):
         return f"Add `{alias}` to {view.shim}."
-    return f"Map it in {view.shim}. A plain alias does not serve, as HIP's types differ."
+    return f"Map it in {view.shim}. A plain alias would not compile, as HIP's types differ."
 
 
 def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:

@@ -28,7 +28,7 @@ def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
         if not any(";" in (macro.body or "") for macro, _ in view.definitions_of(name)):
             rewrites.add(Rewrite(place.file.path, Splice(place.offset, place.offset, "(void) ")))
     if rewrites:
-        why = "Drop the results of these calls in so many words.\n\nHIP marks them nodiscard, and warnings are errors."
+        why = "Cast the unused results of these calls to void.\n\nHIP marks them nodiscard, and warnings are errors."
         yield Cure("discard-results", why, rewrites=tuple(sorted(rewrites)))
 
 

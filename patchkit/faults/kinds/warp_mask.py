@@ -12,7 +12,7 @@ from patchkit.syntax.c.conditions import Liveness
 
 KIND = "warp-sync-builtins"
 _WORDING = "The mask must be a 64-bit integer"
-_ADVICE = "Give vendors/hip.h macros that drop the mask. Declining ROCm's builtins without them breaks the build again."
+_ADVICE = "Give vendors/hip.h macros that drop the mask. Turning ROCm's builtins off is not enough."
 
 
 def _problems(name: str, places: list[Place]) -> list[Problem]:
