@@ -56,12 +56,13 @@ class Program:
         result = process.run(self.toolchain.command(argv, self.folder))
         assert result.ok, result.output
 
+    def simulator(self, listener=None):
+        recorder = Recorder(listener or Lines())
+        return Simulator(self.toolchain, self.folder / "compile_commands.json", self.folder / "bin", recorder)
+
     def run(self, card, *arguments):
         listener = Lines()
-        simulator = Simulator(
-            self.toolchain, self.folder / "compile_commands.json", self.folder / "bin", Recorder(listener)
-        )
-        with simulator.attach(Card(card) if isinstance(card, str) else card) as run:
+        with self.simulator(listener).attach(Card(card) if isinstance(card, str) else card) as run:
             variables = [f"{name}={value}" for name, value in run.env.items()]
             result = process.run(self.toolchain.command(["env", *variables, "bin/program", *arguments], self.folder))
         return Outcome(result, run.findings, listener.lines)

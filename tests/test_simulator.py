@@ -9,9 +9,12 @@ import pytest
 from helpers import RULES, edit
 from simulated import Program
 
+from patchkit.build.compile_commands import read_gpu_commands
 from patchkit.commands.demo import TOY
 from patchkit.simulator.card import Card
 from patchkit.simulator.findings import FaultKind, Lack
+from patchkit.simulator.llvm import find_llvm
+from patchkit.simulator.printing import printing_functions
 
 WAVE_32, WAVE_64 = "gfx1100", "gfx90a"
 
@@ -160,6 +163,15 @@ def test_a_kernel_says_that_it_has_no_code_for_a_family(program):
     fault = only_fault(program.run("gfx906", "matrices"))
     assert fault.kind is FaultKind.NO_DEVICE_CODE
     assert str(fault) == "multiply trapped after printing: multiply has no device code for family 9"
+
+
+@pytest.mark.parametrize(("target", "prints"), [("gfx906", True), (WAVE_32, False)])
+def test_such_a_kernel_is_known_before_it_runs(program, target, prints):
+    simulator = program.simulator()
+    (command,) = read_gpu_commands(program.folder / "compile_commands.json")
+    unit = simulator.sources.unit_of(command, target)
+    names = printing_functions(find_llvm(program.toolchain, command), simulator.sources, unit)
+    assert any("multiply" in name for name in names) == prints
 
 
 def test_a_source_does_not_compile_for_a_target(program):

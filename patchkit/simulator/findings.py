@@ -79,3 +79,5 @@ class Findings:
     """Reads just past a buffer, which a card nearly always survives. They give poison, and the run goes on."""
     refusals: tuple[str, ...] = ()
     """Why the runtime answered a call with an error, as HIP would."""
+    units: tuple[str, ...] = ()
+    """The keys of the sources whose device code the run asked for."""

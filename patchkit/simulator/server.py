@@ -100,6 +100,9 @@ class Server:
         """The path of the symbol's code. Without one, the program ends."""
         target = self._card.target
         try:
+            unit = self._compiler.sources.unit(symbol.siblings, target)
+            so_far = self.findings[label]
+            self.findings[label] = replace(so_far, units=tuple(dict.fromkeys([*so_far.units, unit.key])))
             return os.fsencode(self._compiler.library(symbol, target))
         except Lack as lack:
             return self._answer(label, ["lack", str(lack)])

@@ -19,6 +19,7 @@ from patchkit.simulator.findings import Findings, Lack
 from patchkit.simulator.ir.translate import NotDefined
 from patchkit.simulator.kernels import KernelCompiler
 from patchkit.simulator.llvm import find_llvm
+from patchkit.simulator.printing import printing_functions
 from patchkit.simulator.runtime import build_runtime
 from patchkit.simulator.server import Server
 from patchkit.simulator.sources import DoesNotCompile, Sources
@@ -73,6 +74,19 @@ class Simulator:
         ordered = dict.fromkeys([*firsts, *kernels])
         for done, (kernel, _) in enumerate(in_parallel(compile_kernel, ordered, cores()), 1):
             self._recorder.listener.progress(done, len(ordered), f"{kernel.template} for {target}")
+
+    def printing(self, kernels: Sequence[Symbol], target: str) -> set[str]:
+        """The names of those that can print. It needs the front end's work on each of their sources."""
+        compiler = self._kernel_compiler()
+
+        def of_source(siblings: tuple[str, ...]) -> set[str]:
+            try:
+                return printing_functions(compiler.llvm, compiler.sources, compiler.sources.unit(siblings, target))
+            except (Lack, DoesNotCompile):  # a run of the kernel reports it
+                return set()
+
+        sources = list({id(kernel.siblings): kernel.siblings for kernel in kernels}.values())
+        return {name for _, names in in_parallel(of_source, sources, cores()) for name in names}
 
     def catalogue(self, text: str) -> list[Symbol]:
         return read_catalogue(text, self._kernel_compiler().names)

@@ -85,6 +85,9 @@ class Sources:
                 self._units[command, target, with_lines] = Unit(command, target, key, flags)
             return self._units[command, target, with_lines]
 
+    def unit_keys(self, target: str) -> set[str]:
+        return {self.unit_of(command, target).key for command in self.commands}
+
     def bitcode(self, unit: Unit) -> Path:
         return stored(f"{unit.key}.bc", lambda bitcode: self._compile(unit, bitcode))
 
