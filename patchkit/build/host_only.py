@@ -20,7 +20,8 @@ NO_DOWNLOADS = dict.fromkeys(("LLAMA_BUILD_UI", "LLAMA_USE_PREBUILT_UI", "LLAMA_
 _LAUNCHER = "patchkit-host-only"
 _NO_CODE = "patchkit-no-gpu-code"
 # The targets are left out, since the host code is the same for each, and the compiler cache should know it.
-# ggml's CPU code computes every reference, so it stays optimised. The rest only sets work up.
+# ggml's CPU code computes every reference, so it stays optimised. So does the file that walks graphs: forks read
+# through null pointers there, in loads that a real build drops. The rest only sets work up.
 _SCRIPT = """\
 #!/bin/sh
 for word; do
@@ -28,8 +29,12 @@ for word; do
     case $word in --offload-arch=*) ;; *) set -- "$@" "$word" ;; esac
 done
 case " $* " in
+    *"/ggml-cuda.cu "*) level= ;;
+    *) level=-O0 ;;
+esac
+case " $* " in
     *" -x hip "* | *" -xhip "*)
-        exec {ccache} "$@" -O0 -w --cuda-host-only -Xclang -fcuda-include-gpubinary -Xclang {no_code} ;;
+        exec {ccache} "$@" $level -w --cuda-host-only -Xclang -fcuda-include-gpubinary -Xclang {no_code} ;;
     *" -c "{ggml}/*) exec {ccache} "$@" ;;
 esac
 exec {ccache} "$@" -O0 -w

@@ -60,7 +60,9 @@ def _sharing(built: BuildFolder, pending: Sequence[str]) -> _Shared | None:
     commands = [
         command for command in commands if counts[command.file.name] == 1 and f"{command.file.name}.o" in objects
     ]
-    if len(commands) < _SOURCES_WORTH_A_HEADER:
+    # The header changes an object's bytes, by which `verify` knows that the host code is as it was.
+    fewest = 1 if built.is_host_only else _SOURCES_WORTH_A_HEADER
+    if len(commands) < fewest:
         return None
     includes = Includes(commands[0])
     flags = front_end_flags(commands[0])
@@ -70,7 +72,7 @@ def _sharing(built: BuildFolder, pending: Sequence[str]) -> _Shared | None:
             if header.name == "common.cuh" and front_end_flags(command) == flags:
                 users.setdefault(header, []).append(command)
     for header, sharing in users.items():
-        if len(sharing) >= _SOURCES_WORTH_A_HEADER:
+        if len(sharing) >= fewest:
             shims = [path for path in includes.closure(header) if path.name == "hip.h"]
             return _Shared(header, (shims or [header])[0], sharing)
     return None
