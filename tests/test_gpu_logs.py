@@ -11,6 +11,7 @@ import pytest
 
 from patchkit.smoke.llama import logs
 from patchkit.smoke.llama.bounds import Bounds
+from patchkit.smoke.llama.logs import backend_ops_result
 from patchkit.smoke.verdicts import Failed
 
 H100 = logs.Device("CUDA0", "NVIDIA H100 80GB HBM3", 0.76)
@@ -126,3 +127,8 @@ def test_it_does_so_for_the_wide_model_too():
     # The worst of the default types on a simulated gfx1100, and the least for products that are 10 % too small.
     sound, spoiled = 0.0029, 0.051
     assert 3 * sound < Bounds().gpu_quantized() < spoiled / 3
+
+
+def test_backend_ops_of_before_october_2024():
+    log = "Backend 1/2 (CPU)\n  Skipping\nBackend 2/2 (ROCm0)\n  MUL_MAT(type_a=q4_0): OK\n  1/1 tests passed\n"
+    assert backend_ops_result(log, "ROCm0") == 1

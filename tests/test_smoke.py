@@ -9,6 +9,7 @@ import tarfile
 from pathlib import Path
 from xml.etree import ElementTree
 
+import gguf
 import pytest
 from conftest import USER_CACHE
 from helpers import CHECKOUT, need, write
@@ -20,6 +21,9 @@ from patchkit.package.contents import runtime_files
 from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.code_objects import bundle_targets, fat_binary
 from patchkit.smoke.library import Library
+from patchkit.smoke.llama import trace
+from patchkit.smoke.llama.comparison import PROMPT
+from patchkit.smoke.llama.evaluate import Evaluator, Scoring
 from patchkit.smoke.llama.model import write_model
 from patchkit.smoke.startup import Startup
 from patchkit.smoke.verdicts import Failed
@@ -212,7 +216,10 @@ def test_a_spirv_code_object_is_read(rocm, tmp_path):
 
 
 def test_a_missing_target_and_an_unused_card_are_caught(cli, wrapped, rocm, monkeypatch):
-    hip_library(rocm, wrapped(), "--offload-arch=gfx1100")
+    # It is linked with no HIP runtime, and a back end with an undefined symbol is refused.
+    calls = ("__hipRegisterFatBinary", "__hipRegisterFunction", "__hipUnregisterFatBinary", "__hipPopCallConfiguration")
+    stand_ins = [f"-Wl,--defsym={name}=0" for name in (*calls, "hipLaunchKernel")]
+    hip_library(rocm, wrapped(), "--offload-arch=gfx1100", *stand_ins)
     outcome = cli("smoke", "bin", "--types", "Q8_0", "--gpu-targets", "gfx1100,gfx1030", "--json", code=7)
     assert [outcome.check(f"code object {target}")["status"] for target in ("gfx1100", "gfx1030")] == [
         "passed",
@@ -221,3 +228,19 @@ def test_a_missing_target_and_an_unused_card_are_caught(cli, wrapped, rocm, monk
     assert any("no kernel data for gfx1100" in warning for warning in outcome.json["warnings"])
     machine_with(monkeypatch, 110000)
     assert "gfx1100 was not used" in cli("smoke", "bin", "--types", "Q8_0", code=7).text
+
+
+def test_the_first_operation_that_differs_is_named(built):
+    """The second side is the same tool, with a model in which one matrix is negated."""
+    binaries = Binaries(Path(built.binaries), Path.cwd())
+    library = trace.tracer(binaries, Path(built.tree, "ggml/include"))
+    for name in ("sound", "same", "spoiled"):
+        write_model(Path(f"{name}.gguf"))
+    for tensor in gguf.GGUFReader("spoiled.gguf", "r+").tensors:
+        if tensor.name == "blk.1.ffn_up.weight":
+            tensor.data[:] = -tensor.data
+    for name in ("sound", "same", "spoiled"):
+        traced = trace.tracing(library, Path(name).absolute(), binaries)
+        Evaluator(binaries).evaluate(traced, Scoring(Path(f"{name}.gguf").absolute(), PROMPT), on_gpu=False)
+    assert "MUL_MAT of f16, giving ffn_up-1" in trace.first_difference(Path("sound"), Path("spoiled")).sentence
+    assert "no operation stands out" in trace.first_difference(Path("sound"), Path("same")).sentence

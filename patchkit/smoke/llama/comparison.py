@@ -1,11 +1,13 @@
 """Runs a model on a GPU and on the CPU, and compares the logits."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.gpus import Gpu, Pair
-from patchkit.smoke.llama import logs
+from patchkit.smoke.llama import logs, trace
 from patchkit.smoke.llama.bounds import Bounds, within
 from patchkit.smoke.llama.evaluate import (
     STANDARD,
@@ -41,6 +43,8 @@ class Comparison:
     quantizer: Quantizer
     model: Path
     bounds: Bounds
+    headers: Path | None = None
+    """ggml's. With them, a disagreement is traced to an operation."""
     _files: dict[str, Path] = field(default_factory=dict)
     _on_cpu: dict[Scoring, LogProbabilities] = field(default_factory=dict)
 
@@ -148,7 +152,10 @@ class Comparison:
     def _divergence(self, gpu: Gpu, scoring: Scoring, bound: float, pair: Pair | None) -> float:
         expected = self.on_cpu(replace(scoring, split_mode=""))
         with gpu.running(pair) as binaries:
-            run = self.evaluator.on_gpu(binaries, scoring)
+            try:
+                run = self.evaluator.on_gpu(binaries, scoring)
+            except Disagreement as failure:
+                raise self._traced(str(failure), binaries, scoring) from None
             _require_placement(run.log, scoring)
             found = divergence(expected, run.logits)
             last = scoring.batching.last_tokens
@@ -157,8 +164,27 @@ class Comparison:
             try:
                 within(found, bound, f"from the CPU, for {scoring.batching.name},")
             except Failed as disagreement:
-                raise Disagreement(f"{disagreement}{self._third_opinion(scoring, expected, run.logits)}") from None
+                opinion = self._third_opinion(scoring, expected, run.logits)
+                raise self._traced(f"{disagreement}{opinion}", binaries, scoring) from None
         return found
+
+    def _traced(self, problem: str, on_gpu: Binaries, scoring: Scoring) -> Disagreement:
+        """Both sides run again, and each writes down every result."""
+        library = self.headers and trace.tracer(self.evaluator.cpu, self.headers)
+        if not library:
+            return Disagreement(problem)
+        traces = [on_gpu.scratch / "cpu.trace", on_gpu.scratch / "gpu.trace"]
+        for file, binaries in zip(traces, (self.evaluator.cpu, on_gpu), strict=True):
+            is_gpu = binaries is on_gpu
+            same = scoring if is_gpu else replace(scoring, split_mode="")
+            with suppress(Failed, Skipped):  # what it has written by then is enough
+                self.evaluator.evaluate(trace.tracing(library, file, binaries), same, on_gpu=is_gpu)
+        difference = trace.first_difference(*traces)
+        if difference is None:
+            return Disagreement(problem)
+        failure = Disagreement(f"{problem}. {difference.sentence}")
+        failure.operation = difference.operation
+        return failure
 
     def _third_opinion(self, scoring: Scoring, on_cpu: LogProbabilities, on_gpu: LogProbabilities) -> str:
         """Either side may be the wrong one: a fork has kernels of its own for the CPU too."""

@@ -12,7 +12,7 @@ from patchkit.smoke.llama.logs import is_whole
 from patchkit.smoke.llama.model import write_text
 from patchkit.smoke.llama.tools import TRIES, read_usage
 from patchkit.smoke.programs import PERPLEXITY, required_tool
-from patchkit.smoke.verdicts import Failed, Skipped
+from patchkit.smoke.verdicts import Disagreement, Failed, Skipped
 
 LogProbabilities = NDArray[np.float64]
 """A row for each scored token, and a column for each token of the vocabulary."""
@@ -63,19 +63,19 @@ class Evaluation:
 
 class Evaluator:
     def __init__(self, binaries: Binaries) -> None:
-        self._cpu = binaries.on_cpu()
+        self.cpu = binaries.on_cpu()
         self._tool = required_tool(binaries.folder, PERPLEXITY)
-        self.usage = read_usage(self._cpu, self._tool, "--kl-divergence-base")
+        self.usage = read_usage(self.cpu, self._tool, "--kl-divergence-base")
         self._text = binaries.scratch / "text.txt"
         write_text(self._text)
 
     def on_cpu(self, scoring: Scoring) -> Evaluation:
-        return self._evaluate(self._cpu, scoring, on_gpu=False)
+        return self.evaluate(self.cpu, scoring, on_gpu=False)
 
     def on_gpu(self, binaries: Binaries, scoring: Scoring) -> Evaluation:
-        return self._evaluate(binaries, scoring, on_gpu=True)
+        return self.evaluate(binaries, scoring, on_gpu=True)
 
-    def _evaluate(self, binaries: Binaries, scoring: Scoring, *, on_gpu: bool) -> Evaluation:
+    def evaluate(self, binaries: Binaries, scoring: Scoring, *, on_gpu: bool) -> Evaluation:
         saved = binaries.scratch / "logits.bin"
         argv: list[str | Path] = [self._tool, "-m", scoring.model, "-f", self._text, "--kl-divergence-base", saved]
         argv += scoring.batching.flags()
@@ -117,9 +117,9 @@ def _read_logits(path: Path) -> LogProbabilities:
         raise Failed(f"{PERPLEXITY} exited with 0, but its saved result is incomplete")
     table = np.frombuffer(body, np.dtype([("scale", "<f4"), ("offset", "<f4"), ("steps", "<u2", width)]))
     if not (np.isfinite(table["scale"]).all() and np.isfinite(table["offset"]).all()):
-        raise Failed("the logits hold NaN or infinity")
+        raise Disagreement("the logits hold NaN or infinity")
     if not table["scale"].all():
-        raise Failed("the logits are all equal")
+        raise Disagreement("the logits are all equal")
     logits: LogProbabilities = table["steps"][:, :vocabulary] * table["scale"][:, None].astype(float)
     # Anything over 16 below the best token is saved as that floor, so the rows are normalised again.
     logits -= np.logaddexp.reduce(logits, axis=1, keepdims=True)

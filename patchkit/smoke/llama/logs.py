@@ -84,7 +84,8 @@ def require_kv_cache(log: str, name: str) -> list[str]:
 
 def backend_ops_result(log: str, device: str) -> int:
     """How many cases really ran on `device`. Its summary counts unsupported ones, and says OK after none."""
-    sections = rf"(?ms)^Backend \d+/\d+: {re.escape(device)}$(.*?)(?=^Backend \d+/\d+:|\Z)"
+    # Before October 2024 the name stood in parentheses.
+    sections = rf"(?ms)^Backend \d+/\d+(?:: | \(){re.escape(device)}\)?$(.*?)(?=^Backend \d+/\d+|\Z)"
     text = "".join(re.findall(sections, _COLOUR.sub("", log)))
     wrong = re.findall(r"(?m)^.*?(MUL_MAT\(type_a=\w+).*\bFAIL$", text)
     if wrong:
