@@ -116,3 +116,11 @@ def test_a_sibling_is_simulated_where_the_source_tells_it_apart(tmp_path):
 def test_the_help_lists_the_cache_types():
     text = "-ctk, --cache-type-k TYPE  for K\n   allowed values: f16, q8_0,\n   toy4\n   (default: f16)"
     assert Usage(text).kv_types() == ["f16", "q8_0", "toy4"]
+
+
+def test_a_known_fault_excuses_a_model_only_if_it_could_be_the_cause():
+    latent = Latent()
+    latent.add(Occurrence("gpu-wrong-values", "sort", "differs", "ARGSORT", {"layout": "permuted"}))
+    latent.add(Occurrence("gpu-wrong-values", "product", "differs", "MUL_MAT", {"layout": "plain"}))
+    assert [latent.could_spoil_a_model(key, "") for key in ("sort", "product")] == [False, True]
+    assert [latent.could_spoil_a_model(key, "ARGSORT") for key in ("sort", "product")] == [True, False]

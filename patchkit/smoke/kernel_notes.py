@@ -22,6 +22,9 @@ class KernelNotes(msgspec.Struct):
     name: str = msgspec.field(name=".name")
     local_bytes: int = msgspec.field(name=".group_segment_fixed_size")
     most_threads: int = msgspec.field(name=".max_flat_workgroup_size")
+    registers: int = msgspec.field(name=".vgpr_count", default=0)
+    spilled_registers: int = msgspec.field(name=".vgpr_spill_count", default=0)
+    scratch_bytes: int = msgspec.field(name=".private_segment_fixed_size", default=0)
     arguments: list[_Argument] = msgspec.field(name=".args", default_factory=list)
 
     @property

@@ -15,12 +15,15 @@ from patchkit.results import Finding, Severity
 from patchkit.simulator.catalogue import template_of
 from patchkit.simulator.findings import Findings, Line, Race
 from patchkit.smoke.aborts import Abort
+from patchkit.smoke.history import History
 from patchkit.smoke.kernel_ledger import KernelLedger
 from patchkit.support.wording import counted, listed
 
 ABORT, WRONG_VALUES, RACE, REFUSED = "gpu-abort", "gpu-wrong-values", "gpu-race", "gpu-refused"
 OVERREAD = "gpu-overread"
-_MOST_SHOWN = 10  # at two lines each, they fit on a screen
+KINDS = (ABORT, WRONG_VALUES, RACE, REFUSED, OVERREAD)
+GONE = "that smoke.known lists did not occur"
+MOST_SHOWN = 10  # at two lines each, they fit on a screen
 _MOST_NOTES_SHOWN = 4
 _MOST_VALUES = 3
 _MOST_LISTED = 20
@@ -102,7 +105,8 @@ def _of_race(race: Race, target: str) -> Occurrence:
 def of_failure(failure: Exception, target: str, operation: str = "", users: str = "") -> Occurrence:
     """Of a whole program's run. An abort is one cause with the cases that abort at the same line."""
     abort: Abort | None = getattr(failure, "abort", None)
-    found = Occurrence(WRONG_VALUES, (operation, users), str(failure), operation, target=target, users=users)
+    key = getattr(failure, "operation", "") or (operation, users)
+    found = Occurrence(WRONG_VALUES, key, str(failure), operation, target=target, users=users)
     if abort is None:
         return found
     return replace(found, kind=ABORT, key=abort_key(abort), file=abort.file, line=abort.line)
@@ -136,9 +140,14 @@ class Latent:
     """For each operation, the values that each parameter had in any case."""
     targets: set[str] = field(default_factory=set)
     """Those on which the operations were tried."""
+    history: History = field(default_factory=History)
+    worse: set[Hashable] = field(default_factory=set)
+    """The causes that show in a trial which the build in use passed."""
 
-    def add(self, occurrence: Occurrence) -> None:
+    def add(self, occurrence: Occurrence, trial: str = "") -> None:
         self.causes[occurrence.key].append(occurrence)
+        if self.history.passed_before(trial) and not any(_covers(known, occurrence) for known in self.known):
+            self.worse.add(occurrence.key)
 
     def excuse(self, key: Hashable) -> str:
         """The recipe's reason, if it lists all the cases of this cause."""
@@ -148,20 +157,29 @@ class Latent:
             return ""
         return " ".join(dict.fromkeys(entry.reason for entry in entries if entry))
 
+    def could_spoil_a_model(self, key: Hashable, first_to_differ: str) -> bool:
+        """That a model uses a kernel with a known fault does not make that fault the cause."""
+        cases = self.causes.get(key, [])
+        if first_to_differ:
+            return any(case.operation == first_to_differ for case in cases)
+        return any(map(_is_ordinary, cases))
+
     @staticmethod
     def _cases(occurrences: list[Occurrence]) -> list[Occurrence]:
         """A model only shows who meets a cause, where the operations suite has cases of it."""
         return [one for one in occurrences if one.operation] or [replace(one, operation="model") for one in occurrences]
 
-    def report(self, recorder: Recorder, is_strict: bool, repeat: str = "") -> list[Finding]:
-        """Returns those that the recipe does not list."""
+    def report(self, recorder: Recorder, is_strict: bool, repeat: str = "") -> tuple[list[Finding], list[Finding]]:
+        """Of those that the recipe does not list: the ones that make this build worse, and the others."""
         severity = Severity.ERROR if is_strict else Severity.WARNING
         keys = sorted(self.causes, key=self._rank)
-        unlisted = self._show([key for key in keys if not self.excuse(key)], severity, _MOST_SHOWN, recorder)
+        unlisted = [key for key in keys if not self.excuse(key)]
+        worse = self._show([key for key in unlisted if key in self.worse], Severity.ERROR, MOST_SHOWN, recorder)
+        others = self._show([key for key in unlisted if key not in self.worse], severity, MOST_SHOWN, recorder)
         self._show([key for key in keys if self.excuse(key)], Severity.NOTE, _MOST_NOTES_SHOWN, recorder)
         self._report_repeat(recorder, repeat)
         self._report_gone(recorder)
-        return unlisted
+        return worse, others
 
     def _show(self, keys: list[Hashable], severity: Severity, most: int, recorder: Recorder) -> list[Finding]:
         findings = [self._finding(key, severity) for key in keys]
@@ -188,13 +206,13 @@ class Latent:
             was_tried = any(_is_for(known, target) for target in self.targets)
             if was_tried and not any(_covers(known, case) for case in cases):
                 operations = listed(known.operations)
-                recorder.notice(f"the fault in {operations} that smoke.known lists did not occur: {known.reason}")
+                recorder.notice(f"the fault in {operations} {GONE}: {known.reason}")
 
-    def _rank(self, key: Hashable) -> tuple[bool, bool, int]:
+    def _rank(self, key: Hashable) -> tuple[bool, bool, bool, int]:
         occurrences = self.causes[key]
         is_unusual = not any(map(_is_ordinary, occurrences))
         rank = min(_RANKS.get(one.operation, (len(_USERS), ""))[0] for one in occurrences)
-        return not any(one.users for one in occurrences), is_unusual, rank
+        return key not in self.worse, not any(one.users for one in occurrences), is_unusual, rank
 
     def _finding(self, key: Hashable, severity: Severity) -> Finding:
         cases = self._cases(self.causes[key])
@@ -206,7 +224,8 @@ class Latent:
             message += f"; known: {self.excuse(key)}"
         else:
             message += f"\n{self._who(self.causes[key], cases)}"
-        return Finding(first.kind, severity, self._in_tree(first.file), first.line, first.operation, message)
+        finding = Finding(first.kind, severity, self._in_tree(first.file), first.line, first.operation, message)
+        return replace(finding, is_new=True) if key in self.worse else finding
 
     def _who(self, occurrences: list[Occurrence], cases: list[Occurrence]) -> str:
         first = cases[0]
