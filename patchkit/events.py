@@ -42,6 +42,16 @@ class Listener:
         """A patch, a finding or a check has its verdict."""
 
 
+class OnlyProgress(Listener):
+    """For work whose results are reported by someone else."""
+
+    def __init__(self, outer: Listener) -> None:
+        self.outer = outer
+
+    def progress(self, done: int, total: int, text: str) -> None:
+        self.outer.progress(done, total, text)
+
+
 class Recorder:
     """Fills one command's report, and passes each entry on to the listener."""
 

@@ -65,6 +65,7 @@ class CheckKind(StrEnum):
     COVERAGE = "coverage"
     LATENT = "latent"
     DEVICE_CODE = "device-code"
+    WORSE = "worse"
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,7 @@ class Finding:
     cure: str = ""
     job: str = ""
     is_new: bool | None = None
-    """After a bump: whether the old pin did not have it."""
+    """Whether the old pin, or the build in use, did not have it. None where that was not looked at."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,8 @@ class Check:
     kind: CheckKind = CheckKind.OTHER
     simulated: str = ""
     """The target that was simulated; empty on the CPU and on a real card."""
+    is_remembered: bool = False
+    """It was not repeated, since nothing that it ran has changed."""
 
 
 @dataclass
@@ -131,6 +134,11 @@ class Report:
     upstream_commits: list[str] = field(default_factory=list)
     compare_url: str | None = None
     toolchains: list[dict[str, Any]] = field(default_factory=list)
+    in_use: str | None = None
+    """The folder of the binaries that `run` starts, where this command has chosen them."""
+    status: list[dict[str, Any]] = field(default_factory=list)
+    speeds: list[dict[str, Any]] = field(default_factory=list)
+    first_bad_commit: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {"schema": SCHEMA, **asdict(self)}

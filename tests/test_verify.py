@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from helpers import RULES, recipe, write
+from helpers import RULES, edit, recipe, write
 from test_smoke_simulated import SETTINGS, checked_fork  # noqa: F401
 
 from patchkit.commands.demo import MAIN_FILE
@@ -77,3 +77,16 @@ def test_the_faults_of_a_real_release_are_found(cli, rocm, user_cache):
     for target, case, kind, file in REAL_FAULTS:
         assert faults(target, case, 7) == [(kind, file)], case
     assert faults("gfx1151", REAL_FAULTS[-1][1], 0) == []
+
+    def remembered(case, *flags, code=0):
+        outcome = cli("verify", "r.yaml", "--case", case, "--skip", "scan", "--json", *flags, code=code)
+        return [check["is_remembered"] for check in outcome.json["checks"] if check["kind"] == "gpu-operations"]
+
+    # An edit to a kernel repeats the cases that launch it, and no others.
+    scale, clamp = "SCALE layout=plain", "CLAMP type=f32 layout=plain"
+    assert [remembered(case, "--fresh") for case in (scale, clamp)] == [[False, False]] * 2
+    assert "nothing has changed" in cli("verify", "r.yaml", "--case", scale, "--skip", "scan").text
+    edit(".patchkit/r/src/ggml/src/ggml-cuda/scale.cu", "+ bias", "- bias - 1")
+    cli("refresh", "r.yaml", "--new", "spoil")
+    assert remembered(clamp) == [True, True]
+    assert remembered(scale, "--strict", code=7)[0]

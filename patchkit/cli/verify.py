@@ -13,7 +13,7 @@ from patchkit.errors import PatchkitError
 from patchkit.project.options import Options
 from patchkit.results import Report
 
-_LEFT_OPEN = "Only a full build can show code generation, and only a card the driver, rocBLAS and speed."
+_LEFT_OPEN = "Not checked: code generation (needs a full build); the driver, rocBLAS and speed (need a card)."
 
 
 @flags.command(
@@ -21,6 +21,7 @@ _LEFT_OPEN = "Only a full build can show code generation, and only a card the dr
     flags.recipe_argument("recipe_or_tree"),
     *CHOICE_FLAGS,
     flags.switch("--operations-only", "Build only ggml, and run no model."),
+    flags.switch("--fresh", "Repeat the checks that are remembered, too."),
     flags.STRICT_OF_BUILDS,
     flags.THOROUGH,
     click.option("--skip", multiple=True, callback=flags.comma_list, metavar="STAGES", help="scan."),

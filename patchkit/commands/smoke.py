@@ -17,13 +17,16 @@ from patchkit.project.workdir import WorkDir
 from patchkit.recipe.build import Build
 from patchkit.results import Report
 from patchkit.smoke import folders
-from patchkit.smoke.llama.gguf_header import read_tensors
-from patchkit.smoke.request import DEFAULT_TIMEOUT, SmokeRequest
-from patchkit.smoke.verdicts import Failed
-from patchkit.stages.smoke import checked_case, checked_types, request_for, simulation_asked_for, smoke_stage
-
-_SLOW_TIMEOUT = 3600.0
-"""For a model of the user's, which may have billions of weights, and for a launcher, which may be an emulator."""
+from patchkit.smoke.request import DEFAULT_TIMEOUT, SLOW_TIMEOUT, SmokeRequest
+from patchkit.stages.smoke import (
+    checked_case,
+    checked_model,
+    checked_types,
+    request_for,
+    simulation_asked_for,
+    smoke_stage,
+)
+from patchkit.support.trees import Folder
 
 
 def smoke_test(
@@ -47,11 +50,11 @@ def smoke_test(
     with recording(listener) as recorder:
         weight_types = checked_types(types)
         kv_types = checked_types(kv_cache)
-        model_file = _checked_model(model)
+        model_file = checked_model(model)
         simulated = simulation_asked_for(simulate, no_simulate)
         launcher = _checked_launcher(under)
         words = checked_case(case)
-        seconds = timeout or (_SLOW_TIMEOUT if model or launcher else DEFAULT_TIMEOUT)
+        seconds = timeout or (SLOW_TIMEOUT if model or launcher else DEFAULT_TIMEOUT)
 
         def test(request: SmokeRequest) -> None:
             wanted = request.wanted.overruled(types=weight_types, kv_cache=kv_types, simulate=simulated)
@@ -65,18 +68,18 @@ def smoke_test(
         session = Session(recipe_or_folder, options, recorder)
         latest_build(session, WorkDir(session.work_root))  # fails before a work folder is made for nothing
         with session.work_dir(during_bump=True) as work:
-            test(request_for(session, latest_build(session, work), require_gpu=require_gpu))
+            request = request_for(session, latest_build(session, work), require_gpu=require_gpu)
+            test(replace(request, patched=_patched_files(session, work)))
         return recorder.report
 
 
-def _checked_model(model: StrPath | None) -> Path | None:
-    if not model:
-        return None
+def _patched_files(session: Session, work: WorkDir) -> tuple[str, ...]:
+    """Only for the line about coverage, so a patch that is being edited does not stop the test."""
     try:
-        read_tensors(Path(model))
-    except Failed as problem:
-        raise UsageError(f"--model: {problem}", "Give a model in GGUF format, best in F16.") from None
-    return Path(model).resolve()
+        steps = [step for patch in session.patches for step in patch.steps]
+        return tuple(path for step in steps for path in step.touched_files(Folder(work.src)))
+    except UsageError:
+        return ()
 
 
 def _checked_launcher(under: Sequence[str]) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from patchkit.build.compile import compile_targets
 from patchkit.build.folder import BuildFolder
@@ -14,15 +14,18 @@ from patchkit.errors import BuildError, SmokeError, UsageError
 from patchkit.events import Listener, recording
 from patchkit.ggml.gpus import ONE_OF_EACH_FAMILY, processor
 from patchkit.patching.plan import Plan
+from patchkit.preflight.files import check_files
 from patchkit.project.checkout import CheckoutSession
 from patchkit.project.jobs import PRESENT
 from patchkit.project.options import Options, Stage, StrPath, as_list
 from patchkit.project.session import Session
+from patchkit.project.workdir import WorkDir
 from patchkit.recipe.model import Job
 from patchkit.results import Check, CheckKind, Report, Status
 from patchkit.smoke.programs import PERPLEXITY, QUANTIZE, is_library
 from patchkit.smoke.request import SmokeRequest
 from patchkit.stages.preflight import preflight_stage
+from patchkit.stages.remembered import WholeVerdict
 from patchkit.stages.scan import require_layout
 from patchkit.stages.smoke import checked_case, checked_types, request_for
 
@@ -38,6 +41,7 @@ def verify(
     kv_cache: Sequence[str] = (),
     case: str = "",
     operations_only: bool = False,
+    fresh: bool = False,
     install_toolchain: bool = False,
     all_jobs: bool = False,
     discard_edits: bool = False,
@@ -49,8 +53,9 @@ def verify(
             session: Session = CheckoutSession(recipe_or_tree, options or Options(), recorder)
         else:
             session = Session(recipe_or_tree, options, recorder)
-        if not session.recipe.build and not session.recipe.matrix:
-            session.options = replace(session.options, variant=session.options.variant or "hipblas")
+        checks = Checks(
+            checked_types(types), checked_types(kv_cache), checked_case(case), operations_only or bool(case), fresh
+        )
         modes = Modes(
             until=Stage.SMOKE,
             skip=as_list(skip),
@@ -60,23 +65,39 @@ def verify(
             all_jobs=all_jobs,
             discard_edits=discard_edits,
         )
-        checked_stages(session, modes)
-        asked = (checked_types(types), checked_types(kv_cache), checked_case(case))
-        require_layout(session.prepare().tree)
-        with session.work_dir() as work:
-            run = _Verification(session, work, modes)
-            run.types, run.kv_cache, run.case = asked
-            run.is_of_operations_only = operations_only or bool(case)
-            run.run()
+        verify_session(session, modes, checks)
         return recorder.report
+
+
+@dataclass(frozen=True)
+class Checks:
+    """Which are made."""
+
+    types: tuple[str, ...] = ()
+    kv_cache: tuple[str, ...] = ()
+    case: tuple[str, ...] = ()
+    is_of_operations_only: bool = False
+    is_fresh: bool = False
+    is_of_models_only: bool = False
+    files: tuple[str, ...] = ()
+    """With any, only these are compiled, and nothing is run."""
+
+
+def verify_session(session: Session, modes: Modes, checks: Checks) -> None:
+    if not session.recipe.build and not session.recipe.matrix:
+        session.options = replace(session.options, variant=session.options.variant or "hipblas")
+    checked_stages(session, modes)
+    require_layout(session.prepare().tree)
+    with session.work_dir() as work:
+        _Verification(session, work, modes, checks).run()
 
 
 class _Verification(Run):
     command = "verify"
-    types: tuple[str, ...] = ()
-    kv_cache: tuple[str, ...] = ()
-    case: tuple[str, ...] = ()
-    is_of_operations_only = False
+
+    def __init__(self, session: Session, work: WorkDir, modes: Modes, checks: Checks) -> None:
+        super().__init__(session, work, modes)
+        self.checks = checks
 
     def jobs(self) -> list[Job]:
         jobs = [job for job in super().jobs() if job.build.variant == "hipblas"]
@@ -86,14 +107,34 @@ class _Verification(Run):
             raise UsageError("verify needs a CMake build, and the recipe has `commands`", "Use `apply`.")
         return [_with_targets(job) for job in jobs]
 
+    def build_job(self, job: Job) -> None:
+        self.configure_and_finish(job)
+
     def build_folder(self, built: BuildFolder) -> BuildFolder:
         """One serves all targets, since the host code is the same for each."""
         return replace(built, folder=self.work.root / FOLDER / (built.job_id or "hipblas"), is_host_only=True)
 
     def finish(self, built: BuildFolder, plan: Plan) -> None:
+        if self.checks.files:
+            self._compile_files(built)
+            return
+        preflight_stage(self.session, built, plan, self.suspects, checks_every_file=False)
+        request = self._request(built, plan)
+        verdict = WholeVerdict(self.work, built, request, self.recorder)
+        if not verdict.replay():
+            self._build_and_test(built, request)
+            verdict.keep()
+
+    def _compile_files(self, built: BuildFolder) -> None:
+        findings = check_files(self.checks.files, built, cores()).findings
+        for finding in findings:
+            self.recorder.add(finding)
+        if findings:
+            raise BuildError(f"{findings[0].file} does not compile")
+
+    def _build_and_test(self, built: BuildFolder, request: SmokeRequest) -> None:
         from patchkit.smoke.run import run_smoke
 
-        preflight_stage(self.session, built, plan, self.suspects, checks_every_file=False)
         with self.recorder.stage("build"):
             self._compile(built, ggml_targets(built))
             if not any(map(is_library, built.binaries.glob("libggml*"))):  # a static ggml runs only in a program
@@ -101,25 +142,30 @@ class _Verification(Run):
         earlier = len(self.recorder.report.checks)
         try:
             with self.recorder.stage("smoke"):
-                run_smoke(self._request(built, plan), self.recorder)
+                run_smoke(request, self.recorder)
         except SmokeError:
             checks = self.recorder.report.checks[earlier:]
             refused = [one for one in checks if one.kind == CheckKind.DEVICE_CODE and one.status == Status.FAILED]
             if refused:
                 message = f"the GPU side does not compile for {', '.join(one.simulated for one in refused)}"
-                raise BuildError(message, "Mend the errors above, and run it again.") from None
+                raise BuildError(message, "Correct the errors above, and run it again.") from None
             raise
         _require_every_target(built.build.gpu_targets, self.recorder.report.checks[earlier:])
 
     def _request(self, built: BuildFolder, plan: Plan) -> SmokeRequest:
+        checks = self.checks
         request = request_for(self.session, built, require_gpu=False)
-        wanted = request.wanted.overruled(types=self.types, kv_cache=self.kv_cache, simulate=built.build.gpu_targets)
+        wanted = request.wanted.overruled(
+            types=checks.types, kv_cache=checks.kv_cache, simulate=built.build.gpu_targets
+        )
         only = f"--only {shlex.quote(built.job_id)}" if built.job_id else ""
         return replace(
             self.with_modes(request, plan),
             wanted=wanted,
-            case=self.case,
-            is_of_operations_only=self.is_of_operations_only,
+            case=checks.case,
+            is_fresh=checks.is_fresh,
+            is_of_operations_only=checks.is_of_operations_only,
+            is_of_models_only=checks.is_of_models_only,
             repeat=f"{self.session.command('verify', only)} --gpu-targets",
             build_tools=lambda: self._compile_tools(built),
         )

@@ -1,6 +1,6 @@
 """A GPU to run checks on. The suites do not know whether it is real or simulated."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -58,6 +58,13 @@ class Gpu(Protocol):
     def findings(self) -> Mapping[str, Findings]:
         """What a simulated card saw in the last run, by the program's label."""
 
+    @property
+    def runs(self) -> list[Findings]:
+        """What a simulated card saw in each run so far, outside any label."""
+
+    def recall(self, runs: Sequence[Findings]) -> bool:
+        """Counts earlier runs as made now. False, with nothing counted, if a kernel of theirs has changed."""
+
     def running(self, pair: Pair | None = None, *, is_probe: bool = False) -> AbstractContextManager[Binaries]:
         """Tools that are started from these binaries use this GPU.
 
@@ -82,6 +89,10 @@ class RealGpu:
     has_launched: bool = False
     ledger: None = None
     findings: Mapping[str, Findings] = field(default_factory=dict)
+    runs: list[Findings] = field(default_factory=list)
+
+    def recall(self, runs: Sequence[Findings]) -> bool:
+        return False
 
     @contextmanager
     def running(self, pair: Pair | None = None, *, is_probe: bool = False) -> Iterator[Binaries]:

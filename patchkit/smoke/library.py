@@ -4,12 +4,14 @@ import json
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from patchkit.results import CheckKind
 from patchkit.smoke import library_probe
 from patchkit.smoke.binaries import Binaries, tool_failed
 from patchkit.smoke.ggml_types import VALUES, Conversion, Doubted, GgmlType, check_type
+from patchkit.smoke.memory import Memory
 from patchkit.smoke.programs import exports, is_library
 from patchkit.smoke.startup import Startup
 from patchkit.smoke.verdicts import Failed, Skipped, Verdicts
@@ -70,7 +72,7 @@ def _find_library(binaries: Binaries, startup: Startup) -> Path:
 
 @contextmanager
 def checking_library(
-    binaries: Binaries, startup: Startup, verdicts: Verdicts, converts: bool = True
+    binaries: Binaries, startup: Startup, verdicts: Verdicts, memory: Memory, converts: bool = True
 ) -> Iterator[dict[int, GgmlType]]:
     """Yields the library's types. Converting takes seconds, so it goes on beside the block, and is judged after it."""
     with verdicts.check(CheckKind.LIBRARY, "library types") as outcome:
@@ -82,8 +84,9 @@ def checking_library(
     if not converts:
         yield library.types
         return
-    slow = [kind for kind in library.quantized if kind.name.startswith(_SLOW_TYPES)]
-    others = [kind for kind in library.quantized if kind not in slow]
+    pending = [kind for kind in library.quantized if not memory.has_passed(f"type {kind.name}")]
+    slow = [kind for kind in pending if kind.name.startswith(_SLOW_TYPES)]
+    others = [kind for kind in pending if kind not in slow]
     with ThreadPoolExecutor(2) as pool:
         conversions = [pool.submit(library.convert, kinds) for kinds in (slow, others)]
         try:
@@ -99,7 +102,7 @@ def checking_library(
     for kind in library.quantized:
         with verdicts.check(CheckKind.LIBRARY_TYPE, f"type {kind.name}") as outcome:
             try:
-                outcome.detail = library.check(kind)
+                memory.check(outcome, f"type {kind.name}", partial(library.check, kind))
             except Doubted:
                 doubted.append(kind.name)
                 raise

@@ -81,3 +81,19 @@ def exports(library: Path, symbol: str) -> bool:
         if not isinstance(table, SymbolTableSection):
             return False
         return any(entry["st_shndx"] != "SHN_UNDEF" for entry in table.get_symbol_by_name(symbol) or [])
+
+
+def search_path(file: Path) -> list[str]:
+    """The folders in its RPATH or RUNPATH."""
+    from elftools.common.exceptions import ELFError
+    from elftools.elf.dynamic import DynamicSection
+    from elftools.elf.elffile import ELFFile
+
+    with file.open("rb") as stream:
+        try:
+            dynamic = ELFFile(stream).get_section_by_name(".dynamic")
+        except ELFError:
+            return []
+        tags = list(dynamic.iter_tags()) if isinstance(dynamic, DynamicSection) else []
+    paths = [getattr(tag, name) for tag in tags for name in ("rpath", "runpath") if hasattr(tag, name)]
+    return [folder for path in paths for folder in path.split(":")]

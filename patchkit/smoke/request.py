@@ -6,10 +6,13 @@ from pathlib import Path
 
 from patchkit.recipe.build import Build
 from patchkit.recipe.smoke import Smoke
+from patchkit.smoke.history import History
 from patchkit.toolchain.model import Toolchain
 
 DEFAULT_TIMEOUT = 300.0
 """Seconds for one run of a tool. The slowest, a two-bit quantizer, takes ten on a slow machine."""
+SLOW_TIMEOUT = 3600.0
+"""For a model of the user's, which may have billions of weights, and for a launcher, which may be an emulator."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,7 @@ class SmokeRequest:
     """A latent fault fails the run."""
     is_thorough: bool = False
     is_of_operations_only: bool = False
+    is_of_models_only: bool = False
     case: tuple[str, ...] = ()
     """An operation, and words such as `head=576`. Only the cases that have them all are tried."""
     repeat: str = ""
@@ -52,5 +56,9 @@ class SmokeRequest:
     """The files of the tree that the patches touch."""
     build_tools: Callable[[], None] | None = None
     """For a build without GPU code, which has only ggml so far. It is called once the operations have been tried."""
+    is_fresh: bool = False
+    """For a build without GPU code: no result of an earlier run is used."""
+    history: History = field(default_factory=History)
+    """The run adds the cases that pass."""
     outside: Path | None = None
     """For a package: the build folder, from which nothing may be loaded."""

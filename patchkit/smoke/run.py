@@ -5,7 +5,7 @@ from pathlib import Path
 
 from patchkit.errors import SmokeError, UsageError
 from patchkit.events import Recorder
-from patchkit.results import Check, CheckKind, Status
+from patchkit.results import Check, CheckKind, Finding, Status
 from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.cardless import runnable_on_cpu
 from patchkit.smoke.device_code import check_device_code
@@ -14,6 +14,7 @@ from patchkit.smoke.gpus import UNTESTED, Gpu, real_gpu
 from patchkit.smoke.hip import check_hip
 from patchkit.smoke.latent import Latent
 from patchkit.smoke.library import checking_library
+from patchkit.smoke.memory import memory_of
 from patchkit.smoke.request import SmokeRequest
 from patchkit.smoke.simulated import simulated_gpus
 from patchkit.smoke.startup import start
@@ -29,7 +30,7 @@ _REPEATED_BY_TYPE = (CheckKind.QUANTIZE, CheckKind.GPU_AGREEMENT)
 def run_smoke(request: SmokeRequest, recorder: Recorder) -> list[Check]:
     """Raises SmokeError unless every check passed or was skipped."""
     tree = request.tree or source_of(request.compile_commands)
-    verdicts = Verdicts(recorder, request.job, Latent(request.wanted.known, tree))
+    verdicts = Verdicts(recorder, request.job, Latent(request.wanted.known, tree, history=request.history))
     with tempfile.TemporaryDirectory(prefix="patchkit-smoke-") as scratch:
         try:
             _run(request, Binaries(request.folder, Path(scratch), request.toolchain, request.timeout), verdicts)
@@ -41,7 +42,7 @@ def run_smoke(request: SmokeRequest, recorder: Recorder) -> list[Check]:
         hint = "Do not ship these binaries."
         if first.kind in _REPEATED_BY_TYPE:
             hint += " `patchkit smoke --types TYPE` repeats the test for one type."
-        if first.kind == CheckKind.LATENT:
+        if first.kind in (CheckKind.LATENT, CheckKind.WORSE):
             hint = "Cure them, or list them under `known` in the recipe's `smoke`."
         count = f"{len(failed)} of {len(verdicts.checks)}"
         raise SmokeError(f"{count} smoke checks failed, first {first.name}: {first.detail}", hint)
@@ -50,10 +51,18 @@ def run_smoke(request: SmokeRequest, recorder: Recorder) -> list[Check]:
 
 def _report_latent(request: SmokeRequest, verdicts: Verdicts) -> None:
     is_strict = request.is_strict or request.wanted.strict
-    unlisted = verdicts.latent.report(verdicts.recorder, is_strict, request.repeat)
+    worse, unlisted = verdicts.latent.report(verdicts.recorder, is_strict, request.repeat)
+    if worse:
+        detail = f"the build in use passed cases of {_operations(worse)} that this one fails"
+        verdicts.add(CheckKind.WORSE, "no worse than before", Status.FAILED, detail)
     if unlisted and is_strict:
-        operations = listed(list(dict.fromkeys(finding.symbol for finding in unlisted)))
-        verdicts.add(CheckKind.LATENT, "latent faults", Status.FAILED, f"{len(unlisted)}, in {operations}")
+        verdicts.add(CheckKind.LATENT, "latent faults", Status.FAILED, f"{len(unlisted)}, in {_operations(unlisted)}")
+    if request.history.has_lapsed:
+        verdicts.recorder.notice("another release of patchkit tested the build in use, so the cases are not compared")
+
+
+def _operations(findings: list[Finding]) -> str:
+    return listed(list(dict.fromkeys(finding.symbol for finding in findings)))
 
 
 def _run(request: SmokeRequest, binaries: Binaries, verdicts: Verdicts) -> None:
@@ -64,11 +73,13 @@ def _run(request: SmokeRequest, binaries: Binaries, verdicts: Verdicts) -> None:
         return
     hip_targets = check_hip(request, startup, verdicts)
     binaries = runnable_on_cpu(binaries, startup, verdicts.recorder)
-    with checking_library(binaries, startup, verdicts, converts=not request.is_of_operations_only) as types:
+    memory = memory_of(request, startup.own)
+    with checking_library(binaries, startup, verdicts, memory, converts=not request.is_of_operations_only) as types:
         subject = Subject(request, binaries, types, verdicts, startup)
         gpus = [*_real_gpus(subject, hip_targets), *simulated_gpus(subject, hip_targets)]
-        operations = OperationsSuite(subject)
-        gpus = _check_operations(subject, operations, gpus)
+        operations = OperationsSuite(subject, memory)
+        if not request.is_of_models_only:
+            gpus = _check_operations(subject, operations, gpus)
         if not request.is_of_operations_only and (gpus or not request.build_tools):
             _check_programs(subject, operations, gpus)
         for gpu in gpus:

@@ -1,6 +1,6 @@
 """Simulated cards: which targets get one, and what the simulator's findings mean for a check."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
@@ -38,6 +38,23 @@ class SimulatedGpu:
     has_launched: bool = False
     cleared: set[str] = field(default_factory=set)
     """The kernels of the runs that passed."""
+    runs: list[Findings] = field(default_factory=list)
+
+    def recall(self, runs: Sequence[Findings]) -> bool:
+        if not self.ledger.simulator.sources.unit_keys(self.simulated).issuperset(
+            unit for run in runs for unit in run.units
+        ):
+            return False
+        for run in runs:
+            self._take_in(run)
+            self.cleared.update(run.kernels)
+        return True
+
+    def _take_in(self, run: Findings) -> None:
+        self.runs.append(run)
+        self.ledger.executed.update(run.kernels)
+        for occurrence in survived(run, self.ledger, self.simulated):
+            self.latent.add(occurrence)
 
     @contextmanager
     def running(self, pair: Pair | None = None, *, is_probe: bool = False) -> Iterator[Binaries]:
@@ -60,8 +77,7 @@ class SimulatedGpu:
         self.findings = run.labelled
         for findings in run.labelled.values():
             self.ledger.executed.update(findings.kernels)
-        for occurrence in survived(run.findings, self.ledger, self.simulated):
-            self.latent.add(occurrence)
+        self._take_in(run.findings)
         self._judge(run.findings, verdict)
         if not is_probe:
             self.cleared.update(run.findings.kernels)
@@ -77,7 +93,7 @@ class SimulatedGpu:
             raise Failed(self.ledger.readable(str(findings.faults[0])))
         if isinstance(verdict, Failed) and findings.refusals:
             verdict.args = (f"{findings.refusals[0]}, which HIP refuses. {verdict}",)
-        elif isinstance(verdict, Failed) and findings.kernels and not verdict.abort:
+        elif isinstance(verdict, Failed) and findings.kernels and not verdict.abort and not _operation(verdict):
             verdict.args = (f"{verdict}. {self._suspects(findings.kernels)}",)
         if verdict:
             raise verdict
@@ -88,7 +104,8 @@ class SimulatedGpu:
         if isinstance(verdict, Failed) and verdict.abort:
             keys.append(abort_key(verdict.abort))
         elif isinstance(verdict, Disagreement):
-            keys += [values_key(template_of(kernel)) for kernel in findings.kernels if kernel not in self.cleared]
+            suspects = [values_key(template_of(kernel)) for kernel in findings.kernels if kernel not in self.cleared]
+            keys += [key for key in suspects if self.latent.could_spoil_a_model(key, verdict.operation)]
         return next(filter(None, map(self.latent.excuse, keys)), "")
 
     def _suspects(self, kernels: tuple[str, ...]) -> str:
@@ -101,6 +118,10 @@ class SimulatedGpu:
 
     def unused(self, why: str) -> Failed | Skipped:
         return Failed(f"the simulated {self.simulated} was not used: {why}")
+
+
+def _operation(failure: Failed) -> str:
+    return failure.operation if isinstance(failure, Disagreement) else ""
 
 
 def targets_to_simulate(request: SmokeRequest, hip_targets: tuple[str, ...]) -> list[str]:

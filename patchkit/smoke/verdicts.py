@@ -20,6 +20,9 @@ class Failed(Exception):
 class Disagreement(Failed):
     """A run has ended well, with a wrong result."""
 
+    operation = ""
+    """The first of the model's that differs, where that is known."""
+
 
 class Skipped(Exception):
     """A check cannot be made, for the reason given."""
@@ -30,6 +33,7 @@ class Outcome:
     detail: str = ""
     """A check that leaves this empty has shown nothing, and fails."""
     status: Status = Status.FAILED
+    is_remembered: bool = False
 
     @property
     def passed(self) -> bool:
@@ -56,12 +60,14 @@ class Verdicts:
         except Skipped as reason:
             outcome.status = Status.SKIPPED
             outcome.detail = str(reason)
-        self.add(kind, name, outcome.status, outcome.detail, simulated)
+        self.add(kind, name, outcome.status, outcome.detail, simulated, outcome.is_remembered)
 
-    def add(self, kind: CheckKind, name: str, status: Status, detail: str, simulated: str = "") -> None:
+    def add(
+        self, kind: CheckKind, name: str, status: Status, detail: str, simulated: str = "", is_remembered: bool = False
+    ) -> None:
         if simulated:
             name = f"{name} (simulated {simulated})"
-        check = Check(name, status, detail, self.job, kind, simulated)
+        check = Check(name, status, detail, self.job, kind, simulated, is_remembered)
         self.checks.append(check)
         self.recorder.add(check)
 

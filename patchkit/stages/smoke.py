@@ -2,18 +2,20 @@
 
 import shlex
 from collections.abc import Sequence
+from pathlib import Path
 
 from patchkit.build.folder import BuildFolder
 from patchkit.errors import UsageError
 from patchkit.events import Recorder
 from patchkit.ggml.gpus import TARGET_HINT
-from patchkit.project.options import as_list, flag_targets
+from patchkit.project.options import StrPath, as_list, flag_targets
 from patchkit.project.session import Session
 from patchkit.recipe.arguments import word_fault
 from patchkit.recipe.smoke import SmokeCommand
 from patchkit.smoke.folders import compile_commands_near
 from patchkit.smoke.programs import BACKEND_OPS, PERPLEXITY, QUANTIZE
 from patchkit.smoke.request import SmokeRequest
+from patchkit.smoke.verdicts import Failed
 from patchkit.toolchain.cards import find_cards
 
 
@@ -48,6 +50,18 @@ def checked_types(given: Sequence[str]) -> tuple[str, ...]:
         if fault:
             raise UsageError(f"the type '{name}' {fault}", "Write types such as Q8_0,Q4_K_M.")
     return names
+
+
+def checked_model(model: StrPath | None) -> Path | None:
+    if not model:
+        return None
+    from patchkit.smoke.llama.gguf_header import read_tensors
+
+    try:
+        read_tensors(Path(model))
+    except Failed as problem:
+        raise UsageError(f"--model: {problem}", "Give a model in GGUF format, best in F16.") from None
+    return Path(model).resolve()
 
 
 def checked_case(text: str) -> tuple[str, ...]:

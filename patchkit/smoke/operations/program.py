@@ -69,7 +69,7 @@ class Program:
         self._case = " ".join(request.case)
         self._records = self._folder / "records"
         self._libraries = _libraries(request, binaries, startup)
-        headers = _headers(request)
+        headers = ggml_headers(request)
         shutil.copytree(_NATIVE, self._folder, dirs_exist_ok=True)
         self._tools = Binaries(binaries.folder, self._folder, binaries.toolchain, reach=(cache_root(), headers))
         sources = sorted(self._folder.glob("*.cpp"))
@@ -122,7 +122,7 @@ class Program:
         return self._records.with_suffix(".operations").read_text().split()
 
 
-def _headers(request: SmokeRequest) -> Path:
+def ggml_headers(request: SmokeRequest) -> Path:
     folders = [request.folder.parent / "include"]
     if request.compile_commands:
         commands = [command for command in read_commands(request.compile_commands) if command.file.name == "ggml.c"]

@@ -1,7 +1,9 @@
 """Runs a model with llama.cpp's tools: each weight and KV type on the CPU, then on each GPU against the CPU."""
 
 import re
-from contextlib import AbstractContextManager
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 from patchkit.errors import suggest
 from patchkit.results import CheckKind, Status
@@ -15,9 +17,10 @@ from patchkit.smoke.llama.evaluate import Evaluator, LogProbabilities, Scoring, 
 from patchkit.smoke.llama.model import NARROW, WIDE, WIDE_SQUARE, write_model
 from patchkit.smoke.llama.quantize import Quantizer
 from patchkit.smoke.llama.tools import offered_types
+from patchkit.smoke.operations.program import ggml_headers
 from patchkit.smoke.programs import BACKEND_OPS, PERPLEXITY, QUANTIZE, find_tool, has_llama_tools
 from patchkit.smoke.suites.protocol import Subject
-from patchkit.smoke.verdicts import Failed, Outcome, Skipped
+from patchkit.smoke.verdicts import Failed, Skipped
 
 DEFAULT_TYPES = ("Q8_0", "Q6_K", "Q4_K_M", "Q4_0", "IQ4_XS", "Q2_K", "IQ2_XXS")
 """One of each family of kernels. The last needs an importance matrix."""
@@ -57,19 +60,20 @@ class LlamaSuite:
         if not outcome.passed:
             return
         self._evaluator = evaluator
+        memory = self._subject.memory
         for name in self._types_to_check(offered):
             with self._verdicts.check(CheckKind.QUANTIZE, f"quantize {name}") as outcome:
                 if name.upper() not in map(str.upper, offered):
                     raise Failed(f"this build does not offer {name}. {suggest(name, offered)}")
-                outcome.detail = self._check_weights(evaluator, reference, name)
+                memory.check(outcome, f"quantize {name}", partial(self._check_weights, evaluator, reference, name))
                 self._weight_types.append(name)
         of_fork = [name for name in evaluator.usage.kv_types() if name.lower() not in MEASURED_KV]
         for name in self._request.wanted.kv_cache or of_fork:
             with self._verdicts.check(CheckKind.KV_CACHE, f"KV cache {name}") as outcome:
-                outcome.detail = self._check_kv_cache(evaluator, reference, name)
+                memory.check(outcome, f"KV {name}", partial(self._check_kv_cache, evaluator, reference, name))
                 self._kv_types.append(name)
         if not self._weight_types and not self._verdicts.having(Status.FAILED):
-            why = "no type was quantized and evaluated, so nothing is shown"
+            why = "no type was quantized and evaluated, so the test has proved nothing"
             self._verdicts.add(CheckKind.COVERAGE, "coverage", Status.FAILED, why)
 
     def _require_tools(self) -> None:
@@ -124,23 +128,21 @@ class LlamaSuite:
             outcome.detail = str(device)
         if not outcome.passed:
             return
-        with self._agreement(gpu, _REFERENCE) as outcome:
-            outcome.detail = comparison.reference(gpu)
+        self._check_agreement(gpu, _REFERENCE, partial(comparison.reference, gpu))
         for name in self._weight_types:
-            with self._agreement(gpu, name) as outcome:
-                outcome.detail = comparison.weights(gpu, name)
+            self._check_agreement(gpu, name, partial(comparison.weights, gpu, name))
         for name in self._kv_types_to_compare(comparison):
-            with self._agreement(gpu, f"KV cache {name}") as outcome:
-                outcome.detail = comparison.kv_cache(gpu, name)
+            self._check_agreement(gpu, f"KV cache {name}", partial(comparison.kv_cache, gpu, name))
         if not comparison.bounds.is_real_model:
             self._check_other_flags(gpu, comparison)
-        if self._weight_types and not comparison.bounds.is_real_model:
-            with self._verdicts.check(CheckKind.GPU_AGREEMENT, "GPU experts", gpu.simulated) as outcome:
-                outcome.detail = comparison.experts(gpu, self._weight_types[0])
-        if self._weight_types:
+        for name in self._weight_types[:1]:
+            if not comparison.bounds.is_real_model:
+                with self._verdicts.check(CheckKind.GPU_AGREEMENT, "GPU experts", gpu.simulated) as outcome:
+                    self._subject.memory.check(outcome, f"experts {name}", partial(comparison.experts, gpu, name), gpu)
             for pair in gpu.pairs:
-                with self._agreement(gpu, f"two devices {pair}") as outcome:
-                    outcome.detail = comparison.two_devices(gpu, pair, self._weight_types[0])
+                self._check_agreement(
+                    gpu, f"two devices {pair}", partial(comparison.two_devices, gpu, pair, name), name
+                )
         if not gpu.simulated:  # hundreds of products, some of them large
             with self._subject.gpu_check(CheckKind.GPU_OPERATIONS, "GPU matrix products", gpu.simulated) as outcome:
                 outcome.detail = self._check_products(gpu, device)
@@ -152,11 +154,13 @@ class LlamaSuite:
         for flags in filter(None, choices):
             words = " ".join(flags).removesuffix(" -fa on")
             with self._verdicts.check(CheckKind.GPU_AGREEMENT, f"GPU with {words}", gpu.simulated) as outcome:
+                latent, trial = self._verdicts.latent, f"{gpu.simulated} {words}"
                 try:
-                    outcome.detail = comparison.with_flags(gpu, flags)
+                    self._subject.memory.check(outcome, words, partial(comparison.with_flags, gpu, flags), gpu)
                 except Failed as failure:
-                    self._verdicts.latent.add(of_failure(failure, gpu.simulated, users=f"anyone with {words}"))
+                    latent.add(of_failure(failure, gpu.simulated, users=f"anyone with {words}"), trial)
                     raise Skipped("it meets a latent fault; see below") from None
+                latent.history.note_pass(trial)
 
     def _kv_types_to_compare(self, comparison: Comparison) -> list[str]:
         if self._request.wanted.kv_cache:
@@ -165,8 +169,9 @@ class LlamaSuite:
             return [_DEFAULT_KV_TYPE, *self._kv_types]
         return self._kv_types
 
-    def _agreement(self, gpu: Gpu, what: str) -> AbstractContextManager[Outcome]:
-        return self._subject.gpu_check(CheckKind.GPU_AGREEMENT, f"GPU {what}", gpu.simulated)
+    def _check_agreement(self, gpu: Gpu, what: str, compare: Callable[[], str], weights: str = "") -> None:
+        with self._subject.gpu_check(CheckKind.GPU_AGREEMENT, f"GPU {what}", gpu.simulated) as outcome:
+            self._subject.memory.check(outcome, f"{what} {weights}", compare, gpu)
 
     def _comparison(self, evaluator: Evaluator, gpu: Gpu) -> Comparison:
         """A user's model would take hours on a simulated card."""
@@ -174,6 +179,8 @@ class LlamaSuite:
             return Comparison(evaluator, self._quantizer, self._model, self._bounds)
         if self._wide is None:
             wide = Comparison(evaluator, self._quantizer, self._subject.binaries.scratch / "wide.gguf", Bounds())
+            with suppress(Skipped):
+                wide.headers = ggml_headers(self._request)
             write_model(wide.model, WIDE)
             try:
                 wide.on_cpu(Scoring(wide.model, PROMPT))

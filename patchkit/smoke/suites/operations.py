@@ -5,14 +5,16 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from patchkit.results import CheckKind
-from patchkit.simulator.findings import Findings, Line
+from patchkit.simulator.findings import Line
 from patchkit.smoke.gpus import Gpu
 from patchkit.smoke.kernel_ledger import KernelLedger
-from patchkit.smoke.kernel_notes import read_kernel_notes
+from patchkit.smoke.kernel_notes import KernelNotes, read_kernel_notes
 from patchkit.smoke.latent import Occurrence, survived
+from patchkit.smoke.memory import Memory
 from patchkit.smoke.operations.choice import Wishes, choose_by_kernels, choose_for_a_card
 from patchkit.smoke.operations.forks_own import try_operation, without_cases
-from patchkit.smoke.operations.program import Mode, Program, Record
+from patchkit.smoke.operations.passes import Pass, Passes
+from patchkit.smoke.operations.program import Record
 from patchkit.smoke.operations.symptoms import Symptoms, is_wrong
 from patchkit.smoke.programs import BACKEND_OPS, find_tool
 from patchkit.smoke.suites.protocol import Subject
@@ -23,28 +25,22 @@ _DISPATCH, _VALUES = "GPU operations: dispatch", "GPU operations: values"
 _CASES_ASKED_OF_THE_CPU = 3
 _MOST_WORK_FOR_THE_CPU = 1e8
 _MOST_SUSPECTS = 6
-_PATIENCE = 10  # one run has thousands of cases, and a real card starts anew after each crash
 _FEW_CASES = 100  # as --case leaves
 
 
 class OperationsSuite:
-    def __init__(self, subject: Subject) -> None:
+    def __init__(self, subject: Subject, memory: Memory) -> None:
         self._subject = subject
         self._verdicts = subject.verdicts
         self._latent = subject.verdicts.latent
         self.has_found_cases = False
-        self._made: Program | None = None
+        self._passes = Passes(subject.request, subject.binaries, subject.startup, memory)
+        self._operations: list[str] = []
         self._claimed: dict[str, list[Record]] = {}
         self._with_cases: set[str] = set()
-        self._suspects: dict[str, list[int]] = {}
+        self._notes: dict[str, dict[str, KernelNotes]] = {}
         self._on_cpu: dict[int, bool] = {}
         """Whether the CPU computes a case, for those that it was asked about."""
-
-    @property
-    def _program(self) -> Program:
-        if self._made is None:
-            self._made = Program(self._subject.request, self._subject.binaries, self._subject.startup)
-        return self._made
 
     def check_dispatch(self, gpu: Gpu) -> None:
         """A real card is only asked what it claims."""
@@ -52,10 +48,10 @@ class OperationsSuite:
             return
         name = _DISPATCH if gpu.ledger else "GPU operations: claims"
         with self._verdicts.check(CheckKind.GPU_OPERATIONS, name, gpu.simulated) as outcome:
-            program = self._program
-            with gpu.running() as binaries:
-                records = program.run(binaries, Mode.DISPATCH if gpu.ledger else Mode.CLAIMS)
-            made = [case for case in records if case.outcome != "build"]  # ggml itself refuses the others
+            result = self._passes.dispatch(gpu)
+            outcome.is_remembered = bool(result.remembered)
+            self._operations = result.operations
+            made = [case for case in result.records if case.outcome != "build"]  # ggml itself refuses the others
             self._with_cases.update(case.operation for case in made)
             cases = [case for case in made if case.outcome != "unclaimed"]
             for case in cases:
@@ -67,14 +63,14 @@ class OperationsSuite:
             claimed = [case for case in cases if case.outcome == "claimed"]
             faults = []
             if gpu.ledger:
-                gpu.ledger.catalogue = gpu.ledger.simulator.catalogue(program.catalogue())
+                gpu.ledger.catalogue = gpu.ledger.simulator.catalogue(result.catalogue)
                 faults = self._beyond_limits(gpu, gpu.ledger, claimed)
-            faults += self._crashes(gpu, cases)
+            faults += self._crashes(gpu, result, cases)
             failing = {case.number for case, _ in faults}
             self._claimed[gpu.simulated] = [case for case in claimed if case.number not in failing]
             operations = len({case.operation for case in cases})
             outcome.detail = f"it claims {counted(len(cases), 'case')} of {counted(operations, 'operation')}"
-            outcome.detail += self._tally(gpu, faults)
+            outcome.detail += self._tally(gpu, result, _DISPATCH, claimed if gpu.ledger else [], faults)
 
     def _symptoms(self, gpu: Gpu) -> Symptoms:
         if gpu.ledger:
@@ -84,38 +80,27 @@ class OperationsSuite:
     def _beyond_limits(self, gpu: Gpu, ledger: KernelLedger, claimed: list[Record]) -> list[tuple[Record, Occurrence]]:
         subject = self._subject
         notes = read_kernel_notes(map(subject.binaries.toolchain.on_host, subject.startup.own), gpu.simulated)
-        # An instance that an #if has left empty prints that it is. Its siblings mostly cannot print.
-        printing = defaultdict(list)
-        for number in sorted({number for case in claimed for number in case.launches}):
-            kernel = ledger.catalogue[number]
-            if kernel.name in notes and notes[kernel.name].can_print:
-                printing[kernel.template].append(number)
-        self._suspects[gpu.simulated] = [number for numbers in printing.values() for number in numbers[:_MOST_SUSPECTS]]
+        self._notes[gpu.simulated] = notes
         symptoms = self._symptoms(gpu)
         return [(case, one) for case in claimed for one in symptoms.of_launches(case, ledger.catalogue, notes)]
 
-    def _crashes(self, gpu: Gpu, cases: Sequence[Record]) -> list[tuple[Record, Occurrence]]:
+    def _crashes(self, gpu: Gpu, result: Pass, cases: Sequence[Record]) -> list[tuple[Record, Occurrence]]:
         """The GPU's own. Where the CPU refuses the cases too, ggml does not have the operation in that form."""
         symptoms = self._symptoms(gpu)
         causes: dict[Hashable, list[tuple[Record, Occurrence]]] = defaultdict(list)
         for case in sorted(cases, key=lambda case: case.work):
-            findings = gpu.findings.get(str(case.number), Findings())
+            findings = result.of(case)
             if case.outcome == "gpu" and not findings.lacks:
                 occurrence = symptoms.of_crash(case, findings)
                 causes[occurrence.key, case.operation].append((case, occurrence))
         samples = {key: _spread([case for case, _ in found]) for key, found in causes.items()}
-        self._ask_cpu([case for sample in samples.values() for case in sample])
+        asked = [case.number for sample in samples.values() for case in sample if case.number not in self._on_cpu]
+        self._on_cpu |= self._passes.on_cpu(asked)
         faults = []
         for key, found in causes.items():
             if not samples[key] or any(self._on_cpu[case.number] for case in samples[key]):
                 faults += [(case, one) for case, one in found if self._on_cpu.get(case.number, True)]
         return faults
-
-    def _ask_cpu(self, cases: list[Record]) -> None:
-        numbers = [case.number for case in cases if case.number not in self._on_cpu]
-        if numbers:
-            for record in self._program.run(self._subject.binaries.on_cpu(), Mode.REFERENCE, numbers):
-                self._on_cpu[record.number] = record.outcome == "computed"
 
     def check_values(self, gpu: Gpu) -> None:
         claimed = self._claimed.get(gpu.simulated)
@@ -123,21 +108,24 @@ class OperationsSuite:
             return
         with self._verdicts.check(CheckKind.GPU_OPERATIONS, _VALUES, gpu.simulated) as outcome:
             chosen = {case.number: case for case in self._choose(gpu, claimed)}
-            with gpu.running() as binaries:
-                patient = replace(binaries, timeout=binaries.timeout * _PATIENCE)
-                records = self._program.run(patient, Mode.VALUES if gpu.ledger else Mode.REPLAYED, chosen)
+            result = self._passes.values(gpu, list(chosen.values()))
+            records = result.records
             self._on_cpu |= {case.number: case.outcome in ("gpu", "compared") for case in records}
             compared = [case for case in records if case.outcome == "compared"]
-            faults = self._crashes(gpu, records) + self._wrong_values(gpu, compared, chosen)
-            faults += _survived(gpu, chosen)
+            faults = self._crashes(gpu, result, records) + self._wrong_values(gpu, compared, chosen)
+            faults += _survived(gpu, result)
+            tally = self._tally(gpu, result, _VALUES, compared, faults)
             if not compared and not faults:
-                raise Skipped(f"no case could be compared{self._tally(gpu, faults)}")
-            outcome.detail = f"{len(compared)} cases were compared with the CPU{self._tally(gpu, faults)}"
+                raise Skipped(f"no case could be compared{tally}")
+            outcome.detail = f"{len(compared)} cases were compared with the CPU{tally}"
+            outcome.is_remembered = result.remembered == len(records)
+            if 0 < result.remembered < len(records):
+                outcome.detail += f"; {result.remembered} of {len(records)} are remembered"
 
     def check_forks_own(self, gpu: Gpu) -> None:
         if gpu.simulated not in self._claimed:
             return
-        names = without_cases(self._program.operations(), self._with_cases)
+        names = without_cases(self._operations, self._with_cases)
         if not names:
             return
         with self._verdicts.check(CheckKind.GPU_OPERATIONS, "GPU operations: others", gpu.simulated) as outcome:
@@ -158,11 +146,22 @@ class OperationsSuite:
             return choose_for_a_card(claimed)
         subject, catalogue = self._subject, gpu.ledger.catalogue
         is_thorough = subject.request.is_thorough or len(claimed) <= _FEW_CASES
-        wishes = Wishes(subject.types_under_test, self._suspects[gpu.simulated], is_thorough)
-        chosen = choose_by_kernels(claimed, catalogue, wishes)
-        kernels = dict.fromkeys(catalogue[number] for case in chosen for number in case.launches)
-        gpu.ledger.simulator.prepare(list(kernels), gpu.simulated)
-        return chosen
+        suspects = [] if is_thorough else self._suspects(gpu.simulated, gpu.ledger, claimed)
+        return choose_by_kernels(claimed, catalogue, Wishes(subject.types_under_test, suspects, is_thorough))
+
+    def _suspects(self, target: str, ledger: KernelLedger, claimed: list[Record]) -> list[int]:
+        """An instance that an #if has left empty prints that it is. Its siblings mostly cannot print."""
+        launched = {number: ledger.catalogue[number] for case in claimed for number in case.launches}
+        if self._subject.request.build_tools:
+            own = [kernel for kernel in launched.values() if kernel.is_kernel]
+            printing = ledger.simulator.printing(own, target)
+        else:
+            printing = {name for name, notes in self._notes[target].items() if notes.can_print}
+        by_template = defaultdict(list)
+        for number, kernel in sorted(launched.items()):
+            if kernel.name in printing:
+                by_template[kernel.template].append(number)
+        return [number for numbers in by_template.values() for number in numbers[:_MOST_SUSPECTS]]
 
     def _wrong_values(
         self, gpu: Gpu, compared: list[Record], chosen: dict[int, Record]
@@ -174,27 +173,35 @@ class OperationsSuite:
         wrong = sorted(filter(is_wrong, compared), key=lambda case: float(case.detail) < 1)
         return [(case, symptoms.of_wrong_values(case, kernels[case.number], passes)) for case in wrong]
 
-    def _tally(self, gpu: Gpu, faults: list[tuple[Record, Occurrence]]) -> str:
-        """Hands the faults over, and says how many there are, and how many cases the simulator could not run."""
-        for _, occurrence in faults:
-            self._latent.add(occurrence)
+    def _tally(
+        self, gpu: Gpu, result: Pass, step: str, ran: list[Record], faults: list[tuple[Record, Occurrence]]
+    ) -> str:
+        """Hands the results over. Says how many faults there are, and how many cases the simulator could not run."""
+
+        def trial(case: Record) -> str:
+            return f"{step} {gpu.simulated} {case.operation} {case.description}"
+
+        for case, occurrence in faults:
+            self._latent.add(occurrence, trial(case))
+        failing = {case.number for case, _ in faults}
+        for case in ran:
+            if case.number not in failing:
+                self._latent.history.note_pass(trial(case))
         text = ""
         if faults:
             causes = len({occurrence.key for _, occurrence in faults})
             text += f"; {len({case.number for case, _ in faults})} show {counted(causes, 'latent fault')}"
-        lacks = [lack for findings in gpu.findings.values() for lack in findings.lacks]
+        lacks = [lack for findings in result.findings.values() for lack in findings.lacks]
         if lacks:
             text += f"; for {len(lacks)} the simulator lacks {listed(list(dict.fromkeys(lacks)), 3)}"
         return text
 
 
-def _survived(gpu: Gpu, chosen: dict[int, Record]) -> list[tuple[Record, Occurrence]]:
+def _survived(gpu: Gpu, result: Pass) -> list[tuple[Record, Occurrence]]:
     faults = []
-    for label, findings in gpu.findings.items():
-        if label and gpu.ledger:
-            case = chosen[int(label)]
-            for one in survived(findings, gpu.ledger, gpu.simulated):
-                faults.append((case, replace(one, operation=case.operation, parameters=case.parameters)))
+    for case in result.records:
+        for one in survived(result.of(case), gpu.ledger, gpu.simulated) if gpu.ledger else ():
+            faults.append((case, replace(one, operation=case.operation, parameters=case.parameters)))
     return faults
 
 

@@ -5,13 +5,15 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 from patchkit.results import CheckKind, Status
 from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.ggml_types import GgmlType
 from patchkit.smoke.gpus import EXECUTION, Gpu
-from patchkit.smoke.programs import holds
+from patchkit.smoke.memory import Memory, memory_of
+from patchkit.smoke.programs import elf_files, holds
 from patchkit.smoke.request import SmokeRequest
 from patchkit.smoke.startup import Startup
 from patchkit.smoke.verdicts import Failed, Outcome, Skipped, Verdicts
@@ -39,6 +41,11 @@ class Subject:
     """By id, as the built library reports them. Empty for static binaries."""
     verdicts: Verdicts
     startup: Startup
+
+    @cached_property
+    def memory(self) -> Memory:
+        """For what runs the programs. It is first asked for once they are built."""
+        return memory_of(self.request, elf_files(self.request.folder))
 
     @property
     def type_names(self) -> dict[int, str]:
