@@ -104,9 +104,10 @@ def test_another_rocm_in_the_same_folder_is_named_and_compiles_again(cli, fork, 
     flags = (*BUILD, "--skip", "scan,preflight")
     cli(*flags)
     # The records are made to say that an older release built it.
-    for path in (".patchkit/r/patchkit-work.json", ".patchkit/r/build/hipblas-gfx1100/patchkit-configured.json"):
+    work = Path(".patchkit/r")
+    stamp = work / "build/hipblas-gfx1100/patchkit-configured.json"
+    for path in (work / "patchkit-work.json", stamp, *work.glob("kept/*/*/patchkit-build.json")):
         edit(path, warm_rocm.hip, "6.0.1")
-    stamp = Path(path)
     stamp.write_text(json.dumps(json.loads(stamp.read_text()) | {"key": "older"}))
     said = subprocess.run([*PATCHKIT, "run", "r.yaml"], capture_output=True, text=True).stderr
     assert "was built with HIP 6.0.1" in said
@@ -129,3 +130,49 @@ def test_an_override_of_another_family_is_named(monkeypatch, version, warnings):
     monkeypatch.setenv("HSA_OVERRIDE_GFX_VERSION", "10.3.0")
     assert len(override_warnings()) == warnings
     assert all("HSA_OVERRIDE_GFX_VERSION" in text and "gfx90a" in text for text in override_warnings())
+
+
+@pytest.mark.parametrize("ending", ["exit 1", "sleep 3; kill -9 $PPID; sleep 600"])
+def test_no_process_outlives_a_failed_or_killed_command(repo, tmp_path, ending):
+    """What was left behind would hold the lock for ten minutes."""
+    lock = tmp_path / "lock"
+    repo.commit({"make.sh": f"exec 9> {lock}; flock 9; sleep 600 & {ending}\n"})
+    recipe(repo, extra="build: {variant: cpu, commands: [[sh, make.sh]], outputs: [speak]}\n")
+    assert subprocess.run([*PATCHKIT, *BUILD], capture_output=True, timeout=120).returncode in (6, -9)
+    assert lock.exists()
+    assert subprocess.run(["flock", "--wait", "60", lock, "true"]).returncode == 0
+
+
+def test_clean_frees_what_a_kill_left(cli, repo):
+    repo.commit({"main.c": MAIN})
+    cli("apply", recipe(repo, extra=BY_HAND), "--until", "package")
+    left = [
+        "cache/download-ab12cd34/archive",
+        "cache/simulator/partial-ab12cd34/x",
+        ".patchkit/r/dist/unpacked-ab12cd34/x",
+    ]
+    write(".", dict.fromkeys([*left, ".patchkit/r/kept/cpu/partial/bin/speak"], "half"))
+    cli("clean", "--all")
+    assert [path for path in [*left, ".patchkit/r"] if os.path.exists(path)] == []
+
+
+def test_no_command_reads_a_model_that_lies_in_the_tree(cli, repo):
+    repo.commit({"main.c": MAIN})
+    recipe(repo, extra=BY_HAND)
+    cli(*BUILD)
+    with open(".patchkit/r/src/model.gguf", "wb") as model:
+        model.truncate(3 << 30)
+    edit(".patchkit/r/src/main.c", "0", "0 /* mine */")
+    repo.commit({"other.c": MAIN})
+    for command in ("status r.yaml", "refresh r.yaml --new mine", "bump r.yaml", " ".join(BUILD), "clean r.yaml"):
+        limited = ["sh", "-c", 'ulimit -v 2000000; exec "$@"', "sh", *PATCHKIT, *command.split()]
+        result = subprocess.run(limited, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+    assert len(list(Path(".patchkit/r/set-aside").rglob("model.gguf"))) == 1
+
+
+def test_a_warning_or_a_guess_is_no_diagnosis():
+    error = "a.cu:3:1: error: use of undeclared identifier 'cudaFoo'\n"
+    assert diagnose(error).symbol == "cudaFoo"
+    assert diagnose("a.cu:1:1: warning: unknown type name 'hipblasDatatype_t'\na.cu:2:1: error: expected ';'\n") is None
+    assert diagnose("a.cu:1:1: error: no member named 'size'; did you mean 'out of memory'?\n") is None

@@ -81,7 +81,11 @@ def _run_cmake(built: BuildFolder, argv: list[str], recorder: Recorder) -> list[
     built.configure_log.write_text(result.output)
     if not result.ok:
         log = built.configure_log
-        raise tool_failure("CMake could not configure the tree", result.output, log, built.tree, recorder)
+        failure = tool_failure("CMake could not configure the tree", result.output, log, built.tree, recorder)
+        if built.build.packages and not built.toolchain.root:
+            needed = ", ".join(built.build.packages)
+            failure.hint += f" The recipe needs these Debian packages, or their like on this machine: {needed}."
+        raise failure
     unused = _UNUSED.search(result.output)
     if unused is None:
         return []

@@ -10,6 +10,7 @@ from patchkit.support.cache import cache_root
 from patchkit.support.process import Command
 from patchkit.toolchain.model import Toolchain
 
+TREE_COPY = "patchkit-tree"
 _NAME_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
@@ -23,12 +24,14 @@ class BuildFolder:
     job_id: str = ""
     is_host_only: bool = False
     """Its binaries hold no GPU code, and run only on a simulated card."""
+    kept_binaries: Path | None = None
+    """A copy of its `bin`, which is used in place of it."""
 
     @property
     def top(self) -> Path:
         """Where CMake or the commands start. A wrapping project and commands get a copy, which they may write to."""
         if self.build.project or self.build.commands:
-            return self.folder / "patchkit-tree"
+            return self.folder / TREE_COPY
         return self.source
 
     @property
@@ -40,7 +43,7 @@ class BuildFolder:
 
     @property
     def binaries(self) -> Path:
-        return self.folder / "bin"
+        return self.kept_binaries or self.folder / "bin"
 
     @property
     def compile_commands(self) -> Path:

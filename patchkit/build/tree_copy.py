@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from patchkit.build.folder import BuildFolder
+from patchkit.build.folder import TREE_COPY, BuildFolder
 from patchkit.errors import UsageError
 from patchkit.events import Recorder
 from patchkit.recipe.wrapper import LARGEST_FILE, wrapper_files
@@ -55,21 +55,26 @@ def _still_pointing_right(entry: Entry, project: Path, path: str) -> Entry:
     return Entry(os.fsencode(target), SYMLINK)
 
 
-def _keep_edits(built: BuildFolder, recorder: Recorder) -> None:
+def _keep_edits(folder: Path, work_root: Path, recorder: Recorder) -> None:
     """The build's log names the copy, so people type their fixes there."""
-    written = read_cached(built.folder / _CONTENTS, dict[str, str]) or {}
-    copy = Folder(built.top)
+    written = read_cached(folder / _CONTENTS, dict[str, str]) or {}
+    copy = Folder(folder / TREE_COPY)
     edited = [path for path, content in written.items() if (entry := copy.get(path)) and entry.id != content]
     if edited:
-        shelf = Shelf(built.source.parent, built.top, edited)
-        advice = f"The build's copy is written anew. For an edit to last, make it in {shown(built.source)}."
+        shelf = Shelf(work_root, folder / TREE_COPY, edited)
+        advice = f"The build's copy is written anew. For an edit to last, make it in {shown(work_root / 'src')}."
         recorder.warning(f"{shelf.announcement}\n{advice}")
         shelf.copy_in()
-    (built.folder / _CONTENTS).unlink(missing_ok=True)
+    (folder / _CONTENTS).unlink(missing_ok=True)
+
+
+def keep_edits_in_copies(work_root: Path, recorder: Recorder) -> None:
+    for contents in sorted(work_root.glob(f"*/*/{_CONTENTS}")):
+        _keep_edits(contents.parent, work_root, recorder)
 
 
 def discard_copy(built: BuildFolder, recorder: Recorder) -> None:
-    _keep_edits(built, recorder)
+    _keep_edits(built.folder, built.source.parent, recorder)
     (built.folder / _MANIFEST).unlink(missing_ok=True)
     if built.top.exists():
         shutil.rmtree(built.top)
@@ -77,7 +82,7 @@ def discard_copy(built: BuildFolder, recorder: Recorder) -> None:
 
 def update_copy(built: BuildFolder, planned: PlannedTree, recorder: Recorder) -> None:
     """Only what differs is written, so that Ninja compiles nothing else again."""
-    _keep_edits(built, recorder)
+    _keep_edits(built.folder, built.source.parent, recorder)
     manifest = built.folder / _MANIFEST
     written = read_cached(manifest, list[str])
     if written is None or not planned.files.keys() >= set(written):

@@ -11,7 +11,8 @@ from patchkit.ggml.layout import find_layout
 from patchkit.ggml.options import BACKEND_OPTIONS, backend_switches, compiles_hip_as_cxx
 from patchkit.recipe.build import PORTABLE
 from patchkit.support.trees import Tree
-from patchkit.syntax.cmake.defines import layered, variable_name
+from patchkit.syntax.cmake.defines import by_name, layered, variable_name
+from patchkit.syntax.cmake.variables import is_true
 from patchkit.toolchain.model import Toolchain
 
 BUILD_TYPE = "Release"
@@ -37,6 +38,9 @@ def cmake_variables(built: BuildFolder, tree: Tree) -> dict[str, str]:
         variables["PATCHKIT_TREE"] = str(built.tree)
     if built.toolchain.root:
         variables["LLAMA_CURL"] = "OFF"  # the private root has no libcurl, and some releases insist on it
+    if not is_true(by_name(built.build.cmake).get("BUILD_SHARED_LIBS", "ON")):
+        # Debian's compilers link programs as position independent, and clang does not compile HIP so unasked.
+        variables["CMAKE_POSITION_INDEPENDENT_CODE"] = "ON"
     variables |= portable_variables(built.build)
     launchers = launcher_variables(built.toolchain)
     if built.is_host_only:

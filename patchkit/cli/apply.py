@@ -52,7 +52,7 @@ def apply_command(console: Console, options: Options, recipe: str, junit: str | 
     for package in report.packages:
         console.write(f"Package: {shown(Path(package))}")
     if report.binaries and not modes["all_jobs"]:
-        console.write(f"Binaries: {shown(Path(report.binaries))}")
+        console.write(f"Binaries: {shown(Path(report.in_use or report.binaries))}")
         console.write(f"Start one: {_run_command(recipe, options, Path(report.binaries))}")
     elif report.tree and not report.binaries:
         console.write(f"Patched tree: {shown(Path(report.tree))}")

@@ -14,7 +14,7 @@ from patchkit.results import Report
     flags.switch("--compiler-cache", "Free the compiler cache and the preflight's results."),
     flags.switch("--toolchain", "Free the private toolchain."),
     flags.switch("--all", "Free all four.", "everything"),
-    flags.switch("--discard-edits", "Even a work tree that holds edits, which are set aside."),
+    flags.switch("--discard-edits", "Clean a work tree that holds edits, too. They are set aside."),
     flags.WORK_DIR,
 )
 def clean_command(

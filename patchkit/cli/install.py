@@ -13,10 +13,7 @@ from patchkit.results import Report
     flags.recipe_argument(),
     click.option("--prefix", type=click.Path(), metavar="DIR", help="The folder for them. Default: ~/.local/bin."),
     flags.switch("--remove", "Remove this recipe's launchers instead."),
-    flags.WORK_DIR,
-    flags.VARIANT,
-    flags.GPU_TARGETS,
-    flags.ONLY,
+    *flags.BUILD_CHOICE,
 )
 def install_command(console: Console, options: Options, recipe: str, prefix: str | None, remove: bool) -> Report:
     """Put launchers for the built tools on your path."""

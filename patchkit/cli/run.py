@@ -16,10 +16,7 @@ from patchkit.project.options import Options
     "run",
     flags.recipe_argument(),
     click.argument("argv", nargs=-1, type=click.UNPROCESSED, metavar="-- TOOL [ARG]..."),
-    flags.WORK_DIR,
-    flags.VARIANT,
-    flags.GPU_TARGETS,
-    flags.ONLY,
+    *flags.BUILD_CHOICE,
     flags.JOBS,
 )
 def run_command(console: Console, options: Options, recipe: str, argv: tuple[str, ...]) -> None:

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,10 +11,11 @@ from patchkit.errors import PatchkitError, ToolchainError, UsageError, suggest
 from patchkit.events import Listener, recording
 from patchkit.package import PackageFormat
 from patchkit.patching.plan import Plan
-from patchkit.project.builds import build_name
+from patchkit.project.builds import build_name, noting_failure
 from patchkit.project.jobs import all_matrix_jobs, settle_job
 from patchkit.project.options import SKIPPABLE, STAGES, Options, Stage, StrPath, as_list
 from patchkit.project.session import Session
+from patchkit.project.use import keep_earlier_builds
 from patchkit.project.workdir import WorkDir
 from patchkit.recipe.build import PORTABLE, check_build
 from patchkit.recipe.model import Job
@@ -26,6 +27,7 @@ from patchkit.stages.preflight import preflight_stage
 from patchkit.stages.scan import Suspects, fail_on, fix_hint, report, scan_stage, suspect_stage
 from patchkit.stages.smoke import request_for, simulation_asked_for, smoke_stage, tools_to_build
 from patchkit.stages.toolchain import expected_for, may_be_replaced, toolchain_stage
+from patchkit.stages.use import compare_kernels, history_of_build_in_use, use_stage
 from patchkit.syntax.cmake.defines import layered
 from patchkit.toolchain.model import Toolchain
 
@@ -195,9 +197,18 @@ class Run:
             raise type(failures[0])(f"{len(failures)} of {len(jobs)} jobs failed", f"Repeat one with `{again}`.")
 
     def _one_job(self, job: Job) -> None:
-        if Stage.PREFLIGHT not in self.stages:
+        if Stage.PREFLIGHT in self.stages:
+            self.build_job(job)
+        else:
             self._scan(job, self._patch(job))
-            return
+
+    def build_job(self, job: Job) -> None:
+        keep_earlier_builds(self.work)
+        has_name = job.build.variant != "hipblas" or job.build.gpu_targets  # or no later run would clear the failure
+        with noting_failure(self.work, build_name(job)) if has_name else nullcontext():
+            self.configure_and_finish(job)
+
+    def configure_and_finish(self, job: Job) -> None:
         if Stage.PACKAGE in self.stages:
             job = replace(job, build=replace(job.build, cmake=layered(PORTABLE, job.build.cmake)))
         check_build(job.build, UsageError)  # beside a matrix, `build` alone was not checked when it was read
@@ -215,8 +226,11 @@ class Run:
         if Stage.BUILD in self.stages:
             tools = tools_to_build(built, Stage.PACKAGE in self.stages, self.session.recipe.smoke.commands)
             build_stage(self.session, self.work, built, tools)
+            compare_kernels(self.work, built, self.recorder)
         if Stage.SMOKE in self.stages:
             self._test(built, plan)
+        elif Stage.BUILD in self.stages:
+            use_stage(self.session, self.work, built, history=None)
 
     @contextmanager
     def _reporting_untried_suspects(self) -> Iterator[None]:
@@ -317,7 +331,9 @@ class Run:
 
     def _test(self, built: BuildFolder, plan: Plan) -> None:
         request = request_for(self.session, built, require_gpu=self.modes.require_gpu, simulate=self.modes.simulate)
-        smoke_stage(self.with_modes(request, plan), self.recorder)
+        history = history_of_build_in_use(self.work, built)
+        smoke_stage(replace(self.with_modes(request, plan), history=history), self.recorder)
+        use_stage(self.session, self.work, built, history)
         if Stage.PACKAGE in self.stages:
             from patchkit.stages.package import PACKAGE_STAGES
 

@@ -1,14 +1,17 @@
 """Shows and frees the disk that patchkit uses."""
 
 import re
+import shlex
 import shutil
 from collections.abc import Collection
 from pathlib import Path
 
 from patchkit.build import host_only
 from patchkit.build.outputs import remove_objects
+from patchkit.build.tree_copy import keep_edits_in_copies
 from patchkit.errors import UsageError, suggest
 from patchkit.events import Listener, Recorder, recording
+from patchkit.project import generations
 from patchkit.project.options import Options, StrPath, as_list
 from patchkit.project.outputs import foreign_files
 from patchkit.project.session import BUMP_FOLDER, Session
@@ -24,7 +27,11 @@ from patchkit.support.wording import listed
 _HASHED = r"[0-9a-f]{20,64}(\.\w+)*"
 CACHE_PARTS = {
     "sources": {"sources": _HASHED, "git": _HASHED, "names": _HASHED, "checkouts": _HASHED},
-    "compiler-cache": {"ccache": r"[0-9a-f]|tmp|lock", "preflight": _HASHED, "simulator": _HASHED},
+    "compiler-cache": {
+        "ccache": r"[0-9a-f]|tmp|lock",
+        "preflight": _HASHED,
+        "simulator": rf"{_HASHED}|(partial|headers)-\w+",
+    },
     "toolchain": {"toolchains": r"(debian|amd|tools)\b.*", "probes": _HASHED},
 }
 PARTS = ("work", *CACHE_PARTS)
@@ -45,20 +52,27 @@ def clean(
         chosen = as_list(parts)
         for part in chosen:
             if part not in PARTS:
-                raise UsageError(f"'{part}' is nothing that can be cleaned", suggest(part, PARTS))
+                raise UsageError(f"'{part}' is not a part that can be cleaned", suggest(part, PARTS))
         if recipe or options.work_dir:
             chosen.append("work")
         for folder in _work_folders(recipe, options, recorder):
             size = folder_size(folder)
             if "work" in chosen:
                 _remove_work_dir(folder, discard_edits, recorder)
+                size -= folder_size(folder)
             _tell(recorder, "work", folder, size, "work" in chosen)
+            if (folder / SET_ASIDE).is_dir():
+                aside = shlex.quote(shown(folder / SET_ASIDE))
+                megabytes = folder_size(folder / SET_ASIDE) / 1e6
+                recorder.notice(f"{megabytes:,.1f} MB of your files are set aside. Once you need none: rm -r {aside}")
         for part, patterns in CACHE_PARTS.items():
             folders = {cache.cache_root() / name: pattern for name, pattern in patterns.items()}
             size = sum(map(folder_size, folders))
             if part in chosen:
                 for folder, pattern in folders.items():
                     _remove_entries(folder, pattern, recorder)
+            if part in chosen and part == "sources":
+                _remove_left_by_kills(cache.cache_root(), "download-")
             _tell(recorder, part, next(iter(folders)), size, part in chosen)
         return recorder.report
 
@@ -88,10 +102,14 @@ def _remove_work_dir(folder: Path, discard_edits: bool, recorder: Recorder) -> N
         if not discard_edits:
             _require_no_work(work)
         # The builds before the tree: with no room left, even the record of a removal cannot be written.
+        _remove_left_by_kills(work.root / "dist", "unpacked-", "patchkit-wheel-")
+        _remove_left_by_kills(work.root / "build", "patchkit-wheel-")
         foreign = foreign_files(work)
         for build in [*work.root.glob("build/*"), *work.root.glob(f"{host_only.FOLDER}/*")]:
             if build.is_dir() and not build.is_symlink() and not build.parent.is_symlink():
                 remove_objects(build)  # to set files aside takes a little room too
+        generations.remove_all(work)
+        keep_edits_in_copies(work.root, recorder)
         work.set_aside(foreign, work.root)
         for name in ("build", "dist", host_only.FOLDER):
             _remove_outputs(work, name)
@@ -100,8 +118,17 @@ def _remove_work_dir(folder: Path, discard_edits: bool, recorder: Recorder) -> N
         (work.root / INCOMING).unlink(missing_ok=True)
         work.record.builds.clear()
         work.record.packages.clear()
+        work.record.failures.clear()
         work.save()
         _remove_own_files(work)
+
+
+def _remove_left_by_kills(folder: Path, *prefixes: str) -> None:
+    """Temporary folders, whose names end in the eight characters that `tempfile` draws."""
+    for prefix in prefixes:
+        for left in folder.glob(prefix + "[a-z0-9_]" * 8):
+            if left.is_dir() and not left.is_symlink():
+                shutil.rmtree(left)
 
 
 def _require_no_work(work: WorkDir) -> None:
@@ -138,9 +165,7 @@ def _remove_own_files(work: WorkDir) -> None:
         return
     ignore_file.unlink()
     (work.root / MARKER).unlink()
-    if (work.root / SET_ASIDE).exists():
-        work.recorder.notice(f"{shown(work.root / SET_ASIDE)} is left; delete it once you need nothing from it")
-    elif not work.root.is_mount():
+    if not (work.root / SET_ASIDE).exists() and not work.root.is_mount():
         work.root.rmdir()
 
 

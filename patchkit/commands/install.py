@@ -9,9 +9,9 @@ from pathlib import Path
 
 from patchkit.errors import UsageError
 from patchkit.events import Listener, Recorder, recording
-from patchkit.project.builds import latest_build
 from patchkit.project.options import Options, StrPath
 from patchkit.project.session import Session
+from patchkit.project.use import build_to_start
 from patchkit.project.workdir import WorkDir
 from patchkit.results import Report
 from patchkit.support.cache import digest
@@ -50,7 +50,7 @@ def install_launchers(
 
 
 def _install(session: Session, folder: Path, owner: str, earlier: list[Path]) -> None:
-    built = latest_build(session, WorkDir(session.work_root))
+    built = build_to_start(session, WorkDir(session.work_root)).built
     tools = [tool for tool in built.tools() if not tool.startswith("test-")]
     if not tools:
         raise UsageError(f"{built.folder.name} has no program to install", "Add one to `targets` in the recipe.")
@@ -58,7 +58,7 @@ def _install(session: Session, folder: Path, owner: str, earlier: list[Path]) ->
     in_the_way = [tool for tool in in_the_way if not _is_dead_launcher(folder / tool)]
     if in_the_way:
         raise UsageError(
-            f"{shown(folder)} already has {listed(in_the_way)}, not as written for this work folder",
+            f"{shown(folder)} already has {listed(in_the_way)}, edited since, or not installed from this work folder",
             "Move that away, use `patchkit install --remove` with the recipe that it is for, or give another --prefix.",
         )
     run = [*_run_command(session), "--variant", built.build.variant]

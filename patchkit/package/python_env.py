@@ -64,6 +64,8 @@ class PythonEnv:
         for name, path in files.items():
             if os.path.isfile(path):
                 settings[name] = str(shutil.copyfile(path, self.folder / f"pip-{name}"))
+        if "constraint" in settings:  # pip splits this one at spaces
+            settings["constraint"] = Path(settings["constraint"]).absolute().as_uri()
         settings |= {"no-input": "1", "disable-pip-version-check": "1", "progress-bar": "off", "user": "0"}
         if self.offline:
             settings["no-index"] = "1"

@@ -73,7 +73,9 @@ class WheelMaker:
         size = f"{destination.stat().st_size / 1e6:.0f} MB"
         self.recorder.info(f"{shown(destination)}: {size}, for glibc {manifest.oldest_glibc} or newer")
         if libraries:
-            self.recorder.notice(f"the wheel needs these of the machine, so it is no manylinux: {', '.join(libraries)}")
+            self.recorder.notice(
+                f"the wheel is not tagged manylinux, since it needs {', '.join(libraries)} to be installed"
+            )
         return destination
 
     def _complete(self, root: Path, native: Path, manifest: Manifest) -> tuple[Manifest, list[str]]:

@@ -17,6 +17,9 @@ _PAGE = re.compile(
     r"(?P<repository>.+?)(?:/-)?/(?:tree|commit|commits|src/branch|src/commit|releases/tag)"
     r"/(?P<rest>[^?#]+?)/?(?:[?#].*)?"
 )
+_REVIEW_PAGE = re.compile(
+    r"(?P<repository>\w+://.+?)(?:/-)?/(?P<kind>pulls?|merge_requests)/(?P<number>\d+)(?:[/?#.].*)?"
+)
 _PYPI_FORMS = (
     re.compile(r"pypi:(?P<name>[^=]+)(?:==(?P<version>.+))?"),
     re.compile(r"https?://[^/]+/project/(?P<name>[^/]+)/?(?P<version>[^/]+)?/?"),
@@ -42,6 +45,21 @@ def source_at(address: str, ref: str, fetcher: Fetcher) -> Source:
     return _git_source(address, ref, fetcher)
 
 
+def review_page(address: str) -> tuple[str, str] | None:
+    """The repository and the ref of a pull request, from the address of its page."""
+    page = _REVIEW_PAGE.fullmatch(address)
+    if page is None or _PAGE.fullmatch(page["repository"]):  # a branch or a folder may be named so
+        return None
+    kind = "merge-requests" if page["kind"] == "merge_requests" else "pull"
+    return page["repository"], f"refs/{kind}/{page['number']}/head"
+
+
+def commit_page(address: str) -> tuple[str, str] | None:
+    """The same for a commit."""
+    page = _PAGE.fullmatch(address)
+    return (page["repository"], page["rest"]) if page and "://" in address else None
+
+
 def recipe_name(source: Source) -> str:
     path = source.location.partition("?")[0].rstrip("/").removesuffix("/.git")
     last = re.split(r"[/:]", path)[-1]
@@ -65,6 +83,8 @@ def _pypi_source(name: str, version: str) -> Source:
 
 
 def _git_source(address: str, ref: str, fetcher: Fetcher) -> Source:
+    if request := review_page(address):
+        address, ref = request[0], ref or request[1]
     page = None if os.path.exists(address) else _PAGE.fullmatch(address)
     location = checked_location(page["repository"] if page else address, SourceKind.GIT, "SOURCE")
     with open_mirror(fetcher.mirror or location, fetcher.offline, fetcher.recorder) as mirror:
@@ -72,10 +92,11 @@ def _git_source(address: str, ref: str, fetcher: Fetcher) -> Source:
         track = mirror.default_branch()
     named = folder = ""
     if page:
-        named, folder = _revision_and_folder(unquote(page["rest"]), {name.split("/", 2)[-1] for name in refs})
+        named, folder = _revision_and_folder(unquote(page["rest"]), {*refs, *(name.split("/", 2)[-1] for name in refs)})
     for name in (named, ref):
-        if f"refs/heads/{name}" in refs:
-            track = name
+        branch = name.removeprefix("refs/heads/")
+        if f"refs/heads/{branch}" in refs or (branch.startswith("refs/") and not branch.startswith("refs/tags/")):
+            track = branch
     if path_fault(folder):
         folder = ""
     return Source(SourceKind.GIT, location, ref or named or "HEAD", track, subdir=folder)

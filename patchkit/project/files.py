@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from patchkit.errors import PatchkitError, UsageError
 from patchkit.events import Recorder
@@ -61,6 +62,13 @@ def numbered(names: list[str], existing: list[str]) -> list[str]:
     return result
 
 
+class _Listed(NamedTuple):
+    path: Path
+    members: list[Patch]
+    with_strip: set[Path]
+    """The members that need the -pN of their series file."""
+
+
 class Project:
     """Collects edits in memory. `commit` writes them, all or nothing."""
 
@@ -75,14 +83,28 @@ class Project:
         self._work_root = (work_root or default_work_root(recipe)).resolve()
         self._texts: dict[Path, SavedText] = {self.recipe_text.path: self.recipe_text}
         self._files: dict[Path, bytes | None] = {}
+        self._leaving: set[Path] = set()
+        """Patches that the recipe's own list is to lose. It is edited once, since each edit parses it again."""
+        self.moves_pin = False
 
     @cached_property
-    def _siblings(self) -> list[Recipe]:
-        found = []
-        for path in sorted(self.recipe.path.parent.glob("*.y*ml")):
+    def _shared(self) -> dict[Path, str]:
+        """The files and folders that the recipes beside this one name, each with such a recipe."""
+        found: dict[Path, str] = {}
+        for path in sorted(self.recipe.path.parent.glob("*.y*ml"), reverse=True):
             if path.resolve() != self.recipe_text.path:
                 with suppress(PatchkitError):
-                    found.append(load_recipe(path))
+                    found |= dict.fromkeys(map(_covered_by, load_recipe(path).patches), path.name)
+        return found
+
+    @cached_property
+    def _entry_of(self) -> dict[Path, "_Listed"]:
+        """For each patch, the entry of the recipe's list that brings it in."""
+        found: dict[Path, _Listed] = {}
+        for path in map(patch_path, self.recipe_text.patch_entries()):
+            members = load_series([path], Recorder())
+            stripped = {member.path for member in members if member.strip not in (None, 1)}
+            found |= dict.fromkeys([member.path for member in members], _Listed(path, members, stripped))
         return found
 
     def not_ours(self, path: Path) -> str | None:
@@ -94,9 +116,9 @@ class Project:
             return None
         if not path.is_relative_to(self.root):
             return "lies outside the recipe's project"
-        for other in self._siblings:
-            if any(path.is_relative_to(_covered_by(entry)) for entry in other.patches):
-                return f"is also used by {other.path.name}"
+        for place in (path, *path.parents):
+            if place in self._shared:
+                return f"is also used by {self._shared[place]}"
         return None
 
     def require_ours(self, path: Path) -> None:
@@ -151,11 +173,10 @@ class Project:
         """With its line in a series file or in the recipe."""
         folder = patch.path.parent.resolve()
         self._files[folder / patch.path.name] = None
-        entries = [patch_path(entry) for entry in self.recipe_text.patch_entries()]
         if patch.series_file:
             self._edit_series_line(patch, lambda line: "")
-        elif patch.path in entries:
-            self.recipe_text.remove_patch(entries.index(patch.path))
+        elif patch.path in self.recipe.patches:
+            self._leaving.add(patch.path)
         elif all(path in self._files for path in folder.iterdir()):
             # The recipe names this folder, and git would not keep an empty one.
             self._files[folder / ".gitkeep"] = b""
@@ -165,20 +186,28 @@ class Project:
 
         Returns False, and changes nothing, where those need the -pN of their series file.
         """
+        entry = self._entry_of.get(patch.path)
+        if entry is None or entry.with_strip - self._leaving - {patch.path}:
+            return False
+        self._leaving.add(patch.path)
+        return True
+
+    def _edit_list(self) -> None:
+        if not self._leaving:
+            return
+        touched = {self._entry_of[path].path: self._entry_of[path].members for path in self._leaving}
+        replacements = {}
         for index, entry in enumerate(self.recipe_text.patch_entries()):
-            members = load_series([patch_path(entry)], Recorder())
-            others = [member for member in members if member.path != patch.path]
-            if len(others) == len(members):
-                continue
-            if any(other.strip not in (None, 1) for other in others):
-                return False
-            folder = entry.text().removesuffix(f"/{_SERIES}").rstrip("/")
-            self.recipe_text.replace_patch(index, [f"{folder}/{other.name}" for other in others])
-            return True
-        return False
+            if members := touched.get(patch_path(entry)):
+                folder = entry.text().removesuffix(f"/{_SERIES}").rstrip("/")
+                replacements[index] = [f"{folder}/{one.name}" for one in members if one.path not in self._leaving]
+        self.recipe_text.replace_patches(replacements)
+        self._leaving.clear()
+        del self._entry_of
 
     def add(self, patches: Mapping[str, str]) -> list[Path]:
         """New patches at the end of the series: in its last folder if that is ours, else in a new one."""
+        self._edit_list()
         folder = self._last_folder()
         if folder is None:
             self.require_ours(self.recipe.path)
@@ -226,6 +255,7 @@ class Project:
 
     def changes(self) -> Changes:
         """By their paths below `root`."""
+        self._edit_list()
         contents: dict[Path, bytes | None] = {
             path: saved.data for path, saved in self._texts.items() if saved.data != saved.original
         }
@@ -258,7 +288,9 @@ class Project:
         replaced = [path for path in changes if self.root / path in self._files and os.path.lexists(self.root / path)]
         if replaced:
             shelf = Shelf(self._work_root, self.root, sorted(replaced))
-            self.recorder.notice(shelf.announcement)
+            self.recorder.notice(
+                f"{shelf.listing}, as they were for the old pin" if self.moves_pin else shelf.announcement
+            )
             shelf.copy_in()
 
 

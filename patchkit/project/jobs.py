@@ -8,6 +8,7 @@ from patchkit.ggml.setting import Setting
 from patchkit.project.options import Options, flag_setting, flag_targets
 from patchkit.recipe.build import PORTABLE, Build
 from patchkit.recipe.model import Job, Recipe
+from patchkit.support import wording
 from patchkit.support.versions import in_range
 from patchkit.syntax.cmake.defines import layered
 
@@ -15,12 +16,20 @@ PRESENT = "the GPUs present"
 
 
 def find_matrix_job(recipe: Recipe, job_id: str) -> Job:
-    """The id may be given without the recipe's name before it."""
+    """The id may be cut down to any of its parts that only one job has."""
     from patchkit.recipe.matrix import id_prefix
 
     jobs = {job.id: job for job in all_matrix_jobs(recipe)}
     if found := jobs.get(job_id) or jobs.get(f"{id_prefix(recipe.name)}-{job_id}"):
         return found
+    words = set(job_id.split("-"))
+    fitting = [name for name in jobs if words <= set(name.split("-"))]
+    if len(fitting) == 1:
+        return jobs[fitting[0]]
+    if fitting:
+        raise UsageError(
+            f"'{job_id}' fits {len(fitting)} jobs of {recipe.path}", f"Choose one: {wording.listed(fitting)}."
+        )
     raise UsageError(f"{recipe.path} has no job '{job_id}'", f"{suggest(job_id, jobs)} `patchkit matrix` lists them.")
 
 

@@ -72,12 +72,15 @@ class Session:
     def project(self) -> Project:
         return Project(self.recipe, self.recorder, self.work_root)
 
-    def command(self, name: str, rest: str = "") -> str:
-        """A command line for the same recipe and work folder."""
-        words = ["patchkit", name, self.argument]
+    @property
+    def arguments(self) -> str:
+        """Those that name the same recipe and work folder."""
         if self.options.work_dir:
-            words += ["--work-dir", shlex.quote(str(self.options.work_dir))]
-        return " ".join([*words, rest]).rstrip()
+            return f"{self.argument} --work-dir {shlex.quote(str(self.options.work_dir))}"
+        return self.argument
+
+    def command(self, name: str, rest: str = "") -> str:
+        return f"patchkit {name} {self.arguments} {rest}".rstrip()
 
     @cached_property
     def patches(self) -> list[Patch]:
@@ -121,7 +124,7 @@ class Session:
             if fetched.moves and not self.options.ref:
                 self.recorder.warning(f"the pin '{source.pin}' is a branch, so it moves. Write 'pin: {fetched.pin}'.")
             if source.kind == SourceKind.PYPI and not self.recipe.source.sha256 and not self.options.ref:
-                self.recorder.warning(f"only the index vouches for this file. Add 'sha256: {fetched.sha256}'.")
+                self.recorder.warning(f"a replaced download would go unnoticed. Add 'sha256: {fetched.sha256}'.")
         return fetched
 
     def prepare(self) -> Fetched:

@@ -49,6 +49,14 @@ class BuildRecord:
     matrix_id: str
     tree: str
     """A digest of `src` as it was built."""
+    needs_verdict: bool = False
+    """False for a build of 0.1.0, which was in use as soon as it had compiled."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    date: float
+    message: str
 
 
 @dataclass
@@ -62,3 +70,5 @@ class WorkState:
     """The finished ones by their folder's name, oldest first."""
     packages: dict[str, Times] = field(default_factory=dict)
     """What was written to `dist`."""
+    failures: dict[str, Failure] = field(default_factory=dict)
+    """By the name of each build whose last `apply` failed."""

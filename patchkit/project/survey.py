@@ -10,6 +10,7 @@ from pathlib import Path
 from patchkit.build.ninja import read_log
 from patchkit.project.state import MARKER, Times, WorkState, times_of
 from patchkit.source.snapshot import Stamp
+from patchkit.support.limits import PATCH_BYTES
 from patchkit.support.trees import Entry, Folder, folders_of, parents, read_entry
 
 # This decides only what stays out of a patch. Such a file is kept as carefully as any other.
@@ -28,7 +29,7 @@ class Survey:
     """Changed or deleted since patchkit wrote them."""
     added: list[str]
     ignored: list[str]
-    """Added too, but editors' litter, or named by the tree's .gitignore."""
+    """Added too, but editors' litter, too large for a patch as a model is, or named by the tree's .gitignore."""
     repositories: list[str]
     """Each `.git`."""
 
@@ -65,7 +66,7 @@ def survey(src: Path, state: WorkState) -> Survey:
         if present and found[path] not in written:
             edited.append(path)
     unknown = [path for path in files if path not in found]
-    ignored = _ignored(tree, unknown)
+    ignored = _ignored(tree, unknown) | {path for path in unknown if times_of(src / path).size > PATCH_BYTES}
     added = [path for path in unknown if path not in ignored]
     return Survey(found, times, edited, added, sorted(ignored), repositories)
 

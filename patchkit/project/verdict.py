@@ -8,7 +8,9 @@ from patchkit.patching.plan import Plan
 from patchkit.results import PatchResult, State
 from patchkit.support.wording import listed
 
-_NARROW_IT = "Give the hunk more context, or the rule a `within` or a `count`. `patchkit bump` can also tell."
+_NARROW_IT = (
+    "Give the hunk more context, or the rule a `within` or a `count`. `patchkit bump` finds the place from the old pin."
+)
 
 
 def report_plan(plan: Plan, recorder: Recorder, strict: bool, next_step: str, recut: str = "") -> None:

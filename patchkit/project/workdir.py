@@ -68,10 +68,13 @@ class WorkDir:
     def survey(self) -> Survey:
         return survey(self.src, self.record)
 
-    def edits(self) -> Changes:
-        """The user's edits, with the new files that belong in a patch. `name_left_out` tells of the others."""
+    def edited_paths(self) -> list[str]:
+        """With the new files that belong in a patch. `name_left_out` tells of the others."""
         seen = self.survey()
-        return {path: read_entry(self.src / path) for path in seen.edited + seen.added}
+        return sorted(seen.edited + seen.added)
+
+    def edits(self) -> Changes:
+        return {path: read_entry(self.src / path) for path in self.edited_paths()}
 
     def name_left_out(self, but: Collection[str] = ()) -> None:
         """Warn of all that `edits` leaves out, but for the files that went into the patch all the same."""

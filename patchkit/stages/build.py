@@ -1,6 +1,7 @@
 """Configures and compiles a job in its build folder: with CMake and Ninja, or with the recipe's own commands."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from patchkit.build.commands import prepare_commands, run_commands
@@ -10,8 +11,10 @@ from patchkit.build.folder import BuildFolder
 from patchkit.build.ninja import read_graph
 from patchkit.build.resources import cores
 from patchkit.errors import BuildError, UsageError, suggest
-from patchkit.project.builds import forget_build, is_current, latest_build, record_build
+from patchkit.project.builds import forget_build, record_build, tree_digest
+from patchkit.project.generations import add_new_files
 from patchkit.project.session import Session
+from patchkit.project.use import chosen_build
 from patchkit.project.workdir import WorkDir
 from patchkit.support.wording import listed
 
@@ -64,13 +67,16 @@ def _require_gpu_code(outputs: list[Path], gpu_targets: Sequence[str]) -> None:
 
 
 def build_missing_tool(session: Session, tool: str) -> BuildFolder:
-    """Adds one program to the latest finished build."""
+    """Adds one program to the build in use, if its build folder still holds that build."""
     with session.work_dir() as work:
-        built = latest_build(session, work)
+        usable = chosen_build(session, work)
+        built = replace(usable.built, kept_binaries=None)
         programs = read_graph(built).programs
         if tool not in programs:
-            raise UsageError(f"this build has no tool '{tool}'", suggest(tool, sorted({*programs, *built.tools()})))
-        if not is_current(work, built) or work.survey().edited:
+            known = sorted({*programs, *usable.built.tools()})
+            raise UsageError(f"this build has no tool '{tool}'", suggest(tool, known))
+        is_same_tree = usable.provenance.build.tree == tree_digest(work) and not work.survey().edited
+        if not is_same_tree or (usable.generation and not usable.generation.is_within(built.binaries)):
             raise UsageError(
                 f"'{tool}' was not built, and the tree has changed since the rest was",
                 f"Run `{session.command('apply')}` first.",
@@ -78,4 +84,6 @@ def build_missing_tool(session: Session, tool: str) -> BuildFolder:
         with session.recorder.stage("build"):
             session.recorder.info(f"{tool} was not built yet")
             compile_targets(built, [programs[tool]], session.options.jobs or cores(), session.recorder)
-        return built
+        if usable.generation:
+            add_new_files(usable.generation, built.binaries)
+        return usable.built

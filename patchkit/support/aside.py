@@ -28,13 +28,17 @@ class Shelf:
         self.folder.mkdir()
 
     @property
+    def listing(self) -> str:
+        return f"set aside in {shown(self.folder)} are {listed(self.paths)}"
+
+    @property
     def announcement(self) -> str:
         """To be shown before anything moves, so that a kill leaves no file in a place that was not named."""
         origin = shlex.quote(shown(self.origin))
         command = f"cp -a {shlex.quote(shown(self.folder) + '/.')} {origin}"
         if self.origin.is_relative_to(self.folder.parents[2]):
             command = f"mkdir -p {origin} && {command}"  # `clean` may have removed it by then
-        return f"set aside in {shown(self.folder)} are {listed(self.paths)}\nTo bring them back: {command}"
+        return f"{self.listing}\nTo bring them back: {command}"
 
     def move_in(self) -> None:
         for path in self.paths:
