@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 from helpers import RULES, Repo, contents, function, killed_at, serving, write
 
+from patchkit.events import Recorder
 from patchkit.ggml.programs import main_programs
+from patchkit.patching.series import load_series
 from patchkit.recipe.load import load_recipe
 
 ONE, TWO = function("one"), function("two")
@@ -75,7 +77,8 @@ def test_a_copy_of_a_bundled_recipe_is_the_users_own(cli):
         load_recipe(RULES.parent.parent / "recipes/turboquant-rocm.yaml"),
     )
     assert copy.patches == (Path("patches/turboquant-rocm").resolve(),)
-    assert contents(copy.patches[0]) == contents(RULES)
+    copied, shipped = (load_series(one.patches, Recorder()) for one in (copy, original))
+    assert [patch.path.read_bytes() for patch in copied] == [patch.path.read_bytes() for patch in shipped]
     assert (copy.source, copy.build) == (original.source, original.build)
     assert "exists already" in cli("init", "turboquant-rocm", code=2).text
     assert "copied as it is" in cli("init", "turboquant-rocm", "--fix", "-o", "other.yaml", code=2).text

@@ -44,6 +44,11 @@ class Backports:
             return replace(carried, note=f"it differs from upstream's {candidates[0]}; --skip it if that replaces it")
         return carried
 
+    def commit_in_pin(self, commit_id: str) -> Commit | None:
+        """That commit, if the bump brings it in and nothing reverts it."""
+        found = [commit for commit in self.history.commits if commit.id == commit_id]
+        return next((commit for commit in found if not self._is_reverted(commit)), None)
+
     def _candidates(self, source: str) -> list[Commit]:
         description = _FIRST_FILE.split(source, maxsplit=1)[0]
         subject = _plain_subject(_subject_of(description))

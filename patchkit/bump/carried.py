@@ -63,6 +63,8 @@ class Carried:
 
 
 def summarise(patch: Patch, steps: list[Carried]) -> PatchResult:
+    if not steps:
+        return PatchResult(patch.name, State.RETIRED, message="the file is empty")
     hunks = tuple(hunk.result() for step in steps for hunk in step.merged.hunks)
     states = [step.state for step in steps]
     state = State.CONFLICT if State.CONFLICT in states else worst(states)

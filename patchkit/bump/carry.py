@@ -3,9 +3,12 @@
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
 
 from patchkit.bump.blocked import Missing, blame_missing, may_build_on
 from patchkit.bump.carried import Carried, Method
+from patchkit.bump.origin import picked_commit
 from patchkit.bump.progress import Progress
 from patchkit.bump.resolutions import Remembered, Resolution
 from patchkit.bump.step import StepMerger, is_untouched
@@ -30,9 +33,16 @@ class CarriedSeries:
     """The new tree, with every step that did not fail."""
 
     def of(self, patch: Patch) -> list[Carried]:
-        return [one for one in self.steps if one.patch is patch]
+        return self._by_patch.get(patch.path, [])
 
-    @property
+    @cached_property
+    def _by_patch(self) -> dict[Path, list[Carried]]:
+        found: dict[Path, list[Carried]] = {}
+        for one in self.steps:
+            found.setdefault(one.patch.path, []).append(one)
+        return found
+
+    @cached_property
     def conflicts(self) -> list[Carried]:
         """A blocked step counts only where no conflict is left to wait for, as when that was in another pass."""
         failed = [one for one in self.steps if one.state.failed]
@@ -62,6 +72,8 @@ class Carrier:
     resolutions: Mapping[str, Resolution] = field(default_factory=dict)
     """Both by the keys of their steps."""
     remembered: Remembered | None = None
+    earlier: Changes = field(default_factory=dict)
+    """What other patches have done to the new tree already."""
     progress: Progress = field(default_factory=Progress)
     _is_first_pass: bool = field(default=True, init=False)
     """Only there does every failure stop the bump: a later pass keeps just its conditional steps' results."""
@@ -78,7 +90,7 @@ class Carrier:
         return CarriedSeries([done[key] for key in steps], tree)
 
     def _pass(self, steps: _Steps) -> tuple[dict[str, Carried], Overlay]:
-        old, new = Overlay(self.old), Overlay(self.new)
+        old, new = Overlay(self.old), Overlay(self.new, self.earlier)
         done: dict[str, Carried] = {}
         missing: list[Missing] = []
         lineage = ""
@@ -112,6 +124,9 @@ class Carrier:
         if self._is_cured(blank):
             fault = describe(blank.step.metadata.needed_while)
             return _whole(blank, touched, Method.DROPPED, f"the new tree does not have the fault ({fault})")
+        picked = picked_commit(blank.step, old)
+        if picked and self.merger.backports and (commit := self.merger.backports.commit_in_pin(picked)):
+            return _whole(blank, touched, Method.DROPPED, f"the new pin has the commit that was picked, {commit}")
         resolution = self.resolutions.get(blank.key)
         if resolution is None or not resolution.fits(blank.before):
             return None

@@ -9,6 +9,7 @@ from typing import Literal
 from patchkit.bump.blobs import Blobs, StoredChanges
 from patchkit.bump.carried import Carried
 from patchkit.merge.git_merge import git_merge
+from patchkit.merge.markers import without_reasons
 from patchkit.merge.merged import Merged
 from patchkit.merge.whole_files import is_text
 from patchkit.results import State
@@ -87,7 +88,7 @@ class Remembered:
         if merged.conflicts:
             return resolved
         if not is_confirmed:
-            return resolved.held("the work tree has what you had made of it before --abort; review that")
+            return resolved.held("your resolution from before --abort is back in the work tree; review it")
         if not resolved.after.differences(carried.before):
             hunks = [replace(hunk, state=State.RETIRED) for hunk in merged.hunks]
             return replace(resolved, merged=replace(merged, hunks=hunks), note="resolved to upstream's version")
@@ -110,10 +111,10 @@ class Remembered:
         marked, resolved = self._blobs.load(record.marked), self._blobs.load(record.resolved)
         tree = Overlay(before, merged.changes)
         for path in same | others:
-            now = tree.get(path)
-            if now == marked[path]:
+            then, now = without_reasons(marked[path]), without_reasons(tree.get(path))
+            if now == then:
                 tree.changes[path] = resolved[path]
-            elif entry := _merged_over(marked[path], resolved[path], now):
+            elif entry := _merged_over(then, resolved[path], now):
                 tree.changes[path] = entry
             else:
                 return None

@@ -75,6 +75,16 @@ class StoredResolution:
     basis: Ids
 
 
+@dataclass(frozen=True)
+class Picked:
+    """A commit that `pick` is making a patch of."""
+
+    name: str
+    commit: str
+    location: str
+    """Of its repository, as `storable` gives it. Empty for the recipe's source."""
+
+
 @dataclass
 class BumpState:
     format: Literal[2]
@@ -97,6 +107,9 @@ class BumpState:
     """Digests of those that it has stopped at already."""
     final_files: Ids = field(default_factory=dict)
     """Set just before the recipe and patches are written: the ids that they will then have."""
+    verify: bool = False
+    picked: list[Picked] = field(default_factory=list)
+    """With any, the pin stays, and these are carried onto the end of the series."""
 
     @property
     def holds_decisions(self) -> bool:

@@ -14,6 +14,7 @@ from patchkit.merge.tree_merge import merge_trees
 from patchkit.patching.model import Step, Verdict
 from patchkit.results import State
 from patchkit.support.trees import Overlay, Tree
+from patchkit.support.wording import listed
 
 _BY_ANCHORS = {State.APPLIES: State.CARRIED, State.APPLIED: State.RETIRED}
 
@@ -54,9 +55,11 @@ class StepMerger:
 
     def _noting_unneeded(self, carried: Carried, old: Overlay) -> Carried:
         reasons = dict(probably_unneeded(carried.step.file_diffs(old), old, carried.before, self.setting))
-        hunks = [replace(hunk, message=hunk.message or reasons.get(hunk.file, "")) for hunk in carried.merged.hunks]
-        note = "; ".join(filter(None, [carried.note, *reasons.values()]))
-        return replace(carried, merged=replace(carried.merged, hunks=hunks), note=note)
+        if not reasons:
+            return carried
+        names = sorted({name for names in reasons.values() for name in names})
+        reason = f"probably unneeded: upstream now maps or guards {listed(names)}, in {listed(list(reasons), 2)}"
+        return replace(carried, note="; ".join(filter(None, [carried.note, reason])))
 
 
 def _by_anchors(step: Step, new: Overlay) -> Merged:

@@ -39,8 +39,10 @@ def _guarded_names(file: FileDiff, old_text: str) -> set[str]:
     return names
 
 
-def probably_unneeded(files: tuple[FileDiff, ...], old: Tree, new: Tree, setting: Setting) -> Iterator[tuple[str, str]]:
-    """Files, each with the reason. The trees are those before the patch."""
+def probably_unneeded(
+    files: tuple[FileDiff, ...], old: Tree, new: Tree, setting: Setting
+) -> Iterator[tuple[str, list[str]]]:
+    """Files, each with those names. The trees are those before the patch."""
     layout = find_layout(old)
     shim = layout and old.get(layout.shim(old))
     if not layout or not shim:
@@ -55,4 +57,4 @@ def probably_unneeded(files: tuple[FileDiff, ...], old: Tree, new: Tree, setting
             if has_fault(old, "unmapped", name, setting) and has_fault(new, "unmapped", name, setting) is False:
                 cured.append(name)
         if cured:
-            yield file.path, f"probably unneeded: upstream now maps or guards {', '.join(cured)}"
+            yield file.path, cured

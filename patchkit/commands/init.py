@@ -118,8 +118,7 @@ def _copy(bundled: Path, path: Path, recorder: Recorder) -> None:
     folder = project.new_folder()
     for patch in load_series(original.patches, recorder):
         project.create(folder / patch.name, patch.path.read_bytes())
-    for index in reversed(range(len(original.patches))):
-        project.recipe_text.remove_patch(index)
+    project.recipe_text.replace_patches({index: [] for index in range(len(original.patches))})
     project.recipe_text.add_patch(project.as_entry(folder))
     _write(project)
 

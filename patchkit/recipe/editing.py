@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 import yaml
@@ -85,24 +86,25 @@ class RecipeText(SavedText):
         listed = self._keys().get("patches")
         return listed.items() if listed else []
 
-    def remove_patch(self, index: int) -> None:
-        entries = self.patch_entries()
-        start, end = _span(entries[index])
-        if not self._is_flow():
+    def replace_patches(self, replacements: Mapping[int, list[str]]) -> None:
+        """By the entries' places in the list. An entry with nothing in its place is removed."""
+        entries, is_flow = self.patch_entries(), self._is_flow()
+        for index in sorted(replacements, reverse=True):  # so that the earlier offsets still hold
+            start, end = _span(entries[index])
+            if replacements[index]:
+                separator = ", " if is_flow else f"\n{self._lead(start)}"
+                self.splice(start, end, separator.join(map(yaml_text, replacements[index])))
+            else:
+                self._remove_item(start, end, is_flow)
+
+    def _remove_item(self, start: int, end: int, is_flow: bool) -> None:
+        if not is_flow:
             first = self.text.rfind("\n", 0, self.text.rfind("-", 0, start)) + 1
             self.splice(first, self.text.find("\n", end) + 1 or len(self.text), "")
         elif following := re.compile(r"\s*,[ \t]*").match(self.text, end):
             self.splice(start, following.end(), "")
         else:
             self.splice(len(self.text[:start].rstrip(" ").removesuffix(",")), end, "")
-
-    def replace_patch(self, index: int, new_entries: list[str]) -> None:
-        if not new_entries:
-            self.remove_patch(index)
-            return
-        start, end = _span(self.patch_entries()[index])
-        separator = ", " if self._is_flow() else f"\n{self._lead(start)}"
-        self.splice(start, end, separator.join(map(yaml_text, new_entries)))
 
     def _lead(self, offset: int) -> str:
         """The indentation and dash before the list item at `offset`."""

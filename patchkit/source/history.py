@@ -1,6 +1,7 @@
 """Upstream's commits between two pins."""
 
 import re
+import shlex
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from patchkit.recipe.source import Source
 from patchkit.source.fetch import Fetcher
 from patchkit.source.gitcommand import GitFailure, git, git_bytes
 from patchkit.source.mirror import open_mirror
+from patchkit.support.files import shown
 from patchkit.support.trees import Entry
 
 # Enough to see what happened to some lines, and few enough to read.
@@ -55,6 +57,24 @@ class History:
             lines = f"-L{max(start, 1)},{max(end, start)}:{path}"
             found = self._log(f"-n{_MOST_COMMITS}", lines, "--no-patch", timeout=_SECONDS)
         return found or self._log(f"-n{_MOST_COMMITS}", "--", f":(literal){path}")
+
+    def commits_removing(self, path: str, line: str) -> list[Commit]:
+        """The last commit that changed how often the file has this text."""
+        return self._log("-n1", f"-S{line}", "--", f":(literal){self._in_repository(path)}", timeout=_SECONDS)
+
+    def show_command(self, commit: Commit, path: str) -> str:
+        words = ["git", f"--git-dir={shown(self._repository)}", "show", commit.id[:_SHORT_ID]]
+        return shlex.join([*words, "--", self._in_repository(path)])
+
+    @property
+    def is_forward(self) -> bool:
+        """Whether the old pin is known to be an ancestor of the new one."""
+        return self._repository.exists() and self._is_connected(self._repository)
+
+    def line_of_descent(self) -> list[Commit]:
+        """From the old pin's child to the new pin, along first parents. A merge stands for all that it brings."""
+        descendants = set(self._log("--ancestry-path"))
+        return [commit for commit in self._log("--first-parent", "--reverse") if commit in descendants]
 
     def file_at(self, revision: str, path: str) -> Entry | None:
         with suppress(GitFailure):
