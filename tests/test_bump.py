@@ -97,7 +97,8 @@ def test_resolve_and_continue(cli, repo, conflict):
     assert project() == conflict
     for command in (["apply"], ["refresh", "--new", "x"], ["bump"]):
         assert "in progress" in cli(*command, "r.yaml", code=2).text
-    markers = "<<<<<<< upstream\n    total *= scale(3);\n||||||| base\n    total *= scale(1);\n"
+    markers = "<<<<<<< upstream -- upstream changed the same lines\n    total *= scale(3);\n"
+    markers += "||||||| base\n    total *= scale(1);\n"
     markers += "=======\n    total *= scale(2);\n>>>>>>> patch\n"
     assert "still has conflict markers" in cli("bump", "r.yaml", "--continue", code=3).text
     edit(SRC / "a.c", markers, "    total *= scale(6);\n")

@@ -1,4 +1,5 @@
-# Moves the pin each night, and opens a pull request. A conflict fails the run, with its report in the summary.
+# Moves the pin each night, as far as it verifies, and opens a pull request. If a commit breaks it, the run fails and
+# names that commit, and the pull request moves the pin to its parent.
 # Set RECIPE, and replace OWNER/patchkit@main with where patchkit is hosted.
 # In the repository's Settings > Actions > General, turn on "Allow GitHub Actions to create and approve pull requests".
 name: bump
@@ -20,12 +21,17 @@ jobs:
       - uses: actions/checkout@v4
       - uses: OWNER/patchkit@main
         with:
+          cache-name: bump
           arguments: |
             bump
             ${{ env.RECIPE }}
             --fix
+            --verify
+            --bisect
+            --install-toolchain
             --summary=${{ runner.temp }}/summary.md
       - name: Open or update the pull request
+        if: ${{ !cancelled() }}
         env:
           GH_TOKEN: ${{ github.token }}
         run: |

@@ -1,5 +1,7 @@
 """Moves a recipe's pin, and carries its patches along."""
 
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -14,7 +16,10 @@ from patchkit.project.session import BUMP_FOLDER, Session
 from patchkit.project.workdir import WorkDir
 from patchkit.results import Report
 from patchkit.stages.bump.ends import begin
+from patchkit.stages.bump.pick import PickRun
+from patchkit.stages.bump.pins import Pins
 from patchkit.stages.bump.run import BumpRun
+from patchkit.stages.bump.write import require_writable_pin
 from patchkit.support.bundled import PACKAGE
 from patchkit.support.files import shown
 from patchkit.support.trees import Folder
@@ -37,47 +42,114 @@ def bump_pin(
     strict: bool = False,
     action: str | None = None,
     fix: bool = False,
+    verify: bool = False,
+    bisect: bool = False,
+    install_toolchain: bool = False,
     listener: Listener | None = None,
 ) -> Report:
     """`action` is "continue", "skip" or "abort", after a conflict. A conflict raises PatchError."""
     with recording(listener) as recorder:
-        if action and action not in list(Action):
-            raise UsageError(f"'{action}' is not an action of bump", f"Choose from: {', '.join(Action)}.")
-        if action and (to or from_ref or dry_run):
-            raise UsageError(f"--{action} goes on with a bump as it was begun", "Drop --to, --from and --dry-run.")
+        if action and (to or from_ref or dry_run or bisect):
+            hint = "Drop --to, --from, --dry-run and --bisect."
+            raise UsageError(f"--{action} goes on with a bump as it was begun", hint)
+        if install_toolchain and not verify and not action:
+            raise UsageError("--install-toolchain is for --verify", "Add that, or drop it.")
         session = Session(recipe, options, recorder)
-        if not dry_run and not action:
-            _require_own_recipe(session, recipe)
-        if dry_run:
-            _start(session, None, begin(session, to, from_ref), strict, fix)
+        flags = Flags(strict, fix, verify, install_toolchain)
+        if action:
+            go_on(session, action, flags)
             return recorder.report
-        with session.work_dir(during_bump=True) as work:
-            state = _bump_in_progress(session, work)
-            if state and _was_written(session, state):
-                recorder.notice("the interrupted bump had already written the recipe and its patches")
-                BumpRun(session, state, work).finish()
-                session.reread()
-                state = None
-            elif action and not state:
-                raise UsageError("no bump is in progress", f"Begin one with `{session.command('bump')}`.")
-            if not action:
-                _require_fresh_start(session, work, state)
-                _start(session, work, begin(session, to, from_ref), strict, fix)
-            elif state:
-                state.strict |= strict
-                state.fix |= fix
-                _act(BumpRun(session, state, work), Action(action))
+        if not dry_run:
+            require_own_recipe(session, recipe)
+        with nullcontext() if dry_run else session.work_dir(during_bump=True) as work:
+            if work:
+                require_fresh_start(session, work)
+            if bisect:
+                _bisect(session, work, begin(session, to, from_ref), from_ref, flags)
+            else:
+                start(session, work, begin(session, to, from_ref), flags)
         return recorder.report
 
 
-def _require_own_recipe(session: Session, given: StrPath) -> None:
+@dataclass(frozen=True)
+class Flags:
+    strict: bool = False
+    fix: bool = False
+    verify: bool = False
+    install_toolchain: bool = False
+
+    def add_to(self, state: BumpState) -> None:
+        state.strict |= self.strict
+        state.fix |= self.fix
+        state.verify |= self.verify
+
+
+def go_on(session: Session, action: str, flags: Flags) -> None:
+    if action not in list(Action):
+        raise UsageError(f"'{action}' is not an action of bump", f"Choose from: {', '.join(Action)}.")
+    with session.work_dir(during_bump=True) as work:
+        state = _bump_in_progress(session, work)
+        if state is None:
+            raise UsageError("no bump is in progress", f"Begin one with `{session.command('bump')}`.")
+        if not _finish_if_written(session, work, state):
+            flags.add_to(state)
+            _act(_run_for(session, state, work, flags), Action(action))
+
+
+def require_own_recipe(session: Session, given: StrPath) -> None:
     """A bundled recipe is found by its name, where no file has that name."""
     path = session.recipe.path
     if not Path(given).is_file() or path.resolve().is_relative_to(PACKAGE):
         raise UsageError(
-            f"{path.stem} ships with patchkit, so its pin cannot be moved",
-            f"Make a copy of your own with `patchkit init {path.stem}`, and bump that.",
+            f"{path.stem} ships with patchkit, so it cannot be changed",
+            f"Make a copy of your own with `patchkit init {path.stem}`, and use that.",
         )
+
+
+def _run_for(session: Session, state: BumpState, work: WorkDir | None, flags: Flags) -> BumpRun:
+    if state.picked:
+        return PickRun(session, state, work)
+    if state.verify:
+        from patchkit.commands.proof import Proof
+
+        return BumpRun(session, state, work, Proof(flags.install_toolchain))
+    return BumpRun(session, state, work)
+
+
+def _bisect(session: Session, work: WorkDir | None, state: BumpState, from_ref: str | None, flags: Flags) -> None:
+    from patchkit.commands.bisection import Bisection
+    from patchkit.commands.proof import Proof
+
+    recorder, history = session.recorder, Pins(session, state).history
+    if history is None:
+        raise UsageError("--bisect needs a git source, since it searches commits", "Drop it.")
+    proof = Proof(flags.install_toolchain) if flags.verify else None
+    bisection = Bisection(session, from_ref, flags.strict, flags.fix, proof)
+    with recorder.stage("bisect"):
+        outcome = bisection.run(history)
+    if outcome is None:
+        start(session, work, state, flags)
+        bisection.forget()
+        return
+    recorder.report.first_bad_commit = outcome.culprit.id
+    recorder.report.previous_pin = recorder.report.pin = state.old.pin
+    moved = "The pin stays, as that is the next commit."
+    if outcome.last_good != state.old.pin:
+        start(session, work, begin(session, outcome.last_good, from_ref), flags)
+        moved = f"The pin {'has moved' if work else 'would move'} to its parent."
+    bisection.forget()
+    recorder.report.findings += [replace(finding, is_new=True) for finding in outcome.failure.findings]
+    take_on = session.command("bump", f"--to {outcome.culprit.id[:12]}")
+    raise outcome.error(f"{moved} To take that commit on: {take_on}")
+
+
+def _finish_if_written(session: Session, work: WorkDir, state: BumpState) -> bool:
+    if not _was_written(session, state):
+        return False
+    session.recorder.notice("the interrupted bump had already written the recipe and its patches")
+    BumpRun(session, state, work).finish()
+    session.reread()
+    return True
 
 
 def _bump_in_progress(session: Session, work: WorkDir) -> BumpState | None:
@@ -115,11 +187,16 @@ def _was_written(session: Session, state: BumpState) -> bool:
     return bool(state.final_files) and ids_in(project, state.final_files) == state.final_files
 
 
-def _require_fresh_start(session: Session, work: WorkDir, state: BumpState | None) -> None:
+def require_fresh_start(session: Session, work: WorkDir) -> None:
+    state = _bump_in_progress(session, work)
+    if state and _finish_if_written(session, work, state):
+        state = None
     if state and state.holds_decisions:
-        go_on = session.command("bump", "--continue")
-        raise UsageError("a bump is in progress", f"Go on with `{go_on}`, --skip or --abort.")
-    edits = sorted(work.edits())
+        name = "pick" if state.picked else "bump"
+        raise UsageError(
+            f"a {name} is in progress", f"Go on with `{session.command(name, '--continue')}`, --skip or --abort."
+        )
+    edits = work.edited_paths()
     if edits:
         save = session.command("refresh", "--new NAME")
         hint = f"Save them with `{save}`, or set them aside with `apply --discard-edits`."
@@ -128,16 +205,19 @@ def _require_fresh_start(session: Session, work: WorkDir, state: BumpState | Non
         raise UsageError(f"{shown(work.src)} has edits that no patch holds: {listed(edits)}", hint)
 
 
-def _start(session: Session, work: WorkDir | None, state: BumpState, strict: bool, fix: bool) -> None:
-    state.strict, state.fix = strict, fix
+def start(session: Session, work: WorkDir | None, state: BumpState, flags: Flags) -> None:
+    """Without `work`, it is a dry run."""
+    flags.add_to(state)
     if work is None:
-        _run_or_stay(BumpRun(session, state, None))
+        _run_or_stay(_run_for(session, state, None, flags))
         return
+    if not state.picked:
+        require_writable_pin(session, state)
     folder = BumpFolder(work.root / BUMP_FOLDER)
     folder.clear()
     folder.save(state)
     try:
-        _run_or_stay(BumpRun(session, state, work))
+        _run_or_stay(_run_for(session, state, work, flags))
     except PatchkitError:
         # With nothing to go on from, a bump that was refused must not stand in the way of `apply`.
         if not state.holds_decisions and not state.final_files:
@@ -162,7 +242,7 @@ def _act(run: BumpRun, action: Action) -> None:
         tree.set_aside_resolutions()
         run.leave()
         run.recorder.report.previous_pin, run.recorder.report.pin = None, state.old.pin
-        run.recorder.info("the bump is given up; the recipe and patches are as they were")
+        run.recorder.info(f"the {run.command} is given up; the recipe and patches are as they were")
         return
 
     recipe = run.session.recipe

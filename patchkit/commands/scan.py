@@ -13,8 +13,9 @@ from patchkit.project.options import Options, StrPath, flag_setting
 from patchkit.recipe.waiver import Waiver
 from patchkit.results import Report
 from patchkit.stages.scan import Suspects, fix_hint, require_layout, scan_stage, suspect_stage, toolchain_for
-from patchkit.support import journal
+from patchkit.support import journal, process
 from patchkit.support.files import encode, shown
+from patchkit.support.gitline import git_line
 from patchkit.support.locks import folder_lock
 from patchkit.support.trees import Entry, Folder, Tree
 from patchkit.toolchain.discover import private_toolchains
@@ -92,7 +93,17 @@ def _scan_folder(given: StrPath, request: _Request, recorder: Recorder) -> None:
         suspects = suspect_stage(tree, setting, waivers, recorder, hint)
         _preflight(Path(request.compile_commands), root, suspects, request.options.jobs, recorder)
     else:
-        scan_stage(tree, setting, waivers, recorder, hint, since=_revision(root, request.since, "--since"))
+        scan_stage(tree, setting, waivers, recorder, hint, since=_baseline(root, request.since, recorder))
+
+
+def _baseline(root: Path, ref: str | None, recorder: Recorder) -> Tree | None:
+    """pre-commit runs a hook in one way for a commit, for a range, and for --all-files on a clean checkout."""
+    if ref == "HEAD" and os.environ.get("PRE_COMMIT"):
+        ref = os.environ.get("PRE_COMMIT_FROM_REF") or ref
+        if ref == "HEAD" and process.run(process.Command(git_line("-C", str(root), "diff", "--quiet", "HEAD"))).ok:
+            recorder.notice("nothing is waiting to be committed, so the whole tree is judged")
+            return None
+    return _revision(root, ref, "--since")
 
 
 def _revision(root: Path, ref: str | None, flag: str) -> Tree | None:
@@ -204,7 +215,7 @@ def _preflight(database: Path, root: Path, suspects: Suspects | None, jobs: int 
     from patchkit.build.frontend import front_end_flags
     from patchkit.build.resources import cores
     from patchkit.preflight.run import Preflight
-    from patchkit.stages.preflight import check
+    from patchkit.stages.preflight import check_all
 
     require_supported_machine()
     commands = read_commands(database)
@@ -213,4 +224,4 @@ def _preflight(database: Path, root: Path, suspects: Suspects | None, jobs: int 
         raise UsageError(f"{database} compiles nothing as HIP", "Configure that build with the HIP back end on.")
     toolchain = _toolchain_with(front_end_flags(hip[0])[0], database)
     with recorder.stage("preflight"):
-        check(Preflight(toolchain, root, recorder, jobs or cores()), commands, suspects)
+        check_all(Preflight(toolchain, root, recorder, jobs or cores()), commands, suspects)

@@ -52,14 +52,20 @@ class Preflight:
     _failed: dict[str, process.Completed] = field(default_factory=dict)
     """A pass is remembered in the cache, and a failure only here."""
 
-    def run(self, commands: Sequence[CompileCommand], patched: Collection[str] = ()) -> None:
-        """Each cause is shown when it is found, and its other places at the end."""
+    def run(
+        self, commands: Sequence[CompileCommand], patched: Collection[str] = (), shown: Collection[tuple[str, int]] = ()
+    ) -> None:
+        """Each cause is shown when it is found, and its other places at the end. `shown` are errors to leave out."""
         causes: dict[tuple[str, str], dict[tuple[str, int], Finding]] = {}
         for error in self.errors(commands, patched, announces=True):
+            if (error.file, error.line) in shown:
+                continue
             problem = classify(error).problem
             if problem.key not in causes:
                 self.recorder.add(problem.finding)
             causes.setdefault(problem.key, {}).setdefault((error.file, error.line), problem.finding)
+        if not causes and shown:
+            return
         if not causes:
             self.recorder.info("the compiler accepts every HIP file; code generation and the link are still to come")
             return

@@ -85,7 +85,7 @@ def _report_cures(outcome: Outcome, file_names: list[str], recorder: Recorder) -
 def _by_hand(problem: Problem) -> Problem:
     if not problem.is_error:
         return problem
-    cure = f"No cure is safe to write unaided. {problem.finding.cure}".strip()
+    cure = f"No cure is safe enough for patchkit to write. {problem.finding.cure}".strip()
     return replace(problem, finding=replace(problem.finding, cure=cure))
 
 

@@ -1,6 +1,7 @@
 """Runs the compiler's front end over a configured HIP build, and first over what the scan suspects."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from patchkit.build.compile_commands import CompileCommand, read_commands
 from patchkit.build.folder import BuildFolder
@@ -45,6 +46,23 @@ def check(
         preflight.run(commands, patched)
 
 
+def check_all(preflight: Preflight, commands: Sequence[CompileCommand], suspects: Suspects | None) -> None:
+    """For `scan`, which is asked for a whole report, and has no build to save by stopping early."""
+    try:
+        check(preflight, commands, suspects, checks_every_file=False)
+    except BuildError:
+        findings = preflight.recorder.report.findings
+        with suppress(BuildError):
+            preflight.run(commands, shown={(one.file, one.line) for one in findings if one.severity == Severity.ERROR})
+        errors = sum(finding.severity == Severity.ERROR for finding in findings)
+        raise _confirmed(errors, suspects.hint if suspects else "") from None
+    preflight.run(commands)
+
+
+def _confirmed(errors: int, hint: str) -> BuildError:
+    return BuildError(f"the scan and the compiler found {counted(errors, 'error')} in the HIP code", hint)
+
+
 def _try(preflight: Preflight, commands: Sequence[CompileCommand], suspects: Suspects) -> None:
     trial = Trial(preflight, commands, suspects.view)
     judged = trial.judged(suspects.take(), until_one_is_confirmed=True)
@@ -56,7 +74,7 @@ def _try(preflight: Preflight, commands: Sequence[CompileCommand], suspects: Sus
         report(list(map(_left_to_the_build, judged)), (), preflight.recorder)
         return
     errors = report([*judged, *unsuspected.values()], (), preflight.recorder)
-    raise BuildError(f"the scan and the compiler found {counted(len(errors), 'error')} in the HIP code", suspects.hint)
+    raise _confirmed(len(errors), suspects.hint)
 
 
 def _left_to_the_build(problem: Problem) -> Problem:

@@ -1,11 +1,12 @@
-"""Puts the files with merged hunks through the compiler, where the work folder has a configured build."""
+"""Puts the files that the series touches through the compiler, where the work folder has a configured build."""
 
 from dataclasses import dataclass
 
+from patchkit.build import host_only
 from patchkit.build.folder import BuildFolder
 from patchkit.build.resources import cores
 from patchkit.build.stamp import read_stamp
-from patchkit.bump.carried import Carried, Method
+from patchkit.bump.carried import Carried
 from patchkit.bump.carry import CarriedSeries
 from patchkit.errors import ToolchainError
 from patchkit.project.session import Session
@@ -17,13 +18,9 @@ from patchkit.toolchain.model import Toolchain
 _NAME = "merged files compile"
 
 
-def merged_files(steps: list[Carried]) -> list[str]:
-    files = set()
-    for step in steps:
-        for hunk in step.merged.hunks:
-            if hunk.state == State.MERGED and step.after.get(hunk.file):
-                files.add(hunk.file)
-    return sorted(files)
+def touched_files(steps: list[Carried]) -> list[str]:
+    """A hunk that was carried word for word may use a function whose signature upstream changed elsewhere."""
+    return sorted({path for step in steps for path, entry in step.merged.changes.items() if entry})
 
 
 @dataclass(frozen=True)
@@ -33,10 +30,10 @@ class MergeCheck:
 
     @property
     def files(self) -> list[str]:
-        return merged_files(self.series.steps)
+        return touched_files(self.series.steps)
 
     def skip(self, reason: str) -> None:
-        if self.files:
+        if any(step.state == State.MERGED for step in self.series.steps):
             self.session.recorder.add(Check(_NAME, Status.SKIPPED, reason))
 
     def find_build(self) -> BuildFolder | None:
@@ -45,7 +42,10 @@ class MergeCheck:
         if not any(map(is_c_file, self.files)):
             self.skip("none of them is C, C++ or HIP")
             return None
-        databases = sorted(root.glob("build/*/compile_commands.json"), key=lambda path: path.stat().st_mtime_ns)
+        databases = [
+            path for name in ("build", host_only.FOLDER) for path in root.glob(f"{name}/*/compile_commands.json")
+        ]
+        databases.sort(key=lambda path: path.stat().st_mtime_ns)
         stamp = read_stamp(databases[-1].parent) if databases else None
         if build is None or stamp is None:
             self.skip("no build is configured in this work folder")
@@ -81,12 +81,11 @@ class MergeCheck:
         return list(result.findings)
 
     def likeliest_cause(self, errors: list[Finding]) -> Carried | None:
-        """The first step that patchkit merged into a file with an error; else, for a header, the first of all."""
-        steps = [one for one in self.series.steps if one.state == State.MERGED and one.method is Method.MERGED]
+        """A step that touches a file with an error, or else a header. One that needed a merge is the likelier."""
+        steps = [one for one in self.series.steps if one.merged.changes]
+        steps.sort(key=lambda one: one.state != State.MERGED)
         failing = {error.file for error in errors}
         for step in steps:
-            if failing.intersection(merged_files([step])):
+            if failing.intersection(step.merged.changes):
                 return step
-        if steps and not failing.intersection(self.files):
-            return steps[0]
-        return None
+        return next((step for step in steps if any(map(is_c_file, step.merged.changes))), None)

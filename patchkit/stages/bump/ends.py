@@ -32,6 +32,17 @@ def begin(session: Session, to: str | None, from_ref: str | None) -> BumpState:
     return state
 
 
+def at_the_pin(session: Session) -> BumpState:
+    """For a pick: both ends are the pin."""
+    recipe = session.recipe
+    fetched = session.prepare()
+    end = End(fetched.pin, fetched.sha256)
+    state = BumpState(2, Owner.of(recipe, session.work_root / BUMP_FOLDER), end, end, recipe.source.pin)
+    if session.fetcher.mirror:
+        state.mirror = storable(session.fetcher.mirror, recipe, project_root(recipe.path))
+    return state
+
+
 def _newest(source: Source) -> str:
     if source.kind == SourceKind.ARCHIVE:
         raise UsageError("an archive has no newer version to look up", "Give its new address or path with --to.")

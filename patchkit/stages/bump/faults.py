@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from patchkit.events import Listener, Recorder
+from patchkit.events import OnlyProgress, Recorder
 from patchkit.ggml.layout import find_layout
 from patchkit.patching.plan import make_plan
 from patchkit.results import Finding, Severity
@@ -17,7 +17,7 @@ from patchkit.support.wording import counted
 def scan_new_tree(pins: Pins, tree: Tree, reporter: Reporter, has_conflicts: bool) -> dict[str, str]:
     """Findings never fail a bump. Returns the cures to add, by file name."""
     recipe, recorder = pins.session.recipe, pins.session.recorder
-    if (recipe.build and recipe.build.variant != "hipblas") or not find_layout(tree):
+    if not _is_scanned(pins, tree):
         return {}
     cures: dict[str, str] = {}
     with recorder.stage("scan"):
@@ -25,8 +25,7 @@ def scan_new_tree(pins: Pins, tree: Tree, reporter: Reporter, has_conflicts: boo
         if pins.state.fix and not has_conflicts and _errors(findings):
             cures, findings = _cure(pins, tree)
         findings = _told_apart(pins, tree, findings)
-        for finding in findings:
-            reporter.finding(finding)
+        reporter.findings(findings)
         errors = _errors(findings)
         if not errors:
             recorder.info("the scan found no error")
@@ -37,14 +36,21 @@ def scan_new_tree(pins: Pins, tree: Tree, reporter: Reporter, has_conflicts: boo
     return cures
 
 
-class _Progress(Listener):
-    """Passes on only the progress of another stage."""
+def new_errors(pins: Pins, tree: Tree) -> tuple[dict[str, str], list[Finding]]:
+    """Nothing is reported. With --fix, the cures too, and only the errors that they leave."""
+    recipe = pins.session.recipe
+    if not _is_scanned(pins, tree):
+        return {}, []
+    cures: dict[str, str] = {}
+    findings = findings_of(tree, pins.setting, recipe.waivers, _wanted_rocm(pins))
+    if pins.state.fix and _errors(findings):
+        cures, findings = _cure(pins, tree)
+    return cures, [error for error in _told_apart(pins, tree, _errors(findings)) if error.is_new]
 
-    def __init__(self, outer: Listener) -> None:
-        self.outer = outer
 
-    def progress(self, done: int, total: int, text: str) -> None:
-        self.outer.progress(done, total, text)
+def _is_scanned(pins: Pins, tree: Tree) -> bool:
+    build = pins.session.recipe.build
+    return (build is None or build.variant == "hipblas") and find_layout(tree) is not None
 
 
 def _cure(pins: Pins, tree: Tree) -> tuple[dict[str, str], list[Finding]]:
@@ -52,7 +58,7 @@ def _cure(pins: Pins, tree: Tree) -> tuple[dict[str, str], list[Finding]]:
     from patchkit.stages.fix import fix_stage
 
     session = pins.session
-    inner = Recorder(_Progress(session.recorder.listener))
+    inner = Recorder(OnlyProgress(session.recorder.listener))
     fixed = fix_stage(tree, pins.setting, session.recipe.waivers, inner, wanted_rocm=_wanted_rocm(pins))
     for notice in inner.report.notices:
         session.recorder.notice(notice)
@@ -64,7 +70,7 @@ def _cure(pins: Pins, tree: Tree) -> tuple[dict[str, str], list[Finding]]:
 def _told_apart(pins: Pins, tree: Tree, findings: list[Finding]) -> list[Finding]:
     """The old pin is scanned only if there is something to compare."""
     earlier, old_tree = findings, tree
-    if findings and pins.old.manifest != pins.new.manifest:
+    if findings and (pins.state.picked or pins.old.manifest != pins.new.manifest):
         old_tree = make_plan(pins.session.patches, pins.old, pins.setting).tree
         earlier = findings_of(old_tree, pins.setting, pins.session.recipe.waivers, _wanted_rocm(pins))
     baseline = Baseline(earlier, old_tree, tree)
@@ -82,7 +88,7 @@ def _wanted_rocm(pins: Pins) -> str:
 
 def _next_step(pins: Pins, has_conflicts: bool) -> str:
     if has_conflicts:
-        return "Some may be the conflicting patches' to cure."
+        return "The tree was scanned without the patches that conflict, so resolving those may remove some."
     if pins.state.fix:
-        return "No cure is safe to write unaided."
+        return "patchkit cannot cure them safely; each finding says what to change."
     return f"Try `{pins.session.command('scan', '--fix')}`."

@@ -1,11 +1,13 @@
 """Reports a bump's results. A later run of the same bump prints only those that are new."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 from patchkit.bump.carried import Carried, summarise
 from patchkit.bump.carry import CarriedSeries
 from patchkit.bump.commits import with_commits
 from patchkit.events import Recorder
+from patchkit.faults.report import report_others
 from patchkit.patching.model import Patch
 from patchkit.results import Finding, PatchResult, State
 from patchkit.source.history import History
@@ -44,11 +46,16 @@ class Reporter:
         self.recorder.report.patches[order.index(step.patch.path)] = result
         self.recorder.listener.result(result)
 
-    def finding(self, finding: Finding) -> None:
-        if self._is_new(replace(finding, line=0)):
-            self.recorder.add(finding)
-        else:
-            self.recorder.report.findings.append(finding)
+    def findings(self, findings: list[Finding]) -> None:
+        by_cause = defaultdict(list)
+        for finding in findings:
+            if self._is_new(replace(finding, line=0)):
+                by_cause[finding.kind, finding.symbol, finding.severity, finding.is_new].append(finding)
+            else:
+                self.recorder.report.findings.append(finding)
+        for first, *others in by_cause.values():
+            self.recorder.add(first)
+            report_others(first, others, self.recorder)
 
     def _is_new(self, result: PatchResult | Finding) -> bool:
         name = digest(repr(result))

@@ -1,35 +1,43 @@
 """One run of a bump: it carries the series, and then stops at a conflict or writes the result."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from patchkit.bump.carried import Carried, Method
-from patchkit.bump.carry import CarriedSeries
+from patchkit.bump.carry import CarriedSeries, Carrier
 from patchkit.bump.progress import Progress
 from patchkit.bump.resolutions import RESOLUTIONS, Remembered, ids_in
 from patchkit.bump.state import BumpState
 from patchkit.errors import PatchError
 from patchkit.events import Recorder
+from patchkit.patching.model import Patch
 from patchkit.patching.plan import make_plan
 from patchkit.project.files import Project
 from patchkit.project.session import Session
 from patchkit.project.verdict import report_plan
 from patchkit.project.workdir import WorkDir
-from patchkit.source.history import compare_url
+from patchkit.source.history import History, compare_url
 from patchkit.stages.bump.compiler import MergeCheck
 from patchkit.stages.bump.faults import scan_new_tree
 from patchkit.stages.bump.pins import Pins
 from patchkit.stages.bump.report import Reporter
 from patchkit.stages.bump.tree import BumpTree
-from patchkit.stages.bump.write import add_cures, bumped_project, preview
+from patchkit.stages.bump.write import add_cures, bumped_project, patches_after, preview
 from patchkit.support.cache import digest
 from patchkit.support.files import shown
 from patchkit.support.trees import Overlay
 from patchkit.support.wording import counted, listed
 
+Prover = Callable[[Session, Pins, list[Patch]], None]
+"""Verifies the new pin with these patches, and raises unless it passes."""
+
 
 class BumpRun:
-    def __init__(self, session: Session, state: BumpState, work: WorkDir | None) -> None:
+    command = "bump"
+
+    def __init__(self, session: Session, state: BumpState, work: WorkDir | None, prove: Prover | None = None) -> None:
         """Without `work`, it is a dry run."""
+        self._prove = prove
         self.session, self.state, self.recorder = session, state, session.recorder
         self.pins = Pins(session, state)
         self.tree = BumpTree(work, state) if work else None
@@ -37,6 +45,14 @@ class BumpRun:
         self._is_first = not state.shown
         self._reporter = Reporter(self.recorder, state.shown)
         self.recorder.report.previous_pin, self.recorder.report.pin = state.old.pin, state.new.pin
+
+    @property
+    def patches(self) -> list[Patch]:
+        return self.session.patches
+
+    @property
+    def history(self) -> History | None:
+        return self.pins.history
 
     @property
     def has_nothing_to_do(self) -> bool:
@@ -63,7 +79,9 @@ class BumpRun:
     def run(self) -> None:
         with self.recorder.stage("carry"):
             series = self.carry()
-            self._reporter.patches(self.session.patches, series, self.pins.history)
+            self._reporter.patches(
+                [patch for patch in self.patches if series.of(patch) or not patch.steps], series, self.history
+            )
         self._report_commits()
         if self.tree:
             self.tree.set_aside_resolutions(but=[one.key for one in series.steps if one.method is Method.BY_HAND])
@@ -74,22 +92,32 @@ class BumpRun:
             raise self._stop(series.conflicts)
         whole = Overlay(series.tree.base, series.tree.changes)
         self.session.add_copies(whole)
-        project = bumped_project(self.session, self.state, series)
+        project = self.project(series)
         self._compile(series, whole)
-        add_cures(project, scan_new_tree(self.pins, series.tree, self._reporter, has_conflicts=False))
+        cures = scan_new_tree(self.pins, series.tree, self._reporter, has_conflicts=False)
+        if self.state.verify and self._prove:
+            self._prove(self.session, self.pins, patches_after(self.patches, series, cures))
+        add_cures(project, cures)
         self._write(project)
 
-    def carry(self) -> CarriedSeries:
+    def project(self, series: CarriedSeries) -> Project:
+        """With the edits that the carried series asks for. Nothing is written yet."""
+        return bumped_project(self.session, self.state, series)
+
+    def carrier(self) -> Carrier:
         carrier = replace(self.pins.carrier(), progress=self._progress)
         carrier.remembered = Remembered(self.session.work_root / RESOLUTIONS)
         if self.tree:
             carrier.resolutions = self.tree.folder.resolutions(self.state)
-        return carrier.carry(self.session.patches)
+        return carrier
+
+    def carry(self) -> CarriedSeries:
+        return self.carrier().carry(self.patches)
 
     def finish(self) -> None:
         """After the recipe and patches were written. Safe to repeat."""
         place = self.session.recipe.source.pin_place
-        if place:
+        if place and not self.state.picked:
             place.stage(self.state.written_pin, self.recorder)
         self.leave()
 
@@ -117,7 +145,7 @@ class BumpRun:
         self.finish()
 
     def _report_commits(self) -> None:
-        history, state, report = self.pins.history, self.state, self.recorder.report
+        history, state, report = self.history, self.state, self.recorder.report
         if history is None:
             return
         report.compare_url = compare_url(history.source.location, state.old.pin, state.new.pin)
@@ -148,7 +176,9 @@ class BumpRun:
             self._reporter.revise(series, held)
             raise self._stop([held])
         if errors:
-            self.recorder.warning(f"the compiler finds {counted(len(errors), 'error')} in the files that were merged")
+            self.recorder.warning(
+                f"the compiler finds {counted(len(errors), 'error')} in the files that the patches touch"
+            )
 
     def _stop(self, conflicts: list[Carried]) -> PatchError:
         first = conflicts[0]
@@ -161,7 +191,7 @@ class BumpRun:
             return PatchError(message, "Run it without --dry-run to resolve that in the work tree.")
         self._progress.save()
         self.tree.stop_at(self.pins.new, first)
-        go_on = self.session.command("bump", "--continue")
+        go_on = self.session.command(self.command, "--continue")
         return PatchError(message, f"{self._task(first)}, then run `{go_on}`; or --skip the patch, or --abort.")
 
     def _task(self, stopped: Carried) -> str:

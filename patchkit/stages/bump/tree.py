@@ -1,5 +1,6 @@
 """The work tree of a bump: a conflict goes in, and its resolution comes out."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -26,6 +27,8 @@ from patchkit.support.wording import listed
 _SIGNS_OF_A_BUILD = ("CMakeCache.txt", "build.ninja")
 # Programs and objects, and static libraries.
 _COMPILED = (b"\x7fELF", b"!<arch>\n")
+# What `git mergetool` puts before a file's ending. It leaves those copies behind when it is interrupted.
+_MERGETOOL_SCRATCH = re.compile(r"_(BACKUP|BASE|LOCAL|REMOTE)_\d+")
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,7 @@ class BumpTree:
         self.work.name_left_out(but=[*found.changes, *own])
         if found.left_out:
             names = by_folder(found.left_out, [*source.manifest, *found.changes])
-            self.recorder.warning(f"made by a build, so left out of the patch: {listed(names)}")
+            self.recorder.warning(f"made by a build or by git mergetool, so left out of the patch: {listed(names)}")
         if found.new_files:
             self.recorder.notice(f"new in the patch: {listed(found.new_files)}")
         stored = StoredResolution(self.folder.blobs.store(found.changes), ids_in(found.before, found.changes))
@@ -144,7 +147,7 @@ class BumpTree:
             create_entry(shelf.folder / path, entry)
 
     def _require_no_edits(self) -> None:
-        edits = sorted(self.work.edits())
+        edits = self.work.edited_paths()
         if edits:
             raise UsageError(
                 f"the edits to {listed(edits)} belong to no diff that is in conflict",
@@ -158,6 +161,7 @@ class BumpTree:
         seen = self.work.survey()
         added = [path for path in seen.added if path not in own]
         left_out = self._made_by_a_build(added, seen.ignored)
+        left_out |= {path for path in added if _MERGETOOL_SCRATCH.sub("", path) in unresolved.conflicts}
         new_files = [path for path in added if path not in left_out]
         tree = Folder(self.work.src)
         changes = {path: tree.get(path) for path in sorted({*own, *seen.edited, *new_files})}
