@@ -1,17 +1,20 @@
 """`--bundle-rocm`."""
 
 import json
+import os
 import shutil
 import subprocess
 import tarfile
 from pathlib import Path
 
 import pytest
-from helpers import RULES, need, recipe, write
+from helpers import CHECKOUT, RULES, need, recipe, write
 from smoke_helpers import compile_c
+from test_smoke_simulated import SETTINGS, checked_fork  # noqa: F401
 
 from patchkit.package.contents import runtime_files
 from patchkit.toolchain.model import Toolchain
+from patchkit.toolchain.providers.debian import apt
 
 # From ROCm 7.13, a library names its kernels' files in a section of MessagePack.
 BLAS = r"""
@@ -67,3 +70,31 @@ def test_a_bundle_of_the_real_rocm_passes_its_own_test(cli, fork, warm_rocm):
     flags = ["--gpu-targets", "gfx1100", "--variant", "hipblas", "--until", "package", "--bundle-rocm", "--json"]
     _, manifest = unpacked(cli("apply", recipe(fork, [RULES]), "--skip", "preflight", *flags))
     assert {"libamdhip64", "libamd_comgr"} <= {name.partition(".")[0] for name in manifest["runtime"]}
+
+
+@pytest.mark.slow
+def test_the_manuals_containerfile_builds_and_runs(cli, checked_fork, tmp_path):  # noqa: F811
+    """The base image is made here from Debian's packages, so that no registry is needed. It has no ROCm."""
+    need("buildah", "mmdebstrap")
+    recipe(checked_fork, [RULES], SETTINGS)
+    (package,) = cli("apply", "r.yaml", "--until", "package", "--bundle-rocm", "--json").json["packages"]
+    options = [f"--aptopt={option}" for option in apt.host_options()]
+    subprocess.run(["mmdebstrap", "--variant=essential", *options, "sid", "base.tar", apt.host_mirror()], check=True)
+
+    def buildah(*arguments, check=True):
+        store = ["--root", tmp_path / "images", "--runroot", tmp_path / "run", "--storage-driver", "vfs"]
+        env = os.environ | {"BUILDAH_ISOLATION": "chroot"}
+        result = subprocess.run(["buildah", *store, *arguments], env=env, capture_output=True, text=True)
+        assert result.returncode == 0 or not check, result.stderr
+        return (result.stdout + ("" if check else result.stderr)).strip()
+
+    base = buildah("from", "scratch")
+    buildah("add", base, "base.tar", "/")
+    buildah("commit", base, "localhost/base")
+    file = CHECKOUT / "docs/Containerfile"
+    buildah("build", "--pull-never", "--build-arg=BASE=localhost/base", "-f", file, "-t", "toy", Path(package).parent)
+    container = buildah("from", "--pull-never", "localhost/toy")
+    assert "/opt/" in next(
+        line for line in buildah("run", container, "ldd", "/opt/bin/toy-check").splitlines() if "amdhip" in line
+    )
+    assert "no ROCm-capable device" in buildah("run", container, "/opt/bin/toy-check", "count", check=False)
