@@ -3,10 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from patchkit.commands.apply import apply
+    from patchkit.commands.bench import bench
     from patchkit.commands.bump import bump_pin
     from patchkit.commands.check import check
     from patchkit.commands.clean import clean
@@ -16,10 +17,13 @@ if TYPE_CHECKING:
     from patchkit.commands.install import install_launchers
     from patchkit.commands.matrix import ListedJob, matrix
     from patchkit.commands.patch import patch
+    from patchkit.commands.pick import pick
     from patchkit.commands.refresh import refresh
+    from patchkit.commands.rollback import rollback
     from patchkit.commands.run import tool_command
     from patchkit.commands.scan import scan_hip
     from patchkit.commands.smoke import smoke_test
+    from patchkit.commands.status import status
     from patchkit.commands.toolchain import install_toolchain, list_toolchains
     from patchkit.commands.verify import verify
     from patchkit.errors import (
@@ -56,6 +60,7 @@ __all__ = [
     "ToolchainError",
     "UsageError",
     "apply",
+    "bench",
     "bump_pin",
     "check",
     "clean",
@@ -67,9 +72,12 @@ __all__ = [
     "list_toolchains",
     "matrix",
     "patch",
+    "pick",
     "refresh",
+    "rollback",
     "scan_hip",
     "smoke_test",
+    "status",
     "tool_command",
     "verify",
 ]
@@ -82,6 +90,9 @@ _MODULES = {
     "project.options": ["Options"],
     "commands.apply": ["apply"],
     "commands.bump": ["bump_pin"],
+    "commands.bench": ["bench"],
+    "commands.rollback": ["rollback"],
+    "commands.status": ["status"],
     "commands.check": ["check"],
     "commands.clean": ["clean"],
     "commands.doctor": ["doctor"],
@@ -90,6 +101,7 @@ _MODULES = {
     "commands.install": ["install_launchers"],
     "commands.matrix": ["ListedJob", "matrix"],
     "commands.patch": ["patch"],
+    "commands.pick": ["pick"],
     "commands.refresh": ["refresh"],
     "commands.run": ["tool_command"],
     "commands.scan": ["scan_hip"],

@@ -164,7 +164,7 @@ def stored(scene):
             parts = path.relative_to(root).parts
             is_cmakes = "build" in parts and "bin" not in parts
             if path.is_file() and parts[0] not in ("upstream", "cache") and not is_cmakes:
-                text = path.read_text().replace(str(root), ROOT)
+                text = path.read_bytes().decode(errors="surrogateescape").replace(str(root), ROOT)
                 files["/".join(parts)] = {"text": text, "executable": os.access(path, os.X_OK)}
         return files
 

@@ -125,3 +125,11 @@ def test_folded_logs_and_the_step_summary(cli, fork, monkeypatch):
 
 def test_markdown_escaping():
     assert escaped("[a](http://b) @c #1\n`d`") == r"\[a\](http:&#8203;//b) @&#8203;c #&#8203;1 \`d\`"
+
+
+def test_a_part_of_an_id_picks_the_one_job_that_it_can_mean(cli, repo):
+    repo.commit({"a": "1\n"})
+    recipe(repo, extra="matrix: {variant: [hipblas, cpu], gpu_targets: [gfx1030]}\n")
+    cli("check", "r.yaml", "--only", "hipblas")
+    recipe(repo, extra="matrix: {variant: [hipblas, cpu], gpu_targets: [gfx1030, gfx1100]}\n")
+    assert "fits 2 jobs" in cli("check", "r.yaml", "--only", "hipblas", code=2).text

@@ -11,15 +11,33 @@ from freeze_release import numbered_lines
 from helpers import CHECKOUT, RULES, contents, recipe, write
 
 import patchkit
+from patchkit.support.files import encode
 
-RELEASE = CHECKOUT / "tests/fixtures/releases/71ca409"
-RELEASED = json.loads((RELEASE / "interface.json").read_text())
+RELEASES = CHECKOUT / "tests/fixtures/releases"
+INTERFACES = {path.parent.name: json.loads(path.read_text()) for path in sorted(RELEASES.glob("*/interface.json"))}
 SRC = Path(".patchkit/r/src")
 
 
-@pytest.mark.parametrize("name", RELEASED["commands"])
-def test_commands_and_flags(name):
-    then, now = RELEASED["commands"][name], freeze_release.interface()["commands"][name]
+def each(part):
+    return pytest.mark.parametrize(
+        ("release", "name"), [(key, name) for key in INTERFACES for name in INTERFACES[key][part]]
+    )
+
+
+@pytest.fixture(params=INTERFACES)
+def restore(request):
+    def scene(title):
+        freeze_release.make_upstream(Path("upstream"))
+        for name, file in json.loads((RELEASES / request.param / f"{title}.json").read_text()).items():
+            write(".", {name: encode(file["text"].replace(freeze_release.ROOT, str(Path.cwd())))})
+            Path(name).chmod(0o755 if file["executable"] else 0o644)
+
+    return scene
+
+
+@each("commands")
+def test_commands_and_flags(release, name):
+    then, now = INTERFACES[release]["commands"][name], freeze_release.interface()["commands"][name]
     assert now["arguments"] == then["arguments"]
     for flag, shape in then["options"].items():
         today = now["options"][flag]
@@ -36,11 +54,11 @@ def assert_still_callable(then, now):
     assert all(parameter["default"] for parameter in now if parameter not in then)
 
 
-@pytest.mark.parametrize("name", RELEASED["python"])
-def test_public_names_and_signatures(name):
+@each("python")
+def test_public_names_and_signatures(release, name):
     assert name in patchkit.__all__
     assert name in dir(patchkit)
-    then, now = RELEASED["python"][name], freeze_release.public(getattr(patchkit, name))
+    then, now = INTERFACES[release]["python"][name], freeze_release.public(getattr(patchkit, name))
     assert now.get("exit_code") == then.get("exit_code")
     assert now.get("members", {}).items() >= then.get("members", {}).items()
     assert_still_callable(then.get("parameters", []), now.get("parameters", []))
@@ -49,7 +67,7 @@ def test_public_names_and_signatures(name):
 
 
 def released_fields(name):
-    return {parameter["name"] for parameter in RELEASED["python"][name]["parameters"]}
+    return {parameter["name"] for one in INTERFACES.values() for parameter in one["python"][name]["parameters"]}
 
 
 def test_json_fields(cli, fork):
@@ -82,14 +100,7 @@ def test_exit_codes(cli, fork, monkeypatch):
         cli("clean", code=code)
 
 
-def restore(scene):
-    freeze_release.make_upstream(Path("upstream"))
-    for name, file in json.loads((RELEASE / f"{scene}.json").read_text()).items():
-        write(".", {name: file["text"].replace(freeze_release.ROOT, str(Path.cwd()))})
-        Path(name).chmod(0o755 if file["executable"] else 0o644)
-
-
-def test_a_work_folder_keeps_its_build_and_its_edit(cli):
+def test_a_work_folder_keeps_its_build_and_its_edit(cli, restore):
     restore("work_folder")
     command = patchkit.tool_command("r.yaml", ["tool"])
     assert subprocess.check_output(command.argv, cwd=command.cwd, env=command.env) == b"built\n"
@@ -100,7 +111,7 @@ def test_a_work_folder_keeps_its_build_and_its_edit(cli):
 
 
 @pytest.mark.parametrize("is_moved", [False, True])
-def test_a_stopped_bump_keeps_its_resolution(cli, monkeypatch, tmp_path, is_moved):
+def test_a_stopped_bump_keeps_its_resolution(cli, monkeypatch, tmp_path, is_moved, restore):
     monkeypatch.chdir(write("project", {"README": ""}))
     restore("stopped_bump")
     if is_moved:
@@ -115,7 +126,7 @@ def test_a_stopped_bump_keeps_its_resolution(cli, monkeypatch, tmp_path, is_move
     assert Path("fresh/src/b").read_text() == numbered_lines("b", "resolved too")
 
 
-def test_an_interrupted_write_is_undone(cli):
+def test_an_interrupted_write_is_undone(cli, restore):
     restore("interrupted_write")
     assert "patched" in Path("tree/a").read_text()
     assert "cut short" in cli("patch", "tree", "patches", "--check", "--strict").text
@@ -145,6 +156,9 @@ def test_the_functions_for_binaries(conda_bin):
     report = patchkit.smoke_test(conda_bin, types="Q8_0", kv_cache="q8_0")
     passed = {check.name for check in report.checks if check.status == patchkit.Status.PASSED}
     assert passed >= {"quantize Q8_0", "KV cache q8_0"}
+
+
+def test_a_lone_string_names_the_tool(restore):
     restore("work_folder")
     assert Path(patchkit.tool_command("r.yaml", "tool").argv[-1]).name == "tool"
 

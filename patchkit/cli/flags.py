@@ -60,6 +60,7 @@ STRICT = switch("--strict", "Fail if a patch is already there, or not needed.")
 STRICT_OF_BUILDS = switch("--strict", "Fail on a latent fault, and if a patch is already there or not needed.")
 THOROUGH = switch("--thorough", "Run every kernel instance that can be reached, and not a few of each template.")
 REQUIRE_GPU = switch("--require-gpu", "Fail unless the smoke test ran on a GPU.")
+BUILD_CHOICE = (WORK_DIR, VARIANT, GPU_TARGETS, ONLY)
 RECIPE_FLAGS = (WORK_DIR, *SOURCE, *SETTING, DEFINE, ONLY)
 _OUTPUT = (
     switch("--json", "Print one JSON document; progress goes to standard error.", "as_json"),

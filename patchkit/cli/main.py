@@ -30,7 +30,8 @@ def cli() -> None:
 
 # The command NAME is `NAME_command` in the module of that name.
 COMMANDS = (
-    "apply bump check clean demo doctor export init install matrix patch refresh run scan smoke toolchain verify"
+    "apply bench bump check clean demo doctor export init install matrix patch pick refresh rollback run scan smoke "
+    "status toolchain verify"
 ).split()
 for name in COMMANDS:
     cli.add_command(getattr(import_module(f"patchkit.cli.{name}"), f"{name}_command"))
@@ -74,11 +75,15 @@ def run(arguments: list[str]) -> int:
     return 0
 
 
+def tune_collector() -> None:
+    gc.set_threshold(100_000)  # source text makes millions of small objects, and hardly any cycles
+
+
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace", line_buffering=True)
-    gc.set_threshold(100_000)  # source text makes millions of small objects, and hardly any cycles
+    tune_collector()
     # A cancelled CI job or a closed terminal stops the compilers as Ctrl-C does. nohup is respected.
     for name in ("SIGTERM", "SIGHUP"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) == signal.SIG_DFL:

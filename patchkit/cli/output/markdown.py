@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from patchkit.cli.output.families import families_table
 from patchkit.results import Finding, PatchResult, Report, State
 from patchkit.support.wording import counted, printable
 
@@ -35,6 +36,8 @@ def _blocks(title: str, report: Report) -> Iterator[str]:
     yield _pin(report)
     if report.error:
         yield f"**Failed:** {escaped(report.error)}"
+    if table := families_table(report.checks):
+        yield _fenced([table])
     yield _table(["Patch", "State", "Note"], [[patch.name, patch.state, patch.message] for patch in report.patches])
     yield _findings("", [finding for finding in report.findings if finding.is_new is None])
     yield _findings("New findings", [finding for finding in report.findings if finding.is_new])

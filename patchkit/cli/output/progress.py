@@ -2,14 +2,12 @@
 
 import os
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, TextIO
 
 from patchkit.cli.output.rows import duration
 
 if TYPE_CHECKING:
     import rich.progress
-
-    from patchkit.cli.output.console import Console
 
 _SECONDS_BETWEEN_LINES = 20
 _SECONDS_BEFORE_A_GUESS = 3
@@ -17,8 +15,15 @@ _SECONDS_BEFORE_A_GUESS = 3
 _WIDEST_CAPTION = 70
 
 
+class Screen(Protocol):
+    @property
+    def stream(self) -> TextIO: ...
+
+    def write(self, text: str) -> None: ...
+
+
 class Progress:
-    def __init__(self, console: "Console") -> None:
+    def __init__(self, console: Screen) -> None:
         self.console = console
         self._bar: rich.progress.Progress | None = None
         self._started: float | None = None

@@ -64,7 +64,8 @@ def finding_rows(finding: Finding) -> Styled:
 
 def check_row(check: Check) -> Styled:
     name = check.job if check.kind == CheckKind.JOB else check.name
-    return joined("  ", _label(check.status, _STATUS_WIDTH), f" {name:<{_CHECK_NAME_WIDTH}} {check.detail}")
+    detail = f"{check.detail} (remembered)" if check.is_remembered else check.detail
+    return joined("  ", _label(check.status, _STATUS_WIDTH), f" {name:<{_CHECK_NAME_WIDTH}} {detail}")
 
 
 def type_rows(checks: list[Check]) -> list[Styled]:
@@ -73,7 +74,8 @@ def type_rows(checks: list[Check]) -> list[Styled]:
     passed = [check for check in checks if check.status == Status.PASSED]
     if passed:
         detail = f"{len(passed)} types quantize and decode correctly (-v lists them)"
-        rows.append(check_row(Check("library conversions", Status.PASSED, detail)))
+        is_remembered = all(check.is_remembered for check in passed)
+        rows.append(check_row(Check("library conversions", Status.PASSED, detail, is_remembered=is_remembered)))
     by_reason: dict[str, list[Check]] = {}
     for check in checks:
         if check.status == Status.SKIPPED:
