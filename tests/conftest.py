@@ -25,16 +25,26 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 USER_CACHE = cache_root()
+HEAVY_FIXTURES = {"rocm", "rocm6", "any_rocm", "user_cache", "llama", "conda_bin", "built"}
+HEAVY_FILES = ("test_toolchain_install", "test_smoke_wheel", "test_build.py")
 
 
 def pytest_addoption(parser):
     parser.addoption("--slow", action="store_true", help="also run the opt-in tests, a full HIP build among them")
+    parser.addoption("--fast", action="store_true", help="run only the tests that need no ROCm and no download")
+
+
+def is_wanted(item, config):
+    if "slow" in item.keywords:
+        return config.getoption("--slow")
+    if config.getoption("--fast"):
+        return HEAVY_FIXTURES.isdisjoint(item.fixturenames) and not item.path.name.startswith(HEAVY_FILES)
+    return True
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--slow"):
-        config.hook.pytest_deselected(items=[item for item in items if "slow" in item.keywords])
-        items[:] = [item for item in items if "slow" not in item.keywords]
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item, config)])
+    items[:] = [item for item in items if is_wanted(item, config)]
 
 
 @pytest.fixture(autouse=True)
