@@ -108,6 +108,7 @@ def build_plainly(home: Path, toolchain: Toolchain) -> Cost:
     shutil.copytree(home / "one/src", home / "plain/src", symlinks=True)
     flags = ["-DGGML_HIP=ON", "-DGPU_TARGETS=gfx1100", f"-DCMAKE_HIP_COMPILER={toolchain.gpu_compiler}"]
     flags += ["-DLLAMA_OPENSSL=OFF", "-DGGML_CCACHE=OFF", f"-DCMAKE_HIP_FLAGS=-fmacro-prefix-map={home}/plain=../.."]
+    flags += ["-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", "-DLLAMA_USE_PREBUILT_UI=OFF"]
     configure = ["cmake", "-S", "src", "-B", "build", "-G", "Ninja", "-DCMAKE_BUILD_TYPE=Release", *flags]
     with measured() as cost:
         for argv in (configure, ["cmake", "--build", "build", "-j", str(cores()), "--target", *TOOLS]):

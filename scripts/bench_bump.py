@@ -53,7 +53,7 @@ def bump(home: Path, *arguments: str) -> tuple[int, float]:
 def take_upstreams_side(tree: Path) -> None:
     for name in git(tree, "diff", "--name-only", "--diff-filter=U").stdout.decode().splitlines():
         text = (tree / name).read_bytes()
-        (tree / name).write_bytes(re.sub(rb"(?s)<{7} upstream\n(.*?)\|{7} base\n.*?>{7} patch\n", rb"\1", text))
+        (tree / name).write_bytes(re.sub(rb"(?s)<{7} [^\n]*\n(.*?)\|{7} base\n.*?>{7} patch\n", rb"\1", text))
 
 
 def whole_bump(home: Path, series: Path) -> None:
