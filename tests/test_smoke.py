@@ -130,7 +130,7 @@ def test_a_lost_end_of_the_log_is_no_fault(cli, wrapped):
         (["--types", "Q8_0", "--variant", "hipblas"], "not a ROCm build"),
         (["--types", "Q8_O"], "Did you mean 'Q8_0'"),
         (["--types", "Q8_0", "--kv-cache", "turbo3"], "KV cache turbo3"),
-        (["--types", "MXFP4_MOE"], "nothing is shown"),
+        (["--types", "MXFP4_MOE"], "has proved nothing"),
     ],
 )
 def test_what_was_asked_for_must_be_shown(cli, wrapped, flags, said):
