@@ -23,6 +23,8 @@ def suggest(typed: str, known: Iterable[str], limit: int = 16) -> str:
     if close:
         return f"Did you mean '{by_lower[close[0]]}'?"
     names = list(by_lower.values())
+    if not names:
+        return "There are none to choose from."
     if len(names) > limit:
         names[limit:] = ["..."]
     return f"Choose from: {', '.join(names)}."

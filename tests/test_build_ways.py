@@ -119,7 +119,9 @@ def test_commands_must_make_hip_code_for_each_target(cli, fork, rocm):
     assert "libfork.so has no code for gfx1030" in cli(*build, code=6).text
     edit("r.yaml", "[make, GPU_TARGETS=gfx1100]", "[cc, -shared, -xc, /dev/null, -o, libfork.so]")
     assert "no HIP code in libfork.so" in cli(*build, code=6).text
-    assert "the build in use is older than the recipe" in cli("run", "r.yaml", "--", "x", code=2).text
+    said = cli("run", "r.yaml", "--", "x", code=2).text
+    assert "the build in use is older than the recipe" in said
+    assert "none to choose from" in said
 
 
 def test_commands_build_again_after_any_change_and_go_on_after_a_failure(cli, repo, tmp_path):
