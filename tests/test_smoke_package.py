@@ -97,4 +97,5 @@ def test_the_manuals_containerfile_builds_and_runs(cli, checked_fork, tmp_path):
     assert "/opt/" in next(
         line for line in buildah("run", container, "ldd", "/opt/bin/toy-check").splitlines() if "amdhip" in line
     )
-    assert "no ROCm-capable device" in buildah("run", container, "/opt/bin/toy-check", "count", check=False)
+    # The bundled runtime starts, and answers that the container has no card.
+    assert "hipErrorNoDevice" in buildah("run", container, "sh", "-c", "AMD_LOG_LEVEL=3 toy-check count", check=False)
