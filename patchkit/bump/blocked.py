@@ -1,6 +1,7 @@
 """Tells a patch that upstream broke from one that only misses an earlier patch."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from patchkit.bump.carried import Carried
 from patchkit.bump.step import StepMerger
@@ -28,6 +29,7 @@ def blame_missing(carried: Carried, missing: list[Missing], was: Verdict, old: O
     """Tries the step again as if the missing ones had won their conflicts. What goes away then is their doing."""
     if not missing or all(hunk.state == State.CARRIED for hunk in carried.merged.hunks):
         return carried
+    merger = replace(merger, is_trial=True)
     hopeful = _with_missing(carried.before, missing, carried.step.touched_files(old), merger)
     retried = merger.merge(replace(carried, before=hopeful, note=""), was, old)
     names = listed(list(dict.fromkeys(one.name for one in missing)))
@@ -79,7 +81,14 @@ def _needs(hunk: Hunk, before: bytes, after: bytes) -> bool:
     clues = text.identifiers(hunk.after) - text.identifiers(hunk.before)
     if context not in before:
         clues.update(hunk.before)
-    return any(encode(clue) not in before and encode(clue) in after for clue in clues)
+    gained = _gained_lines(before, after)
+    return any(clue in gained and clue not in before for clue in map(encode, clues))
+
+
+# Each hunk of every later patch to that file asks.
+@lru_cache(maxsize=256)
+def _gained_lines(before: bytes, after: bytes) -> bytes:
+    return b"".join(set(after.splitlines(keepends=True)).difference(before.splitlines(keepends=True)))
 
 
 def _with_missing(new: Overlay, missing: list[Missing], paths: set[str], merger: StepMerger) -> Overlay:

@@ -8,6 +8,8 @@ from patchkit.bump.backports import Backports
 from patchkit.bump.carried import Carried, Method
 from patchkit.bump.unneeded import probably_unneeded
 from patchkit.ggml.setting import Setting
+from patchkit.merge.document import Document
+from patchkit.merge.hunk import Placement
 from patchkit.merge.merged import Lines, Merged, MergedHunk
 from patchkit.merge.moves import Moves
 from patchkit.merge.tree_merge import merge_trees
@@ -25,9 +27,11 @@ class StepMerger:
     """The paths in which the two pins differ: where to look for code that moved."""
     setting: Setting = field(default_factory=Setting)
     backports: Backports | None = None
+    is_trial: bool = False
+    recent: dict[tuple[Document, ...], list[Placement]] = field(default_factory=dict)
 
     def moves(self, base: Tree, theirs: Overlay) -> Moves:
-        return Moves(base, theirs, {*self.changed, *theirs.changes})
+        return Moves(base, theirs, {*self.changed, *theirs.changes}, self.recent, self.is_trial)
 
     def merge(self, blank: Carried, was: Verdict, old: Overlay) -> Carried:
         """`was` is what the step does to `old`, the old tree with the steps before it."""

@@ -23,9 +23,8 @@ def _replaced_names(file: FileDiff) -> set[str]:
     return names
 
 
-def _guarded_names(file: FileDiff, old_text: str) -> set[str]:
+def _guarded_names(file: FileDiff, old_lines: list[str]) -> set[str]:
     """Those that the diff puts under a condition which it adds."""
-    old_lines = old_text.split("\n")
     names: set[str] = set()
     opened: list[int] = []
     for hunk in file.hunks:
@@ -35,7 +34,7 @@ def _guarded_names(file: FileDiff, old_text: str) -> set[str]:
                 if guard[1] == "if":
                     opened.append(line)
                 elif opened:
-                    names |= cuda_names_in("\n".join(old_lines[opened.pop() : line]))
+                    names |= cuda_names_in("".join(old_lines[opened.pop() : line]))
     return names
 
 
@@ -53,7 +52,7 @@ def probably_unneeded(
         if before is None or not is_under(file.path, layout.sources):
             continue
         cured = []
-        for name in sorted((_replaced_names(file) | _guarded_names(file, before.text)) - mapped):
+        for name in sorted((_replaced_names(file) | _guarded_names(file, before.lines)) - mapped):
             if has_fault(old, "unmapped", name, setting) and has_fault(new, "unmapped", name, setting) is False:
                 cured.append(name)
         if cured:

@@ -25,7 +25,7 @@ def outdated_call(placement: Placement) -> str | None:
     code = text.code_of(placement.lines, base.path)
     for name, count in dict.fromkeys(_calls(code)):
         # Most functions are called as before, which their first few calls show.
-        if name not in base.text or any(found == count for found in _counts(theirs, name)):
+        if not base.mentions(name) or any(found == count for found in _counts(theirs, name)):
             continue
         before, now = list(_counts(base, name)), list(_counts(theirs, name))
         if before.count(count) < _LEAST_CALLS:

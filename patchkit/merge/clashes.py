@@ -76,10 +76,12 @@ class Clashes:
         if len(added) < _FEWEST_LINES:
             return None
         span = theirs.span_around(placement.start, placement.end)
-        new = {line for line in added if line not in hunk.base.counts} - set(
-            theirs.squeezed[placement.start : placement.end]
-        )
-        shared = new.intersection(theirs.squeezed[span.start : span.stop])
+        shared = added.intersection(theirs.squeezed_in(span))
+        if len(shared) < _FEWEST_LINES:
+            return None
+        replaced = theirs.squeezed[placement.start : placement.end]
+        new = {line for line in added if line not in hunk.base.counts}.difference(replaced)
+        shared &= new
         if len(shared) < max(_FEWEST_LINES, _MOST_OF_THEM * len(new)) or theirs.find_code(hunk.added, span):
             return None
         line = min(theirs.squeezed.index(line, span.start) for line in shared)
@@ -93,8 +95,9 @@ class Clashes:
         reach = 2 * len(placement.lines)
         nearby = "".join(theirs.lines[max(placement.start - reach, 0) : placement.end + reach])
         for string in _STRING.findall("".join(placement.lines)):
-            is_new_and_ours = string in self.ours.text and string not in hunk.base.text
-            if len(string) >= _SHORTEST_STRING and string in nearby and is_new_and_ours:
+            if len(string) < _SHORTEST_STRING or string not in nearby:
+                continue
+            if string in self.ours.text and string not in hunk.base.text:
                 return f"upstream has added {string} too"
         return None
 
@@ -142,22 +145,22 @@ class Clashes:
 
     def _uses_removed_name(self, placement: Placement) -> str | None:
         hunk, theirs = placement.hunk, placement.file
-        span = theirs.span_around(placement.start, placement.end)
-        used = text.names([text.code_of(placement.lines, theirs.path)])
-        for name in sorted(used):
-            if name not in hunk.base.text:
-                continue
+        around = theirs.text_of(theirs.span_around(placement.start, placement.end))
+        for name in sorted(text.names([text.code_of(placement.lines, theirs.path)])):
             # Another function's variable of that name does not help.
-            if name in theirs.text and (not _is_local(name, hunk) or theirs.lines_with(name, span)):
+            if name in around or not (_is_local(name, hunk) or self._is_gone_everywhere(name, placement)):
                 continue
             # The patch may declare it itself, in a line of its own or in one that it rewrites.
             own_lines = [line for line in self.patch_lines if name in line]
-            if _has_variable(own_lines, name) or name in _PARAMETER.findall("".join(own_lines)):
-                continue
-            is_defined_here = bool(hunk.base.regions_named(name))
-            if _is_local(name, hunk) or (is_defined_here and not self.moves.files_with(hunk.base, name)):
+            if not _has_variable(own_lines, name) and name not in _PARAMETER.findall("".join(own_lines)):
                 return f"upstream removed or renamed {name}, which these lines use"
         return None
+
+    def _is_gone_everywhere(self, name: str, placement: Placement) -> bool:
+        base = placement.hunk.base
+        if not base.mentions(name) or placement.file.mentions(name):
+            return False
+        return bool(base.regions_named(name)) and not self.moves.files_with(base, name)
 
     def _removes_used_name(self, placement: Placement) -> str | None:
         hunk, theirs = placement.hunk, placement.file
@@ -187,7 +190,7 @@ def _claims(
             found = pattern.match(line)
             if found and depth == text.BALANCED:
                 yield pattern, found["name"]
-        depth = depth.plus(text.nesting([line], path))
+        depth = depth.plus(text.nesting_of_line(line, path))
 
 
 def _opens(line: str) -> int:
@@ -209,8 +212,8 @@ def _is_local(name: str, hunk: Hunk) -> bool:
     if region is None or region.scope is not Scope.FUNCTION:
         return False
     above = hunk.base.lines[region.start : hunk.end]
-    signature = "".join(above).partition("{")[0]
-    return name in _PARAMETER.findall(signature) or _has_variable(above, name)
+    code = "".join(above)
+    return name in code and (name in _PARAMETER.findall(code.partition("{")[0]) or _has_variable(above, name))
 
 
 def _uses(file: Document, span: range, name: str) -> int:

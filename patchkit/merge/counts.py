@@ -149,6 +149,7 @@ def _separators(lines: list[str]) -> tuple[int, int]:
     return len(lines), "".join(lines).count(",")
 
 
+@lru_cache(maxsize=1 << 16)
 def _shape(line: str) -> str:
     return text.squeeze(_NUMBER.sub("0", line))
 
@@ -185,7 +186,7 @@ def _opening_lines(hunk: Hunk) -> Iterator[int]:
     yield from (line for line in range(hunk.start, hunk.end) if "{" in base.lines[line])
     depth = 0
     for line in range(hunk.start - 1, max(hunk.start - _LONGEST_LIST, 0) - 1, -1):
-        code = text.code_of([base.lines[line]], base.path)
+        code = text.code_of_line(base.lines[line], base.path)
         depth += sum(map(code.count, "{[(")) - sum(map(code.count, "}])"))
         if depth > 0:
             # A brace on a line of its own is known by the line above it.
@@ -205,7 +206,7 @@ def _length(file: Document, opening: _Line) -> int | None:
             return None
         if line.lstrip().startswith("#"):
             continue
-        for character in text.code_of([line], file.path):
+        for character in text.code_of_line(line, file.path):
             if character == ";" and depth == 1:  # a block of statements, which is no list
                 return None
             if character in "}])":

@@ -24,7 +24,7 @@ def displacing_hunks(placed: Placed, versions: Versions) -> Iterator[Hunk]:
     displaced = [region for hunk in placed for region in _displaced_by(hunk, versions.ours)]
     if not displaced or not placements:
         return
-    result = Document(theirs.path, theirs.entry.with_text(markers.write(markers.in_order(placements))[0]))
+    result = Document(theirs.path, markers.write(markers.in_order(placements))[0])
     for region in displaced:
         if not _keeps_their_edits(region.name, versions.base, versions.ours, theirs, result):
             yield from (hunk for hunk in placed if hunk.start < region.end and region.start < hunk.end)

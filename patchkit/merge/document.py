@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
@@ -51,12 +51,13 @@ class Document(Target):
         super().__init__(path, entry)
         self.span = range(len(self.lines))
         self._regions: dict[int, list[Region]] = {}
-        self.occurrences = cache(self.text.count)
+        self._named: dict[str, list[Region]] = {}
+        self.mentions = cache(self.text.__contains__)
 
     @cached_property
     def squeezed(self) -> list[str]:
         """Lines without their spacing, for aligning code that was indented anew."""
-        return list(map(" ".join, map(str.split, self.lines)))
+        return list(map(text.squeeze, self.lines))
 
     @cached_property
     def counts(self) -> Counter[str]:
@@ -68,6 +69,29 @@ class Document(Target):
         if index in self.span:
             return self.lines[index]
         return ""
+
+    def find(self, wanted: list[str]) -> list[int]:
+        """Most searches fail, which the text shows sooner than its lines."""
+        sought = "".join(wanted)
+        if self.keys is self.lines and "\r" not in sought:
+            position = self.text.find(sought)
+            if position < 0:
+                return []
+            line = self.text.count("\n", 0, position)
+            if wanted and self.text.find(sought, position + 1) < 0:
+                return [line] if self.holds_exactly(wanted, line) else []
+        return super().find(wanted)
+
+    def squeezed_in(self, span: range) -> Iterable[str]:
+        """Without squeezing a whole file for the sake of one definition."""
+        if span == self.span:
+            return self.squeezed
+        return map(text.squeeze, self.lines[span.start : span.stop])
+
+    def text_of(self, span: range) -> str:
+        if span == self.span:
+            return self.text
+        return "".join(self.lines[span.start : span.stop])
 
     def lines_with(self, word: str, span: range) -> list[int]:
         found = []
@@ -108,8 +132,13 @@ class Document(Target):
 
     def regions_named(self, name: str) -> list[Region]:
         """More than one where a function has overloads, or a version for each branch of an `#if`."""
-        mentions = self.lines_with(name.rpartition("::")[2], self.span)
-        return sorted({region for line in mentions for region in self._regions_near(line) if region.name == name})
+        if name not in self._named:
+            mentions = self.lines_with(name.rpartition("::")[2], self.span)
+            # Most are calls, and their sections need not be parsed.
+            heads = [line for line in mentions if "{" in self.lines[line] or not self.lines[line].endswith(");\n")]
+            found = {region for line in heads for region in self._regions_near(line) if region.name == name}
+            self._named[name] = sorted(found)
+        return self._named[name]
 
     def find_code(self, lines: Sequence[str], span: range) -> list[int]:
         """Where in `span` whole lines read like `lines`, whatever their layout."""
@@ -117,7 +146,11 @@ class Document(Target):
         words = [word for word in wanted if word.strip()]
         if not words:
             return []
-        rarest = min(sorted(set(words), key=lambda word: (-len(word), word))[:_CANDIDATE_TOKENS], key=self.occurrences)
+        within = self.text_of(span)
+        longest = sorted(set(words), key=lambda word: (-len(word), word))[:_CANDIDATE_TOKENS]
+        if not all(word in within for word in longest):
+            return []
+        rarest = min(longest, key=within.count)
         lead = min((index for index, line in enumerate(lines) if rarest in line), default=0) + _REWRAP_SLACK
         starts: set[int] = set()
         for hit in self.lines_with(rarest, span):
@@ -130,6 +163,10 @@ class Document(Target):
         if opening != wanted[: len(opening)]:
             return False
         window = self.lines[start : start + 2 * usual_length + _REWRAP_SLACK]
+        # Most candidates differ early, and a long hunk's window is slow to read. The last token may be cut short.
+        beginning = text.meaning(window[:_REWRAP_SLACK], self.path)[: len(wanted)][:-1]
+        if beginning != wanted[: len(beginning)]:
+            return False
         if text.meaning(window, self.path)[: len(wanted)] != wanted:
             return False
         lengths = sorted(range(1, len(window) + 1), key=lambda length: abs(length - usual_length))

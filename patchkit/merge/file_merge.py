@@ -16,6 +16,7 @@ from patchkit.merge.gone import is_gone_with_its_file
 from patchkit.merge.hunk import Hunk, Placed, Placement, absorbed_at, hunks_between
 from patchkit.merge.moves import TELLING_LENGTH, Moves
 from patchkit.merge.second_opinion import SecondOpinion
+from patchkit.merge.text import squeeze
 from patchkit.results import State
 from patchkit.support.trees import Entry
 
@@ -55,6 +56,16 @@ class FileMerge:
                 absorbed_at(hunk, theirs, alignment.between_kept(hunk.start, hunk.end).new_start) for hunk in self.hunks
             ]
 
+        if theirs is None:
+            return self._by_cascade(patch_lines, may_drop)
+        recent, key = self.moves.recent, (base, ours, theirs)
+        if self.moves.is_trial and key in recent and all(one.file is theirs for one in recent[key]):
+            return recent[key]
+        recent[key] = self._by_cascade(patch_lines, may_drop)
+        return recent[key]
+
+    def _by_cascade(self, patch_lines: Collection[str], may_drop: bool) -> list[Placement]:
+        ours, theirs = self.versions.ours, self.versions.theirs
         # Each hunk is placed alone. Then they are checked together, and last for what cannot compile.
         cascades = {hunk: Cascade(hunk, self.versions, self.moves) for hunk in self.hunks}
         placed = {hunk: cascade.run() for hunk, cascade in cascades.items()}
@@ -82,12 +93,10 @@ class FileMerge:
 
     def _is_all_there(self, theirs: Document) -> bool:
         """For a patch that moves code. Hunk by hunk, its deleted lines would seem to have survived."""
-        if self.git_result != theirs.entry.data:
-            return False
-        base, ours = self.versions.base, self.versions.ours
-        removed = {line for hunk in self.hunks for line in base.squeezed[hunk.start : hunk.end]}
-        added = {line for hunk in self.hunks for line in ours.squeezed[hunk.our_start : hunk.our_end]}
-        if not any(len(line) >= TELLING_LENGTH for line in removed & added):
+        ours = self.versions.ours
+        removed = {squeeze(line) for hunk in self.hunks for line in hunk.removed}
+        added = {squeeze(line) for hunk in self.hunks for line in hunk.added}
+        if not any(len(line) >= TELLING_LENGTH for line in removed & added) or self.git_result != theirs.entry.data:
             return False
         return all(theirs.counts[line] == ours.counts[line] for line in removed | added if len(line) >= TELLING_LENGTH)
 
@@ -106,7 +115,7 @@ class FileMerge:
             return placed
         if not all(placed.values()) or len({one.file.path for one in placements}) > 1:
             return placed
-        if markers.write(markers.in_order(placements))[0] != Entry(self.git_result).text:
+        if markers.write(markers.in_order(placements))[0].data != self.git_result:
             return placed
         return {hunk: [_as_carried(one) for one in found] for hunk, found in placed.items()}
 

@@ -1,6 +1,7 @@
 """The unit of a merge: a hunk of the patch, and its place in upstream's file."""
 
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from patchkit.merge.alignment import slide
 from patchkit.merge.document import Document, Region
@@ -79,6 +80,8 @@ def absorbed_at(hunk: Hunk, file: Document, line: int, reason: str = ABSORBED) -
     return Placement(hunk, file, line, line, [], State.RETIRED, reason)
 
 
+# A patch is merged a second time where it may build on one that failed.
+@lru_cache(maxsize=64)
 def hunks_between(base: Document, ours: Document) -> list[Hunk]:
     whole = Change(0, len(base.lines), 0, len(ours.lines))
     changes = slide(compare(base.lines, ours.lines), base.lines, ours.lines, whole)

@@ -60,8 +60,8 @@ def in_order(placements: Iterable[Placement]) -> list[Placement]:
     return ordered
 
 
-def write(ordered: list[Placement], side: Side = all_sides) -> tuple[str, list[int]]:
-    """The file's new text, and the line in it of each placement, counted from 1."""
+def write(ordered: list[Placement], side: Side = all_sides) -> tuple[Entry, list[int]]:
+    """The new file, and the line in it of each placement, counted from 1."""
     file = ordered[0].file
     lines: list[str] = []
     numbers = []
@@ -72,10 +72,10 @@ def write(ordered: list[Placement], side: Side = all_sides) -> tuple[str, list[i
         lines += side(one) if one.state == State.CONFLICT else one.lines
         position = max(position, one.end)
     lines += file.lines[position:]
-    if any(one.state == State.CONFLICT for one in ordered):
+    if any(one.state == State.CONFLICT for one in ordered) and "".join(lines).count("\n") < len(lines):
         # What was a side's last line may no longer be the last.
         lines[:-1] = [line if line.endswith("\n") else line + "\n" for line in lines[:-1]]
-    return "".join(lines), numbers
+    return file.entry.with_lines(lines), numbers
 
 
 def count_markers(data: bytes) -> Counter[bytes]:

@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeVar
 
 from patchkit.merge.alignment import Alignment
 from patchkit.merge.document import Document, Region, document
-from patchkit.merge.hunk import Hunk
+from patchkit.merge.hunk import Hunk, Placement
 from patchkit.support.files import encode
 from patchkit.support.trees import SYMLINK, Entry, Tree
 from patchkit.support.wording import listed
@@ -64,7 +64,12 @@ class Moves:
     theirs: Tree
     changed: Collection[str] = ()
     """The paths whose content may differ between the two trees."""
+    recent: dict[tuple[Document, ...], list[Placement]] = field(default_factory=dict)
+    """How each file was last merged, by its three versions."""
+    is_trial: bool = False
+    """Its result only explains another merge's, so it may take a file's placements from `recent`."""
     _namesakes: dict[tuple[str, Region], Namesakes] = field(default_factory=dict)
+    _alike: dict[str, list[tuple[str, Entry]]] = field(default_factory=dict)
 
     def has_new_namesake(self, source: Document) -> bool:
         """Whether a file has come with its name and another ending, as when it is rewritten in another language."""
@@ -219,17 +224,24 @@ class Moves:
         entry = self.base.get(file.path)
         return document(file.path, entry) if entry else None
 
-    def _changed_like(self, source: Document) -> Iterator[tuple[str, Entry]]:
-        language, suffix = language_of(source.path), posixpath.splitext(source.path)[1]
-        for path in sorted({source.path, *self.changed}):
-            if language_of(path) is not language:
-                continue
-            # The scripts, and the files of unknown kind, are several languages.
-            if language in (Language.SCRIPT, Language.UNKNOWN) and posixpath.splitext(path)[1] != suffix:
-                continue
-            entry = self.theirs.get(path)
-            if entry and entry.mode != SYMLINK and not entry.is_binary:
-                yield path, entry
+    def _changed_like(self, source: Document) -> list[tuple[str, Entry]]:
+        kind = _kind_of(source.path)
+        if source.path not in self._alike:
+            paths = sorted({source.path, *(path for path in self.changed if _kind_of(path) == kind)})
+            entries = [(path, self.theirs.get(path)) for path in paths]
+            self._alike[source.path] = [
+                (path, entry) for path, entry in entries if entry and entry.mode != SYMLINK and not entry.is_binary
+            ]
+        return self._alike[source.path]
+
+
+@lru_cache(maxsize=16384)
+def _kind_of(path: str) -> Language | str:
+    """The scripts, and the files of unknown kind, are several languages."""
+    language = language_of(path)
+    if language in (Language.SCRIPT, Language.UNKNOWN):
+        return language.name + posixpath.splitext(path)[1]
+    return language
 
 
 # Every hunk that has lost its place asks about every changed file.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
+from functools import lru_cache
 from typing import NamedTuple
 
 from patchkit.syntax.c.masking import code_only
@@ -53,6 +54,8 @@ def identifiers(lines: Sequence[str]) -> set[str]:
     return {name for name in names(lines) if "_" in name or not (name.islower() or name.istitle())}
 
 
+# Each version of a file has nearly the same lines. Equal results are then one object too, which compares at once.
+@lru_cache(maxsize=1 << 19)
 def squeeze(line: str) -> str:
     return " ".join(line.split())
 
@@ -103,6 +106,17 @@ def code_of(lines: Sequence[str], path: str) -> str:
     return _STRING.sub('""', "".join(lines))
 
 
+# Lists and blocks are walked line by line, and again for each version of their file.
+@lru_cache(maxsize=1 << 16)
+def code_of_line(line: str, path: str) -> str:
+    return code_of([line], path)
+
+
+@lru_cache(maxsize=1 << 16)
+def nesting_of_line(line: str, path: str) -> Nesting:
+    return nesting([line], path)
+
+
 def nesting(lines: Sequence[str], path: str) -> Nesting:
     language = language_of(path)
     if language is Language.PROSE:
@@ -126,7 +140,7 @@ def leaves_block(lines: Sequence[str], path: str) -> bool:
             return True
         if depth.conditions == 0 and _OTHER_BRANCH.match(line):
             return True
-        depth = depth.plus(nesting([line], path))
+        depth = depth.plus(nesting_of_line(line, path))
         if min(depth) < 0:
             return True
     return False

@@ -43,6 +43,7 @@ class _TreeMerge:
         for path, ours in sorted(self.changes.items()):
             self._sort_change(path, ours)
         self._merge_edits()
+        self._ask_git()
         self._refuse_outdated_calls()
         for path in self.placements:
             self._write(path)
@@ -88,14 +89,22 @@ class _TreeMerge:
             recounts += own_recounts
             for placement in _without(own_recounts, edit).placements(patch_lines, may_drop):
                 self.placements[placement.file.path].append(_noting_rename(placement, edit.versions))
-            if edit.git_result is None:
-                self.merged.beyond_git.append(edit.versions.base.path)
 
         changing = [one for placements in self.placements.values() for one in placements if not one.is_absorbed]
         adds_lines = any(len(one.lines) != one.end - one.start for one in changing)
         merged_file = cache(self._merged_file)
         for placement in [recount.placement(merged_file, adds_lines) for recount in recounts]:
             self.placements[placement.file.path].append(placement)
+
+    def _ask_git(self) -> None:
+        """Whether it would have stopped. One file settles that, so the likeliest are asked about first."""
+        placements = [one for found in self.placements.values() for one in found]
+        doubted = {one.hunk.base.path for one in placements if one.state in (State.MERGED, State.CONFLICT)}
+        for edit in sorted(self.edits, key=lambda edit: edit.versions.base.path not in doubted):
+            if edit.git_result is None:
+                self.merged.beyond_git.append(edit.versions.base.path)
+                if doubted:
+                    return
 
     def _refuse_outdated_calls(self) -> None:
         """Only where git would have stopped: elsewhere a wrong result is git's too, and is left to the compiler."""
@@ -116,24 +125,24 @@ class _TreeMerge:
     def _merged_file(self, path: str) -> Document:
         entry = self.moves.theirs.get(path) or Entry(b"")
         if self.placements.get(path):
-            entry = entry.with_text(markers.write(markers.in_order(self.placements[path]))[0])
+            entry = markers.write(markers.in_order(self.placements[path]))[0]
         return Document(path, entry)
 
     def _write(self, path: str) -> None:
         ordered = markers.in_order(self.placements[path])
-        new_text, numbers = markers.write(ordered)
+        written, numbers = markers.write(ordered)
         for one, number in zip(ordered, numbers, strict=True):
             theirs = Lines(path, one.start, one.end)
             self.merged.hunks.append(MergedHunk(path, number, one.state, one.reason, theirs, self._lost_line(one)))
         # The mode may have been merged already.
         entry = self.merged.changes.get(path) or ordered[0].file.entry
-        if new_text != entry.text:
-            self.merged.changes[path] = entry.with_text(new_text)
+        if written.data != entry.data:
+            self.merged.changes[path] = written if written.mode == entry.mode else Entry(written.data, entry.mode)
 
         conflicts = [one for one in ordered if one.state == State.CONFLICT]
         if conflicts:
             sides = (markers.base_side, markers.our_side, markers.their_side)
-            base_entry, ours, their_entry = (entry.with_text(markers.write(ordered, side)[0]) for side in sides)
+            base_entry, ours, their_entry = (Entry(markers.write(ordered, side)[0].data, entry.mode) for side in sides)
             fingerprint = digest([[side(one) for side in sides] for one in conflicts])
             exists = self.moves.theirs.get(path) is not None
             self.merged.conflicts[path] = Conflict(base_entry, ours, their_entry if exists else None, fingerprint)

@@ -111,4 +111,4 @@ def _marked(path: str, base: Entry | None, ours: Entry | None, theirs: Entry) ->
     conflicts = [
         Placement(hunk, file, hunk.start, hunk.end, hunk.added, State.CONFLICT, "", base_lines) for hunk in hunks
     ]
-    return markers.write(conflicts)[0]
+    return markers.write(conflicts)[0].text

@@ -7,7 +7,6 @@ from functools import cached_property
 from itertools import accumulate
 
 from patchkit.patching.headings import HEADING_STARTS, is_heading_of
-from patchkit.support.files import split_lines
 from patchkit.support.trees import Entry, blob_id
 
 # An index of a file's lines costs about as much as this many scans of it. Most files are searched less often.
@@ -47,7 +46,7 @@ class Target:
         self.path = path
         self.entry = entry
         self.text = entry.text
-        self.lines = split_lines(self.text)
+        self.lines = entry.lines
         self.keys = self.lines
         if "\r" in self.text:
             self.keys = [plain(line) for line in self.lines]

@@ -1,6 +1,7 @@
 """Small file chores that every layer needs."""
 
 import codecs
+import io
 import os
 import re
 from contextlib import suppress
@@ -26,12 +27,7 @@ def encode(text: str) -> bytes:
 
 def split_lines(text: str) -> list[str]:
     """Lines with their endings. Only LF ends a line, as in git."""
-    parts = text.split("\n")
-    last = parts.pop()
-    lines = [part + "\n" for part in parts]
-    if last:
-        lines.append(last)
-    return lines
+    return io.StringIO(text, newline="\n").readlines()
 
 
 def saved_encoding(data: bytes) -> tuple[bytes, str]:

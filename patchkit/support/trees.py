@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from patchkit.support.files import decode, encode, is_git_folder
+from patchkit.support.files import decode, encode, is_git_folder, split_lines
 
 REGULAR, EXECUTABLE, SYMLINK = 0o100644, 0o100755, 0o120000
 _BINARY_PROBE = 8000  # git looks this far for a NUL
@@ -39,11 +39,23 @@ class Entry:
         return decode(self.data)
 
     @cached_property
+    def lines(self) -> list[str]:
+        """Shared by all who ask: copy it before changing it."""
+        return split_lines(self.text)
+
+    @cached_property
     def is_binary(self) -> bool:
         return b"\0" in self.data[:_BINARY_PROBE]
 
     def with_text(self, text: str) -> "Entry":
         return Entry(encode(text), self.mode)
+
+    def with_lines(self, lines: list[str]) -> "Entry":
+        """The versions of a file then share their lines, which saves splitting, hashing and memory."""
+        entry = self.with_text("".join(lines))
+        if entry.data.count(b"\n") == len(lines):
+            vars(entry)["lines"] = lines  # where cached_property looks
+        return entry
 
 
 Changes = dict[str, Entry | None]

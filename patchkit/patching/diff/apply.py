@@ -170,8 +170,9 @@ class _Run:
         if is_link != (mode == SYMLINK):
             raise UsageError(f"{file.place}: a mode change cannot turn a file into a link", RECUT)
 
-        results, data = self._patched(file, entry)
-        edited = Entry(data, mode)
+        results, edited = self._patched(file, entry)
+        if mode != edited.mode:
+            edited = Entry(edited.data, mode)
         _check_link(file, edited)
         if all(result.state == State.APPLIED for result in results):
             # No hunk has anything to do, so the name and the mode decide.
@@ -181,12 +182,13 @@ class _Run:
                 results.append(HunkResult(file.path, 0, State.APPLIED))
         return results, edited
 
-    def _patched(self, file: FileDiff, entry: Entry) -> tuple[list[HunkResult], bytes]:
+    def _patched(self, file: FileDiff, entry: Entry) -> tuple[list[HunkResult], Entry]:
         if file.binary:
-            return content.patched_binary(file, entry)
+            results, data = content.patched_binary(file, entry)
+            return results, Entry(data, entry.mode)
         if file.hunks:
             return content.patched_text(file, entry, self.original.get(file.old or ""), self.nearest)
-        return [], entry.data
+        return [], entry
 
 
 def _check_link(file: FileDiff, entry: Entry) -> None:

@@ -49,7 +49,7 @@ def patched_binary(file: FileDiff, entry: Entry) -> tuple[list[HunkResult], byte
     return [HunkResult(file.path, 0, State.APPLIES)], _binary_result(file, entry.data)
 
 
-def patched_text(file: FileDiff, entry: Entry, original: Entry | None, nearest: bool) -> tuple[list[HunkResult], bytes]:
+def patched_text(file: FileDiff, entry: Entry, original: Entry | None, nearest: bool) -> tuple[list[HunkResult], Entry]:
     target = Target(file.path, entry)
     placements = place_hunks(file, target, original, nearest)
     replacements = []
@@ -61,10 +61,10 @@ def patched_text(file: FileDiff, entry: Entry, original: Entry | None, nearest: 
     # From the bottom up, so that the line numbers above stay true.
     for start, end, added in reversed(replacements):
         lines[start:end] = added
-    data = encode("".join(lines))
-    if file.ends_raggedly and not nearest and _is_truncated(file, target, placements[-1], data):
+    patched = entry.with_lines(lines)
+    if file.ends_raggedly and not nearest and _is_truncated(file, target, placements[-1], patched.data):
         raise _truncated(file)
-    return [HunkResult(file.path, placed.at + 1, placed.state, placed.message) for placed in placements], data
+    return [HunkResult(file.path, placed.at + 1, placed.state, placed.message) for placed in placements], patched
 
 
 def _replacements(file: FileDiff, hunk: Hunk, target: Target, at: int) -> list[Replacement]:

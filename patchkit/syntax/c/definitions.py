@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from patchkit.syntax.c.masking import code_only, directives
 
-_PUNCTUATION = re.compile(r"[{};]")
+_BRACE = re.compile(r"[{}]")
 _NAME = r"(?:\w++\s*+::\s*+)*+(?:operator\s*+(?:\(\s*\)|[^\s\w(]{1,3}|[\w\s*&]{1,40}?)|~?[A-Za-z_]\w*+)"
 _CALL = re.compile(rf"(?<![\w~])({_NAME})\s*+(?:<[^()]{{0,200}}>\s*+)?\($")
 _TYPE = re.compile(r"\b(?:struct|class|union|enum(?:\s+class|\s+struct)?)\s+((?:\w+\s+)*?\w+)\s*(?:final\b|[:<]|$)")
@@ -42,6 +42,9 @@ class _Scope(NamedTuple):
     kind: str = "block"
     start: int = 0
     name_at: int = 0
+
+
+_BLOCK = _Scope()
 
 
 def name_in(header: str) -> tuple[str, str, int] | None:
@@ -120,18 +123,21 @@ class _Nesting:
         self.ends: dict[_Scope, int] = {}
         self.open: list[_Scope] = []
         self.statement_start = 0
+        self.last_brace = 0
         self.conditionals: list[tuple[list[_Scope], list[list[_Scope]]]] = []
         """For each open `#if`: the scopes before it, and those that each finished branch left open."""
         self.twins: list[tuple[_Scope, _Scope]] = []
         """Scopes that two branches open, and that one brace closes."""
 
-    def punctuation(self, offset: int, mark: str) -> None:
+    def brace(self, offset: int, mark: str) -> None:
         start, self.statement_start = self.statement_start, offset + 1
+        previous, self.last_brace = self.last_brace, offset
         if mark == "{":
             if not self.open or self.open[-1].kind in ("namespace", "type"):
+                start = self.code.rfind(";", previous, offset) + 1 or start
                 self.open.append(_open_scope(self.code, start, offset))
             else:
-                self.open.append(_Scope())
+                self.open.append(_BLOCK)
         elif mark == "}" and self.open:
             closed = self.open.pop()
             self.ends[closed] = offset + 1
@@ -169,12 +175,12 @@ def definitions(text: str) -> tuple[Definition, ...]:
         pieces += [code[position : directive.start], " " * (directive.end - directive.start)]
         position = directive.end
     code = "".join([*pieces, code[position:]])
-    events += [(mark.start(), mark[0]) for mark in _PUNCTUATION.finditer(code)]
+    events += [(mark.start(), mark[0]) for mark in _BRACE.finditer(code)]
 
     nesting = _Nesting(code)
     for offset, mark in sorted(events):
-        if mark in ("{", "}", ";"):
-            nesting.punctuation(offset, mark)
+        if mark in ("{", "}"):
+            nesting.brace(offset, mark)
         else:
             nesting.directive(mark)
     return tuple(sorted(nesting.definitions(), key=lambda definition: (definition.start, -definition.end)))
