@@ -52,6 +52,16 @@ def output_of(*argv):
             'elseif("${GPU}" STREQUAL "rocm")\nset(GGML_HIP ON)\nendif()',
             {"GPU": "rocm"},
         ),
+        (
+            'option(GPU "" OFF)\noption(ROCM "" OFF)\nif(GPU)\nif(ROCM)\nset(GGML_HIP ON)\nendif()\nendif()',
+            {"GPU": "ON", "ROCM": "ON"},
+        ),
+        (
+            'macro(forward own theirs)\noption(${own} "" OFF)\nset(${theirs} ${${own}})\nendmacro()\n'
+            "forward(WREN_RED GGML_HIP)",
+            {"WREN_RED": "ON"},
+        ),
+        ('option(GGML_OTHER_BACK_END "" OFF)\nif(GGML_OTHER_BACK_END)\nset(GGML_HIP ON)\nendif()', {}),
         ('option(SD_HIPBLAS "" OFF)', {"SD_HIPBLAS": "ON"}),
         ('option(NVIDIA "" OFF)\nif(NVIDIA)\nset(GGML_HIP OFF)\nendif()\noption(P_HIP_GRAPHS "" OFF)', {}),
     ],

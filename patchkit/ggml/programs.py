@@ -3,7 +3,7 @@
 import re
 
 from patchkit.support.trees import Tree
-from patchkit.syntax.cmake.parser import parse
+from patchkit.syntax.cmake.survey import reachable_commands
 
 # llama.cpp has moved them from examples/ to tools/, and from main/ to cli/. Its relatives follow it.
 _FOLDERS = [f"{parent}/{name}" for parent in ("tools", "examples") for name in ("server", "cli", "main")]
@@ -14,22 +14,11 @@ _AT_THE_TOP = re.compile(r"(llama|whisper|sd)-(server|cli)")
 
 def main_programs(tree: Tree) -> list[str]:
     """Their build targets."""
-    found = list(filter(_AT_THE_TOP.fullmatch, _executables(tree, "CMakeLists.txt")))
+    found = list(filter(_AT_THE_TOP.fullmatch, _executables(tree, "")))
     for folder in _FOLDERS:
-        found += filter(_IN_OWN_FOLDER.fullmatch, _executables(tree, f"{folder}/CMakeLists.txt"))
+        found += filter(_IN_OWN_FOLDER.fullmatch, _executables(tree, folder))
     return list(dict.fromkeys(found))
 
 
-def _executables(tree: Tree, path: str) -> list[str]:
-    entry = tree.get(path)
-    if entry is None:
-        return []
-    names = []
-    values = {}  # for the idiom `set(TARGET name)`, `add_executable(${TARGET} ...)`
-    for call in parse(entry.text):
-        words = [argument.text for argument in call.arguments]
-        if call.name == "set" and len(words) == 2:
-            values[f"${{{words[0]}}}"] = words[1]
-        elif call.name == "add_executable" and words:
-            names.append(values.get(words[0], words[0]))
-    return names
+def _executables(tree: Tree, folder: str) -> list[str]:
+    return [words[0] for name, words in reachable_commands(tree, [folder]) if name == "add_executable"]

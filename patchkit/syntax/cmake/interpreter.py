@@ -37,7 +37,7 @@ _MOST_STEPS = 100_000
 
 
 @dataclass(frozen=True)
-class _Frame:
+class Frame:
     """Where a command runs."""
 
     file: str
@@ -46,7 +46,7 @@ class _Frame:
     liveness: Liveness
 
     @property
-    def in_doubt(self) -> "_Frame":
+    def in_doubt(self) -> "Frame":
         return replace(self, liveness=Liveness.MAYBE)
 
 
@@ -88,10 +88,12 @@ class Interpreter:
         """Those in a branch that may have been taken. What they would skip may not run."""
         self._steps = 0
 
-    def run(self, folder: str) -> None:
-        self._scope.values["CMAKE_SOURCE_DIR"] = absolute(folder)
+    def run(self, top: str, *below: str) -> None:
+        """The folders `below` are run after the top one, and see its variables."""
+        self._scope.values["CMAKE_SOURCE_DIR"] = absolute(top)
         with suppress(RecursionError):
-            self._run_folder(folder, Directory(self._scope, {}), Liveness.LIVE)
+            for folder in (top, *below):
+                self._run_folder(folder, Directory(self._scope, {}), Liveness.LIVE)
 
     @property
     def variables(self) -> dict[str, str]:
@@ -100,9 +102,9 @@ class Interpreter:
 
     def _run_folder(self, folder: str, directory: Directory, liveness: Liveness) -> None:
         directory.scope.values["CMAKE_CURRENT_SOURCE_DIR"] = absolute(folder)
-        self._run_file(_Frame(posixpath.join(folder, "CMakeLists.txt"), directory.scope, directory, liveness))
+        self._run_file(Frame(posixpath.join(folder, "CMakeLists.txt"), directory.scope, directory, liveness))
 
-    def _run_file(self, frame: _Frame) -> None:
+    def _run_file(self, frame: Frame) -> None:
         entry = self._tree.get(frame.file)
         if entry is None:
             return
@@ -112,13 +114,13 @@ class Interpreter:
         self._run_body(parse(entry.text), frame)
         values["CMAKE_CURRENT_LIST_DIR"] = outer
 
-    def _run_body(self, calls: tuple[Call, ...], frame: _Frame) -> None:
+    def _run_body(self, calls: tuple[Call, ...], frame: Frame) -> None:
         outer, self._possible_jumps = self._possible_jumps, set()
         with suppress(*_JUMPS.values()):
             self._run_calls(calls, frame)
         self._possible_jumps = outer
 
-    def _run_calls(self, calls: tuple[Call, ...], frame: _Frame) -> None:
+    def _run_calls(self, calls: tuple[Call, ...], frame: Frame) -> None:
         index = 0
         while index < len(calls) and self._steps < _MOST_STEPS:
             self._steps += 1
@@ -132,7 +134,7 @@ class Interpreter:
                 self._try_command(calls[index], frame)
             index += 1
 
-    def _run_block(self, calls: tuple[Call, ...], parts: list[int], frame: _Frame) -> None:
+    def _run_block(self, calls: tuple[Call, ...], parts: list[int], frame: Frame) -> None:
         opening, body = calls[parts[0]], calls[parts[0] + 1 : parts[-1]]
         if opening.name == "if":
             self._run_branches(calls, parts, frame)
@@ -143,20 +145,22 @@ class Interpreter:
         elif words:
             self._functions[words[0].lower()] = _Function(opening.name == "function", frame.file, words[1:], body)
 
-    def _run_branches(self, calls: tuple[Call, ...], parts: list[int], frame: _Frame) -> None:
+    def _run_branches(self, calls: tuple[Call, ...], parts: list[int], frame: Frame) -> None:
         """Where a condition cannot be decided, each branch that may be taken is run."""
         taken = Liveness.DEAD
         for start, end in itertools.pairwise(parts):
             truth = Liveness.LIVE
             if calls[start].name != "else":
-                arguments = frame.scope.expand(calls[start].arguments)
-                truth = Condition(arguments, frame.scope, self._paths.exists, self.model.targets).evaluate()
+                truth = self._truth_of(calls[start], frame.scope)
             liveness = min(frame.liveness, truth, taken.opposite)
             if liveness:
                 self._run_calls(calls[start + 1 : end], replace(frame, liveness=liveness))
             taken = max(taken, truth)
 
-    def _run_loop(self, kind: str, words: list[str], body: tuple[Call, ...], frame: _Frame) -> None:
+    def _truth_of(self, call: Call, scope: Scope) -> Liveness:
+        return Condition(scope.expand(call.arguments), scope, self._paths.exists, self.model.targets).evaluate()
+
+    def _run_loop(self, kind: str, words: list[str], body: tuple[Call, ...], frame: Frame) -> None:
         items = None
         if kind == "foreach":
             with suppress(NotUnderstood):
@@ -172,7 +176,7 @@ class Interpreter:
                 self._possible_jumps.discard("continue")
         self._possible_jumps.discard("break")
 
-    def _try_command(self, call: Call, frame: _Frame) -> None:
+    def _try_command(self, call: Call, frame: Frame) -> None:
         if _HARMLESS.fullmatch(call.name) and call.name not in (*self._functions, "target_link_libraries"):
             return
         words = frame.scope.words(call.arguments)
@@ -186,7 +190,7 @@ class Interpreter:
             if not _ONLY_SETS_VARIABLES.fullmatch(call.name):
                 self.model.doubt(words, frame.scope, frame.directory, origin)
 
-    def _run_command(self, words: list[str], frame: _Frame, origin: Origin) -> None:
+    def _run_command(self, words: list[str], frame: Frame, origin: Origin) -> None:
         scope = frame.scope
         match origin.call.name:
             case name if name in self._functions:
@@ -215,7 +219,7 @@ class Interpreter:
             case _ if not self.model.describe(words, scope, frame.directory, origin):
                 raise NotUnderstood
 
-    def _call(self, function: _Function, words: list[str], frame: _Frame) -> None:
+    def _call(self, function: _Function, words: list[str], frame: Frame) -> None:
         scope = frame.scope
         if function.has_own_scope:
             scope = scope.child()
@@ -225,7 +229,7 @@ class Interpreter:
         scope.values.update(ARGN=";".join(words[len(function.parameters) :]))
         self._run_body(function.body, replace(frame, file=function.file, scope=scope))
 
-    def _add_folder(self, name: str, frame: _Frame) -> None:
+    def _add_folder(self, name: str, frame: Frame) -> None:
         self.handed_down = dict(frame.directory.flags)
         if UNKNOWN in name:
             raise NotUnderstood
@@ -235,7 +239,7 @@ class Interpreter:
             directory = Directory(frame.scope.child(), dict(frame.directory.flags))
             self._run_folder(folder, directory, max(entry, frame.liveness))
 
-    def _include(self, words: list[str], frame: _Frame, origin: Origin) -> None:
+    def _include(self, words: list[str], frame: Frame, origin: Origin) -> None:
         name = words[0]
         modules = [f"{folder}/{name}.cmake" for folder in frame.scope.items("CMAKE_MODULE_PATH")]
         for candidate in [name, *modules]:
@@ -247,7 +251,7 @@ class Interpreter:
         if self._paths.inner(name, frame.scope) is None:
             _note_unread_code(frame, origin)
 
-    def _glob(self, words: list[str], frame: _Frame, origin: Origin) -> None:
+    def _glob(self, words: list[str], frame: Frame, origin: Origin) -> None:
         items = []
         for pattern in words[2:]:
             if pattern in _GLOB_KEYWORDS:
@@ -261,7 +265,7 @@ class Interpreter:
             items += [mark + absolute(path) for path in found]
         frame.scope.assign(words[1], ";".join(items), frame.liveness)
 
-    def _assign(self, words: list[str], frame: _Frame, origin: Origin) -> None:
+    def _assign(self, words: list[str], frame: Frame, origin: Origin) -> None:
         scope, command = frame.scope, origin.call.name
         for path in self._paths.gpu_sources(words, scope):
             self.model.named_by.setdefault(path, origin)
@@ -276,7 +280,7 @@ class Interpreter:
             _set(words, scope, frame.liveness)
 
 
-def _note_unread_code(frame: _Frame, origin: Origin) -> None:
+def _note_unread_code(frame: Frame, origin: Origin) -> None:
     """It may give the folder's targets any source and any flag."""
     frame.directory.flags[UNKNOWN] = origin
     frame.directory.is_complete = False
