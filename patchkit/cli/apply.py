@@ -11,6 +11,7 @@ from patchkit.cli.output.console import Console
 from patchkit.cli.output.rows import duration
 from patchkit.cli.own_name import own_name
 from patchkit.cli.smoke import SIMULATE_FLAGS, gpu_caveat
+from patchkit.package import PackageFormat
 from patchkit.project.options import STAGES, Options
 from patchkit.results import Report
 from patchkit.support.files import shown
@@ -34,7 +35,12 @@ _MAIN_TOOLS = ("llama-server", "llama-cli", "*-server", "*-cli", "llama-perplexi
     flags.switch("--all", "Every job of the recipe's matrix.", "all_jobs"),
     flags.switch("--discard-edits", "Set edits made in the work tree aside, and go on."),
     flags.switch("--bundle-rocm", "Put the ROCm libraries and kernel data in the package."),
-    click.option("--format", type=click.Choice(["tar", "wheel"]), default="tar", help="Of the package. Default: tar."),
+    click.option(
+        "--format",
+        type=click.Choice([str(name) for name in PackageFormat]),
+        default="tar",
+        help="Of the package. Default: tar.",
+    ),
     flags.JUNIT,
     flags.WORK_DIR,
     *flags.SOURCE,

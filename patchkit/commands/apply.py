@@ -75,10 +75,9 @@ def apply(
         fetched = session.prepare()
         if Stage.PACKAGE in stages:
             fetched.tree.require_whole("a package")
-        if format == PackageFormat.WHEEL:
-            from patchkit.stages.package import python_package
+            from patchkit.stages.package import FORMATS
 
-            python_package(session)  # a source that is none is refused before the build
+            FORMATS[format](session)  # a source that does not suit the format is refused before the build
         if Stage.PATCH in stages:
             with session.work_dir() as work:
                 Run(session, work, modes).run()
@@ -138,7 +137,7 @@ def _refuse_idle_flags(modes: Modes, stages: Sequence[Stage]) -> None:
         raise UsageError("--bundle-rocm is for packages", "Add --until package.")
     if modes.format not in list(PackageFormat):
         raise UsageError(f"--format: unknown format '{modes.format}'", suggest(modes.format, PackageFormat))
-    if modes.format == PackageFormat.WHEEL and Stage.PACKAGE not in stages:
+    if modes.format != PackageFormat.ARCHIVE and Stage.PACKAGE not in stages:
         raise UsageError("--format is for packages", "Add --until package.")
 
 
@@ -335,11 +334,12 @@ class Run:
         smoke_stage(replace(self.with_modes(request, plan), history=history), self.recorder)
         use_stage(self.session, self.work, built, history)
         if Stage.PACKAGE in self.stages:
-            from patchkit.stages.package import PACKAGE_STAGES
+            from patchkit.stages.package import FORMATS
+            from patchkit.stages.package.run import package_stage
 
-            package_stage = PACKAGE_STAGES[PackageFormat(self.modes.format)]
+            packer = FORMATS[self.modes.format](self.session)
             with self.recorder.stage("package"):
-                package_stage(self.session, plan, built, request, self.modes.bundle_rocm)
+                package_stage(self.session, packer, plan, built, request, self.modes.bundle_rocm)
             self.work.record_packages(map(Path, self.recorder.report.packages))
 
 
