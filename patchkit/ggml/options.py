@@ -1,5 +1,6 @@
 """The CMake options that switch a back end on. They have been renamed, and an unknown one is ignored."""
 
+import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
@@ -56,7 +57,10 @@ def _folders(layout: Layout | None) -> list[str]:
     """From the top of the tree down to ggml's own top, where its options are."""
     if layout is None:
         return ["", "ggml"]
-    return ["", *parents(layout.sources)]
+    folders = ["", *parents(layout.sources)]
+    if layout.sources and posixpath.basename(layout.sources) != "src":
+        folders.append(layout.sources)
+    return folders
 
 
 def _is_declaration(command: Reached) -> bool:
