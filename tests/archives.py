@@ -33,3 +33,19 @@ def tar(name, members, compression="gz"):
                 member.size = len(content)
                 archive.addfile(member, io.BytesIO(content))
     return sha256(name)
+
+
+def index_with(folder, releases):
+    digests = {
+        v: tar(f"{folder}/toy/toy-{v}.tar.gz", {f"toy-{v}/{n}": d for n, d in files.items()})
+        for v, files in releases.items()
+    }
+    write(
+        folder,
+        {
+            "toy/index.html": "".join(
+                f'<a href="toy-{v}.tar.gz#sha256={d}">toy-{v}.tar.gz</a>' for v, d in digests.items()
+            )
+        },
+    )
+    return digests

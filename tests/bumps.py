@@ -47,3 +47,10 @@ def merge(base, ours, theirs):
     merged = merge_trees(Moves(old, new, list(theirs)), entries(ours), {})
     result = Overlay(new, merged.changes)
     return merged, {path: result.get(path).text for path in result.paths()}
+
+
+def bumped(cli, repo, base, patched, upstream, code=0):
+    repo.commit(base)
+    recipe(repo, [repo.series("p", patched)])
+    repo.commit(upstream, "upstream's change")
+    return cli("bump", "r.yaml", "--json", code=code)

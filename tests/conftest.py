@@ -5,7 +5,8 @@ from pathlib import Path
 
 import hypothesis
 import pytest
-from helpers import Outcome, Repo, missing
+from helpers import CHECKOUT, Outcome, Repo, missing
+from simulated import CHECK_TOOL, HIP_CMAKE
 
 from patchkit.cli.main import run
 from patchkit.commands.demo import TOY
@@ -26,7 +27,7 @@ hypothesis.settings.load_profile("seeded")
 
 USER_CACHE = cache_root()
 HEAVY_FIXTURES = {"rocm", "rocm6", "any_rocm", "user_cache", "llama", "conda_bin", "built"}
-HEAVY_FILES = ("test_toolchain_install", "test_smoke_wheel", "test_build.py")
+HEAVY_FILES = ("test_toolchain_install", "test_wheel", "test_build.py")
 
 
 def pytest_addoption(parser):
@@ -159,3 +160,11 @@ def conda_bin():
 
     folder = Path(sys.prefix, "conda/bin")
     return folder if folder.is_dir() else missing("conda-forge's programs (scripts/test installs them with micromamba)")
+
+
+@pytest.fixture
+def checked_fork(fork, warm_rocm):
+    """The toy fork with a program that runs kernels. `simulated.SETTINGS` has the commands for it."""
+    source = (CHECKOUT / "tests/fixtures/gpu/toy-check.cu").read_text()
+    fork.commit({HIP_CMAKE: (fork.path / HIP_CMAKE).read_text() + CHECK_TOOL, "ggml/src/ggml-hip/toy-check.cu": source})
+    return fork

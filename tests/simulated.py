@@ -13,6 +13,19 @@ from patchkit.support import process
 from patchkit.toolchain.probe import proven_compiler
 
 FIXTURES = Path(__file__).parent / "fixtures/simulator"
+HIP_CMAKE = "ggml/src/ggml-hip/CMakeLists.txt"
+CHECK_TOOL = """
+add_executable(toy-check toy-check.cu)
+set_source_files_properties(toy-check.cu PROPERTIES LANGUAGE HIP)
+target_link_libraries(toy-check PRIVATE hip::host)
+"""
+SETTINGS = """
+build: {gpu_targets: gfx1100}
+smoke:
+  commands:
+    - {run: [toy-check, copy], expect: right, devices: [gpu, two-gpus]}
+    - {run: [toy-check, count], expect: right, devices: gpu}
+"""
 
 
 @dataclass

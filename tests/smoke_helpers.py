@@ -7,6 +7,7 @@ from pathlib import Path
 from helpers import need, write
 
 from patchkit.smoke import library
+from patchkit.smoke.latent import ABORT, Occurrence
 from patchkit.smoke.verdicts import Skipped
 from patchkit.toolchain import cards
 
@@ -63,3 +64,7 @@ def machine_with(monkeypatch, *versions):
 
 def statuses(outcome, kind):
     return {check["name"]: check["status"] for check in outcome.json["checks"] if check["kind"] == kind}
+
+
+def attention(head, target="gfx1100", line=65):
+    return Occurrence(ABORT, line, "aborts", "FLASH_ATTN_EXT", {"head": str(head)}, target, "tile.cu", line)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from helpers import RULES, edit, recipe, write
-from test_smoke_simulated import SETTINGS, checked_fork  # noqa: F401
+from simulated import SETTINGS
 
 from patchkit.commands.demo import MAIN_FILE
 from patchkit.support.trees import Folder
@@ -17,7 +17,7 @@ def contents(folder):
     return {path: tree.get(path) for path in tree.paths()}
 
 
-def test_a_recipe_is_judged_for_each_target_and_leaves_no_build(cli, checked_fork, shared_simulator):  # noqa: F811
+def test_a_recipe_is_judged_for_each_target_and_leaves_no_build(cli, checked_fork, shared_simulator):
     recipe(checked_fork, [RULES], SETTINGS)
     outcome = cli("verify", "r.yaml", "--gpu-targets", "gfx1100,gfx90a", "--json", code=7)
     failed = [check["name"] for check in outcome.json["checks"] if check["status"] == "failed"]

@@ -1,8 +1,7 @@
 """Changes that merge as text and would be wrong, so that a bump must stop."""
 
 import pytest
-from bumps import merge
-from test_merge import bumped
+from bumps import bumped, merge
 
 BUFFERS = "    scratch<half> left_copy(pool);\n    scratch<half> right_copy(pool);\n"
 LAUNCH = f"""void launch(arena & pool, int rows) {{

@@ -4,10 +4,9 @@ import signal
 from pathlib import Path
 
 import pytest
-from archives import source, tar
+from archives import index_with, source, tar
 from bumps import ONE, SRC, TWO, project, with_a_conflict
 from helpers import RULES, contents, edit, function, killed_at, recipe, serving, write
-from test_sources import index_with
 
 from patchkit.commands.demo import MAIN_FILE, OWN_CURES
 from patchkit.recipe.load import load_recipe

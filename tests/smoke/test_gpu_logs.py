@@ -5,9 +5,9 @@ keep 6 of their 290 cases. In the spoiled build, the Q4_0 matrix-vector kernel h
 """
 
 import re
-from pathlib import Path
 
 import pytest
+from helpers import CHECKOUT
 
 from patchkit.smoke.llama import logs
 from patchkit.smoke.llama.bounds import Bounds
@@ -18,7 +18,7 @@ H100 = logs.Device("CUDA0", "NVIDIA H100 80GB HBM3", 0.76)
 
 
 def read(name):
-    return (Path(__file__).parent / "fixtures" / "gpu" / f"{name}.log").read_text()
+    return (CHECKOUT / "tests/fixtures/gpu" / f"{name}.log").read_text()
 
 
 def without(log, pattern):

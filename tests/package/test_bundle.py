@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 from helpers import CHECKOUT, RULES, need, recipe, write
+from simulated import SETTINGS
 from smoke_helpers import compile_c
-from test_smoke_simulated import SETTINGS, checked_fork  # noqa: F401
 
 from patchkit.package.contents import runtime_files
 from patchkit.toolchain.model import Toolchain
@@ -73,7 +73,7 @@ def test_a_bundle_of_the_real_rocm_passes_its_own_test(cli, fork, warm_rocm):
 
 
 @pytest.mark.slow
-def test_the_manuals_containerfile_builds_and_runs(cli, checked_fork, tmp_path):  # noqa: F811
+def test_the_manuals_containerfile_builds_and_runs(cli, checked_fork, tmp_path):
     """The base image is made here from Debian's packages, so that no registry is needed. It has no ROCm."""
     need("buildah", "mmdebstrap")
     recipe(checked_fork, [RULES], SETTINGS)

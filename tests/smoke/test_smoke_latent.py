@@ -4,6 +4,7 @@ import json
 
 import pytest
 from helpers import recipe, write
+from smoke_helpers import attention
 
 from patchkit.events import Recorder
 from patchkit.recipe.load import load_recipe
@@ -19,10 +20,6 @@ from patchkit.smoke.operations.program import Record
 from patchkit.smoke.operations.symptoms import is_wrong
 
 BIG_HEADS = Known(("FLASH_ATTN_EXT",), "Left out.", {"head": ("576", "640")}, ("gfx11*",))
-
-
-def attention(head, target="gfx1100", line=65):
-    return Occurrence(ABORT, line, "aborts", "FLASH_ATTN_EXT", {"head": str(head)}, target, "tile.cu", line)
 
 
 def reported(occurrences, known=(), is_strict=False):

@@ -6,7 +6,8 @@ import tarfile
 from pathlib import Path
 
 import pytest
-from helpers import CHECKOUT, PATCHKIT, RULES, recipe, write
+from helpers import PATCHKIT, RULES, recipe, write
+from simulated import HIP_CMAKE, SETTINGS
 from smoke_helpers import library_with_code_for, machine_with, statuses, without_library_checks, wrap
 
 from patchkit.commands.demo import MAIN_FILE
@@ -17,27 +18,7 @@ from patchkit.smoke.kernel_ledger import readable
 from patchkit.smoke.request import SmokeRequest
 from patchkit.smoke.simulated import targets_to_simulate
 
-CMAKE = "ggml/src/ggml-hip/CMakeLists.txt"
-TOOL = """
-add_executable(toy-check toy-check.cu)
-set_source_files_properties(toy-check.cu PROPERTIES LANGUAGE HIP)
-target_link_libraries(toy-check PRIVATE hip::host)
-"""
-SETTINGS = """
-build: {gpu_targets: gfx1100}
-smoke:
-  commands:
-    - {run: [toy-check, copy], expect: right, devices: [gpu, two-gpus]}
-    - {run: [toy-check, count], expect: right, devices: gpu}
-"""
 SPLIT = "GPU command toy-check copy, two devices {} peer access (simulated gfx1100)"
-
-
-@pytest.fixture
-def checked_fork(fork, warm_rocm):
-    source = (CHECKOUT / "tests/fixtures/gpu/toy-check.cu").read_text()
-    fork.commit({CMAKE: (fork.path / CMAKE).read_text() + TOOL, "ggml/src/ggml-hip/toy-check.cu": source})
-    return fork
 
 
 def test_the_patched_fork_runs_on_simulated_cards(cli, checked_fork):
@@ -78,7 +59,7 @@ int main() {
 
 def test_a_tool_that_starts_rocblas_before_it_counts_the_gpus_runs_on_the_cpu(cli, fork, warm_rocm):
     tool = "add_executable(eager eager.cpp)\ntarget_link_libraries(eager PRIVATE hip::host rocblas)\n"
-    fork.commit({CMAKE: (fork.path / CMAKE).read_text() + tool, "ggml/src/ggml-hip/eager.cpp": EAGER})
+    fork.commit({HIP_CMAKE: (fork.path / HIP_CMAKE).read_text() + tool, "ggml/src/ggml-hip/eager.cpp": EAGER})
     settings = "build: {gpu_targets: gfx1100}\nsmoke: {commands: [{run: [eager], expect: 0 devices, devices: cpu}]}\n"
     outcome = cli("apply", recipe(fork, [RULES], settings), "--skip", "preflight", "--json")
     assert outcome.check("command eager")["status"] == "passed"

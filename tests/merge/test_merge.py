@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import pytest
-from helpers import contents, function, recipe
+from bumps import bumped
+from helpers import contents, function
 
 FIRST, SECOND, THIRD = function("first"), function("second"), function("third")
 OTHER = "".join(f"int unrelated_{n}(void) {{\n    return compute_{n}();\n}}\n\n" for n in range(12))
@@ -18,13 +19,6 @@ def fixed(text):
 
 def indented(text):
     return "".join(f"    {line}" if line.strip() else line for line in text.splitlines(True))
-
-
-def bumped(cli, repo, base, patched, upstream, code=0):
-    repo.commit(base)
-    recipe(repo, [repo.series("p", patched)])
-    repo.commit(upstream, "upstream's change")
-    return cli("bump", "r.yaml", "--json", code=code)
 
 
 UPSTREAMS = {

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from bumps import ONE, SRC, TWO, merge, project, with_a_conflict
 from helpers import RULES, edit, function, killed_at, need, recipe, write
-from test_smoke_simulated import SETTINGS, checked_fork  # noqa: F401
+from simulated import SETTINGS
 
 from patchkit.commands.demo import MAIN_FILE
 
@@ -62,7 +62,7 @@ def test_bisect_is_a_plain_bump_where_the_target_passes(cli, fork):
     assert (report["pin"], report["first_bad_commit"]) == (tip, None)
 
 
-def test_the_pin_moves_only_as_far_as_it_verifies(cli, checked_fork, shared_simulator):  # noqa: F811
+def test_the_pin_moves_only_as_far_as_it_verifies(cli, checked_fork, shared_simulator):
     recipe(checked_fork, [RULES], SETTINGS)
     parent = harmless(checked_fork, 2)
     culprit = append(checked_fork, "\n#ifdef __gfx1100__\nstatic_assert(sizeof(int) == 1);\n#endif\n", "Assume")

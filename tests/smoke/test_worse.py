@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from helpers import RULES, edit, need, recipe, write
-from test_smoke_latent import attention
+from smoke_helpers import attention
 
 from patchkit.commands.demo import MAIN_FILE
 from patchkit.events import Recorder

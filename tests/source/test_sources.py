@@ -7,7 +7,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from archives import SRC, source, tar
+from archives import SRC, index_with, source, tar
 from helpers import Repo, contents, recipe, serving, write
 
 from patchkit.support import limits
@@ -149,22 +149,6 @@ def test_an_unsafe_archive_is_refused(cli, monkeypatch, members):
     )
     assert not list(Path().rglob("escaped"))
     assert not list(Path("cache/sources").iterdir())
-
-
-def index_with(folder, releases):
-    digests = {
-        v: tar(f"{folder}/toy/toy-{v}.tar.gz", {f"toy-{v}/{n}": d for n, d in files.items()})
-        for v, files in releases.items()
-    }
-    write(
-        folder,
-        {
-            "toy/index.html": "".join(
-                f'<a href="toy-{v}.tar.gz#sha256={d}">toy-{v}.tar.gz</a>' for v, d in digests.items()
-            )
-        },
-    )
-    return digests
 
 
 def test_pypi_through_the_users_index(cli, monkeypatch):
