@@ -101,7 +101,7 @@ def test_a_missing_barrier_is_a_race_with_both_lines(program, scenario):
 
 @pytest.mark.parametrize("target", [WAVE_32, WAVE_64])
 def test_moves_between_lanes_and_votes(any_rocm, built, target):
-    assert_right(built(any_rocm), target, "moves", "votes", "atomics_in_a_loop")
+    assert_right(built(any_rocm), target, "moves", "places", "votes", "atomics_in_a_loop")
 
 
 def test_a_read_just_past_a_buffer_is_survived_and_a_write_is_not(program):
