@@ -11,7 +11,17 @@ import click
 
 from patchkit.cli.output import github
 from patchkit.cli.output.progress import Progress
-from patchkit.cli.output.rows import check_row, duration, finding_rows, joined, patch_rows, styled, type_rows
+from patchkit.cli.output.rows import (
+    check_row,
+    duration,
+    finding_rows,
+    is_alike,
+    joined,
+    patch_rows,
+    shared_row,
+    styled,
+    type_rows,
+)
 from patchkit.errors import PatchkitError
 from patchkit.events import Level, Listener
 from patchkit.results import Check, CheckKind, Finding, PatchResult, Report, Severity, Status
@@ -35,6 +45,7 @@ class Console(Listener):
         self.shows_every_hunk = False
         self._progress = Progress(self)
         self._held_types: list[Check] = []
+        self._held_alike: list[Check] = []
         self._seen = Report()
 
     def start(self, command: str, as_json: bool, verbosity: Verbosity) -> None:
@@ -72,6 +83,7 @@ class Console(Listener):
 
     def stage_done(self, name: str, seconds: float) -> None:
         self._progress.finish()
+        self._write_alike()
         for row in type_rows(self._held_types):
             self.write(row)
         self._held_types = []
@@ -104,6 +116,8 @@ class Console(Listener):
 
     def result(self, item: PatchResult | Finding | Check) -> None:
         is_verbose = self.verbosity == Verbosity.VERBOSE
+        if not (self._held_alike and isinstance(item, Check) and is_alike(item, self._held_alike[0])):
+            self._write_alike()
         if isinstance(item, PatchResult):
             self._seen.patches.append(item)
             self._show(patch_rows(item, every_hunk=is_verbose or self.shows_every_hunk), item.state.failed)
@@ -114,8 +128,15 @@ class Console(Listener):
             self._seen.checks.append(item)
             if item.kind == CheckKind.LIBRARY_TYPE and item.status != Status.FAILED and not is_verbose:
                 self._held_types.append(item)
+            elif is_alike(item, item) and not is_verbose:
+                self._held_alike.append(item)
             else:
                 self._show(check_row(item), item.status == Status.FAILED)
+
+    def _write_alike(self) -> None:
+        if self._held_alike:
+            self.write(shared_row(self._held_alike))
+        self._held_alike = []
 
     def _show(self, text: str, is_vital: bool) -> None:
         if is_vital and self.verbosity == Verbosity.QUIET:
@@ -147,6 +168,7 @@ class Console(Listener):
 
     def fail(self, error: PatchkitError) -> None:
         self._progress.finish()
+        self._write_alike()
         # An error from outside the library, such as Ctrl-C, comes with no report.
         report = error.report if error.report.error else self._seen
         report.ok = False

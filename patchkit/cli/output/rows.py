@@ -15,6 +15,13 @@ _COLOURS: dict[str, str] = {
 _STATE_WIDTH = max(map(len, State))
 _STATUS_WIDTH = max(map(len, Status)) + 1
 _CHECK_NAME_WIDTH = 22
+_MANY_OF_A_KIND = (
+    CheckKind.CODE_OBJECT,
+    CheckKind.KERNEL_DATA,
+    CheckKind.QUANTIZE,
+    CheckKind.KV_CACHE,
+    CheckKind.GPU_AGREEMENT,
+)
 
 
 class Styled(str):
@@ -66,6 +73,23 @@ def check_row(check: Check) -> Styled:
     name = check.job if check.kind == CheckKind.JOB else check.name
     detail = f"{check.detail} (remembered)" if check.is_remembered else check.detail
     return joined("  ", _label(check.status, _STATUS_WIDTH), f" {name:<{_CHECK_NAME_WIDTH}} {detail}")
+
+
+def is_alike(check: Check, other: Check) -> bool:
+    """Whether both passed, and are of a kind that has a check for each type, flag or target."""
+    is_same_kind = check.kind == other.kind and check.simulated == other.simulated
+    return is_same_kind and check.kind in _MANY_OF_A_KIND and check.status == other.status == Status.PASSED
+
+
+def shared_row(checks: list[Check]) -> Styled:
+    first = checks[0]
+    if len(checks) == 1:
+        return check_row(first)
+    suffix = f" (simulated {first.simulated})" if first.simulated else ""
+    names = ", ".join(check.name.removesuffix(suffix) for check in checks)
+    if all(check.is_remembered for check in checks):
+        suffix += " (remembered)"
+    return joined("  ", _label(first.status, _STATUS_WIDTH), f" {names}{suffix}")
 
 
 def type_rows(checks: list[Check]) -> list[Styled]:
