@@ -63,7 +63,7 @@ def run_commands(built: BuildFolder, jobs: int, recorder: Recorder) -> list[Path
     for pattern in built.build.outputs:
         found = sorted(filter(Path.is_file, built.top.glob(pattern)))
         if not found:
-            hint = f"Correct `outputs`, which count from {shown(built.top)}. The log is {shown(built.log)}."
+            hint = f"Correct `outputs`: its paths are relative to {shown(built.top)}. The log is {shown(built.log)}."
             raise BuildError(f"the commands did not make {pattern}", hint)
         outputs += found
     gather(built, outputs)
@@ -84,7 +84,10 @@ def _run(built: BuildFolder, argv: tuple[str, ...], env: dict[str, str], recorde
     if result.code == _NOT_FOUND and "/" not in argv[0] and not built.toolchain.which(argv[0]):
         hint = install_hint([argv[0]])
         if built.toolchain.root:
-            hint = "A private root sees none of this machine's programs. Name its Debian package in `build.packages`."
+            hint = (
+                "A private toolchain cannot use this machine's programs. "
+                "Add the Debian package of this one to `build.packages`."
+            )
         raise ToolchainError(f"{argv[0]} is not in the toolchain, {built.toolchain}", hint, result.tail())
     if not result.ok:
         raise tool_failure(f"`{text}` {result.ending}", result.output, built.log, built.tree, recorder, built.top)

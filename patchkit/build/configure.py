@@ -84,7 +84,7 @@ def _run_cmake(built: BuildFolder, argv: list[str], recorder: Recorder) -> list[
         failure = tool_failure("CMake could not configure the tree", result.output, log, built.tree, recorder)
         if built.build.packages and not built.toolchain.root:
             needed = ", ".join(built.build.packages)
-            failure.hint += f" The recipe needs these Debian packages, or their like on this machine: {needed}."
+            failure.hint += f" The recipe needs these Debian packages, or this distribution's equivalents: {needed}."
         raise failure
     unused = _UNUSED.search(result.output)
     if unused is None:

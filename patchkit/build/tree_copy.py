@@ -29,7 +29,7 @@ class PlannedTree:
                 self.files[path] = _still_pointing_right(entry, project, path)
         for parent in parents(place.as_posix()):
             if parent in self.files:
-                raise UsageError(f"`tree_at` lies below {parent}, which is no folder", "Correct `tree_at`.")
+                raise UsageError(f"`tree_at` lies below {parent}, which is not a folder", "Correct `tree_at`.")
         source = Folder(built.source)
         for path in source.paths():
             if (built.source / path).lstat().st_size > LARGEST_FILE:  # a model
@@ -62,7 +62,9 @@ def _keep_edits(folder: Path, work_root: Path, recorder: Recorder) -> None:
     edited = [path for path, content in written.items() if (entry := copy.get(path)) and entry.id != content]
     if edited:
         shelf = Shelf(work_root, folder / TREE_COPY, edited)
-        advice = f"The build's copy is written anew. For an edit to last, make it in {shown(work_root / 'src')}."
+        advice = (
+            f"The build's copy of the tree is overwritten. For an edit to last, make it in {shown(work_root / 'src')}."
+        )
         recorder.warning(f"{shelf.announcement}\n{advice}")
         shelf.copy_in()
     (folder / _CONTENTS).unlink(missing_ok=True)

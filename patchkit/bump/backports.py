@@ -41,7 +41,10 @@ class Backports:
             if merged:
                 return replace(carried, merged=merged, note=f"a backport of upstream's {commit}")
         if candidates and carried.state == State.CONFLICT:
-            return replace(carried, note=f"it differs from upstream's {candidates[0]}; --skip it if that replaces it")
+            return replace(
+                carried,
+                note=f"it differs from upstream's {candidates[0]}; use --skip if that commit replaces this patch",
+            )
         return carried
 
     def commit_in_pin(self, commit_id: str) -> Commit | None:

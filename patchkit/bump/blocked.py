@@ -45,7 +45,7 @@ def blame_missing(carried: Carried, missing: list[Missing], was: Verdict, old: O
     seems_absorbed = carried.merged.count(State.RETIRED) > retried.merged.count(State.RETIRED)
     lacks_file = any(hopeful.get(path) and not carried.before.get(path) for path in hopeful.changes)
     if retried.state != State.CONFLICT and (lacks_lines or seems_absorbed or lacks_file):
-        why = f"it builds on {names}, and waits for that"
+        why = f"it builds on {names}, which must be resolved first"
         merged = carried.merged
         for state in (State.CONFLICT, State.MERGED, State.RETIRED):
             merged = merged.relabelled(state, State.BLOCKED, why)

@@ -125,7 +125,7 @@ class _AnyFormat:
 class BumpFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.hint = f"Upgrade patchkit, or move {shown(path)} away to give the bump up."
+        self.hint = f"Upgrade patchkit, or move {shown(path)} away to abandon the bump."
         self.blobs = Blobs(path / "files", self.hint)
 
     def stored_format(self) -> int | None:

@@ -14,14 +14,16 @@ from patchkit.results import Report, State
 ACTION_FLAGS = (
     flags.switch("--continue", "Go on once the conflict is resolved."),
     flags.switch("--skip", "Drop the patch that conflicts."),
-    flags.switch("--abort", "Give it up."),
+    flags.switch("--abort", "Abandon it, and leave the recipe and patches as they were."),
 )
 
 
 @flags.command(
     "bump",
     flags.recipe_argument(),
-    click.option("--to", metavar="REF", help="Default: the tip of `track`, or the newest release."),
+    click.option(
+        "--to", metavar="REF", help="The revision to move to. Default: the tip of `track`, or the newest release."
+    ),
     click.option("--from", "from_ref", metavar="REF", help="The revision that the patches fit. Default: the pin."),
     flags.switch("--dry-run", "Only report; write nothing."),
     flags.switch("--strict", "Treat `merged` as a conflict."),

@@ -11,7 +11,9 @@ from patchkit.results import Report
 @flags.command(
     "export",
     flags.recipe_argument(),
-    click.option("-o", "--output", required=True, type=click.Path(), metavar="DIR", help="Where to write."),
+    click.option(
+        "-o", "--output", required=True, type=click.Path(), metavar="DIR", help="The folder to write the patches to."
+    ),
     click.option(
         "--format",
         "format_name",

@@ -51,10 +51,18 @@ SOURCE = (
 )
 VARIANT = click.option("--variant", type=click.Choice(["hipblas", "cpu", "cuda"]), help="The back end.")
 ROCM = click.option("--rocm", metavar="VERSION", help="The ROCm version to build with, or to assume.")
-GPU_TARGETS = click.option("--gpu-targets", multiple=True, metavar="LIST", help="Such as gfx1100,gfx103X.")
+GPU_TARGETS = click.option(
+    "--gpu-targets", multiple=True, metavar="LIST", help="The GPUs to build for, such as gfx1100,gfx103X."
+)
 SETTING = (VARIANT, ROCM, GPU_TARGETS)
 DEFINE = click.option("-D", "defines", multiple=True, metavar="NAME=VALUE", callback=_defines, help="A CMake variable.")
-JOBS = click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="Compilers at once. Default: the cores.")
+JOBS = click.option(
+    "-j",
+    "--jobs",
+    type=click.IntRange(1),
+    metavar="N",
+    help="How many compilers run at once. Default: the number of cores.",
+)
 ONLY = click.option("--only", metavar="JOB", help="One job of the recipe's matrix.")
 STRICT = switch("--strict", "Fail if a patch is already there, or not needed.")
 STRICT_OF_BUILDS = switch("--strict", "Fail on a latent fault, and if a patch is already there or not needed.")

@@ -11,7 +11,9 @@ from patchkit.results import Report
 @flags.command(
     "install",
     flags.recipe_argument(),
-    click.option("--prefix", type=click.Path(), metavar="DIR", help="The folder for them. Default: ~/.local/bin."),
+    click.option(
+        "--prefix", type=click.Path(), metavar="DIR", help="The folder for the launchers. Default: ~/.local/bin."
+    ),
     flags.switch("--remove", "Remove this recipe's launchers instead."),
     *flags.BUILD_CHOICE,
 )

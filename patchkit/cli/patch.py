@@ -16,7 +16,7 @@ from patchkit.support.wording import counted
     click.argument("tree", type=click.Path()),
     click.argument("patches", type=click.Path(), nargs=-1, required=True, metavar="PATCH_OR_FOLDER..."),
     flags.switch("--check", "Only report; write nothing.", "check_only"),
-    flags.switch("--reverse", "Take diffs out again."),
+    flags.switch("--reverse", "Undo the diffs."),
     flags.STRICT,
     *flags.SETTING,
 )

@@ -16,7 +16,10 @@ from patchkit.results import Report
     flags.recipe_argument(),
     click.argument("refs", nargs=-1, metavar="REF..."),
     click.option(
-        "--from", "from_source", metavar="URL_OR_PATH", help="Their repository. Default: the recipe's source."
+        "--from",
+        "from_source",
+        metavar="URL_OR_PATH",
+        help="The repository that has the commits. Default: the recipe's source.",
     ),
     flags.switch("--dry-run", "Only report; write nothing."),
     flags.switch("--strict", "Treat `merged` as a conflict."),

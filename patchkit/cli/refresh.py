@@ -16,7 +16,7 @@ from patchkit.results import Report
     click.option("--new", metavar="NAME", help="Save the edits as a new patch."),
     click.option("--into", metavar="PATCH", help="Fold the edits into this patch."),
     click.option("--include", multiple=True, metavar="PATH", help="Take an ignored file or folder too."),
-    flags.switch("--fuzz", "Instead, cut afresh the patches that apply only with fuzz."),
+    flags.switch("--fuzz", "Instead, regenerate the patches that apply only with fuzz."),
     flags.WORK_DIR,
     *flags.SOURCE,
     *flags.SETTING,

@@ -15,7 +15,11 @@ from patchkit.results import Report
     flags.recipe_argument("tree_or_recipe"),
     flags.switch("--fix", "Write patches for the errors that have a safe cure."),
     click.option(
-        "-o", "--output", type=click.Path(file_okay=False), metavar="DIR", help="Default: the recipe's patches."
+        "-o",
+        "--output",
+        type=click.Path(file_okay=False),
+        metavar="DIR",
+        help="The folder for the patches of --fix. Default: the recipe's.",
     ),
     click.option(
         "--compile-commands", type=click.Path(), metavar="FILE", help="Also run the preflight for this build."

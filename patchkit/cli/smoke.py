@@ -44,7 +44,9 @@ def gpu_caveat(report: Report) -> str:
     flags.REQUIRE_GPU,
     *SIMULATE_FLAGS,
     click.option("--under", metavar="CMD", help="Start each GPU run through this launcher, such as an emulator."),
-    click.option("--timeout", type=click.FloatRange(0.1, 1e6), metavar="SECONDS", help="For each run of a tool."),
+    click.option(
+        "--timeout", type=click.FloatRange(0.1, 1e6), metavar="SECONDS", help="The time limit for each run of a tool."
+    ),
     flags.JUNIT,
     flags.WORK_DIR,
     flags.VARIANT,

@@ -10,8 +10,15 @@ from patchkit.results import Report
 
 @flags.command(
     "install",
-    click.option("--rocm", metavar="VERSION", help="Such as 6.4, 7 or 10. Default: one in the cache, else 7."),
-    click.option("--from", "vendor", type=click.Choice(["debian", "amd"]), help="Default: Debian, where it has one."),
+    click.option(
+        "--rocm", metavar="VERSION", help="The ROCm version, such as 6.4, 7 or 10. Default: one in the cache, else 7."
+    ),
+    click.option(
+        "--from",
+        "vendor",
+        type=click.Choice(["debian", "amd"]),
+        help="Where ROCm comes from. Default: Debian, if it has that version.",
+    ),
     flags.GPU_TARGETS,
     click.option("--mirror", metavar="URL", help="A Debian mirror (default: apt's), or a copy of AMD's index."),
     click.option("--keyring", type=click.Path(), metavar="FILE", help="The keys to verify a Debian mirror with."),

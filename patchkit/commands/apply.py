@@ -106,9 +106,9 @@ def checked_stages(session: Session, modes: Modes) -> tuple[Stage, ...]:
     """Up to the last one, the skipped ones included: a skipped preflight is still configured for."""
     for name in modes.skip:
         if name not in SKIPPABLE:
-            raise UsageError(f"--skip: '{name}' is not a stage that it takes", suggest(name, SKIPPABLE))
+            raise UsageError(f"--skip: '{name}' is not a valid stage here", suggest(name, SKIPPABLE))
     if modes.until and modes.until not in STAGES:
-        raise UsageError(f"--until: '{modes.until}' is not a stage that it takes", suggest(modes.until, STAGES))
+        raise UsageError(f"--until: '{modes.until}' is not a valid stage here", suggest(modes.until, STAGES))
     recipe = session.recipe
     names_a_build = recipe.build or session.options.variant or session.options.only or modes.all_jobs
     if modes.until:

@@ -36,7 +36,9 @@ def bench(
     """`arguments` go to llama-perplexity. A slower build is reported in `speeds`, and is no error."""
     with recording(listener) as recorder:
         if rounds < FEWEST_ROUNDS:
-            raise UsageError(f"--rounds: {rounds} cannot tell a change from noise", f"Give {FEWEST_ROUNDS} or more.")
+            raise UsageError(
+                f"--rounds: {rounds} is too few to tell a change from noise", f"Give {FEWEST_ROUNDS} or more."
+            )
         model_file = checked_model(model)
         session = session_for_use(recipe, options, recorder)
         chosen_build(session, WorkDir(session.work_root))  # fails before a work folder is made for nothing
@@ -44,7 +46,7 @@ def bench(
         with open_work_dir(session.work_root, recorder) as work, tempfile.TemporaryDirectory() as scratch:
             current = chosen_build(session, work)
             if not current.generation or not current.generation.previous:
-                hint = "One is kept from the time that `apply` puts a second build into use."
+                hint = "There will be one once `apply` has put a second build into use."
                 raise UsageError(f"{current.name} has no previous build to compare with", hint)
             builds = {"in use:  ": current, "previous:": as_usable(work, current.generation.previous)}
             for label, usable in builds.items():

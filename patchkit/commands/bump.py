@@ -51,9 +51,9 @@ def bump_pin(
     with recording(listener) as recorder:
         if action and (to or from_ref or dry_run or bisect):
             hint = "Drop --to, --from, --dry-run and --bisect."
-            raise UsageError(f"--{action} goes on with a bump as it was begun", hint)
+            raise UsageError(f"--{action} takes no other options: the bump keeps those that it began with", hint)
         if install_toolchain and not verify and not action:
-            raise UsageError("--install-toolchain is for --verify", "Add that, or drop it.")
+            raise UsageError("--install-toolchain is for --verify", "Add --verify, or drop --install-toolchain.")
         session = Session(recipe, options, recorder)
         flags = Flags(strict, fix, verify, install_toolchain)
         if action:
@@ -133,14 +133,14 @@ def _bisect(session: Session, work: WorkDir | None, state: BumpState, from_ref: 
         return
     recorder.report.first_bad_commit = outcome.culprit.id
     recorder.report.previous_pin = recorder.report.pin = state.old.pin
-    moved = "The pin stays, as that is the next commit."
+    moved = "That is the first commit after the pin, so the pin stays."
     if outcome.last_good != state.old.pin:
         start(session, work, begin(session, outcome.last_good, from_ref), flags)
         moved = f"The pin {'has moved' if work else 'would move'} to its parent."
     bisection.forget()
     recorder.report.findings += [replace(finding, is_new=True) for finding in outcome.failure.findings]
     take_on = session.command("bump", f"--to {outcome.culprit.id[:12]}")
-    raise outcome.error(f"{moved} To take that commit on: {take_on}")
+    raise outcome.error(f"{moved} To bump to that commit and fix it: {take_on}")
 
 
 def _finish_if_written(session: Session, work: WorkDir, state: BumpState) -> bool:
@@ -201,7 +201,10 @@ def require_fresh_start(session: Session, work: WorkDir) -> None:
         save = session.command("refresh", "--new NAME")
         hint = f"Save them with `{save}`, or set them aside with `apply --discard-edits`."
         if state:
-            hint = "Go on with the interrupted bump by --continue, or give it up with --abort. Both set them aside."
+            hint = (
+                "Go on with the interrupted bump by --continue, "
+                "or abandon it with --abort. Either one moves those edits to set-aside/."
+            )
         raise UsageError(f"{shown(work.src)} has edits that no patch holds: {listed(edits)}", hint)
 
 
@@ -242,12 +245,14 @@ def _act(run: BumpRun, action: Action) -> None:
         tree.set_aside_resolutions()
         run.leave()
         run.recorder.report.previous_pin, run.recorder.report.pin = None, state.old.pin
-        run.recorder.info(f"the {run.command} is given up; the recipe and patches are as they were")
+        run.recorder.info(f"the {run.command} is abandoned; the recipe and patches are as they were")
         return
 
     recipe = run.session.recipe
     if not state.owner.has_pin_of(recipe) and recipe.source.pin != state.written_pin:
-        raise UsageError("the recipe's pin has changed since this bump began", "Put it back, or use --abort.")
+        raise UsageError(
+            "the recipe's pin has changed since this bump began", "Restore the old pin in the recipe, or use --abort."
+        )
     if action is Action.SKIP:
         if stop is None:
             raise UsageError("the bump has not stopped at a patch", "Use --continue or --abort.")

@@ -64,7 +64,7 @@ def clean(
             if (folder / SET_ASIDE).is_dir():
                 aside = shlex.quote(shown(folder / SET_ASIDE))
                 megabytes = folder_size(folder / SET_ASIDE) / 1e6
-                recorder.notice(f"{megabytes:,.1f} MB of your files are set aside. Once you need none: rm -r {aside}")
+                recorder.notice(f"{megabytes:,.1f} MB of your files are set aside. To delete them: rm -r {aside}")
         for part, patterns in CACHE_PARTS.items():
             folders = {cache.cache_root() / name: pattern for name, pattern in patterns.items()}
             size = sum(map(folder_size, folders))
@@ -88,7 +88,7 @@ def _work_folders(recipe: StrPath | None, options: Options, recorder: Recorder) 
         return [folder]
     if not folder.exists() or (folder.is_dir() and is_unused(folder)):
         return []
-    raise UsageError(f"{shown(folder)} is not a work folder of patchkit's", "Check --work-dir.")
+    raise UsageError(f"{shown(folder)} is not a patchkit work folder", "Check --work-dir.")
 
 
 def _tell(recorder: Recorder, part: str, path: Path, size: int, is_freed: bool) -> None:
@@ -138,7 +138,7 @@ def _require_no_work(work: WorkDir) -> None:
         at_stake.append("a bump in progress")
     if at_stake:
         raise UsageError(
-            f"{shown(work.root)} holds work of yours: {listed(at_stake)}",
+            f"{shown(work.root)} holds changes that are not saved: {listed(at_stake)}",
             "Save it, or add --discard-edits to have it set aside.",
         )
 

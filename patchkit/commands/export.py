@@ -53,7 +53,9 @@ def export(
         else:
             texts = _as_diffs(diffs, recorder)
         if session.recipe.files:
-            recorder.notice("the recipe's `files` are not in the export; the diffs expect them to be laid in")
+            recorder.notice(
+                "the recipe's `files` are not in the export; the diffs expect them to be in the tree already"
+            )
         written = write_export(Path(output), texts, session)
         recorder.report.written = [str(path) for path in written]
         recorder.info(f"wrote {counted(len(texts), 'patch', 'patches')} and a series file to {output}")

@@ -54,7 +54,10 @@ def init(
         if bundled is None:
             _start(address, options, _Modes(output, patches, subdir, fix, use_compiler), recorder)
         elif patches or subdir or fix or options.ref or options.rocm or options.gpu_targets:
-            raise UsageError(f"{bundled.stem} is copied as it is", "Give only -o. Then edit the copy, or `bump` it.")
+            raise UsageError(
+                f"{bundled.stem} is a bundled recipe, which init only copies",
+                "Give only -o. Then edit the copy, or `bump` it.",
+            )
         else:
             _copy(bundled, _free_path(output or bundled.name, recorder), recorder)
         return recorder.report

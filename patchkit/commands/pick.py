@@ -34,7 +34,10 @@ def pick(
     with recording(listener) as recorder:
         wanted = as_list(refs)
         if action and (wanted or from_source or dry_run):
-            raise UsageError(f"--{action} goes on with a pick as it was begun", "Drop the refs, --from and --dry-run.")
+            raise UsageError(
+                f"--{action} takes no other options: the pick keeps those that it began with",
+                "Drop the refs, --from and --dry-run.",
+            )
         session = Session(recipe, options, recorder)
         if action:
             go_on(session, action, Flags(strict))

@@ -39,7 +39,7 @@ def refresh(
     """
     with recording(listener) as recorder:
         if fuzz and (new or into or include):
-            raise UsageError("--fuzz saves no edits", "Drop --new, --into and --include.")
+            raise UsageError("--fuzz does not go with the flags that save edits", "Drop --new, --into and --include.")
         if not fuzz and bool(new) == bool(into):
             raise UsageError("refresh needs one of --new NAME and --into PATCH", "Give one of the two.")
         if new and (word_fault(new) or new.endswith((".yaml", ".yml"))):
@@ -100,9 +100,7 @@ def _edits(session: Session, work: WorkDir, expected: Tree, include: list[str]) 
         work.name_left_out(but=included)
         edits = Overlay(expected, work.edits() | included).differences()
         if not edits and work.survey().ignored:
-            raise UsageError(
-                f"{shown(work.src)} has no edits but for ignored files", "Name those to save with --include."
-            )
+            raise UsageError(f"{shown(work.src)} has edits only in ignored files", "Name those to save with --include.")
     if not edits:
         raise UsageError(
             f"{shown(work.src)} has no edits", f"Run `{session.command('apply', '--until patch')}`, then edit it."

@@ -20,7 +20,7 @@ def rollback(recipe: StrPath, options: Options | None = None, *, listener: Liste
             usable = chosen_build(session, work)
             previous = usable.generation and usable.generation.previous
             if not usable.generation or not previous:
-                hint = "One is kept from the time that `apply` puts a second build into use."
+                hint = "There will be one once `apply` has put a second build into use."
                 raise UsageError(f"{usable.name} has no previous build", hint)
             check_toolchain(session, as_usable(work, previous).built)
             generations.switch_back(work, usable.generation, previous)

@@ -66,7 +66,7 @@ def _refuse(flags: Mapping[str, object], reason: str, hint: str) -> None:
 def _check_folder_flags(request: _Request) -> None:
     options = request.options
     for_recipes = {"--work-dir": options.work_dir, "--source": options.source, "--only": options.only}
-    _refuse(for_recipes, "goes with a recipe, and this is a folder", "Drop the flag.")
+    _refuse(for_recipes, "is for a recipe, and this is a folder", "Drop the flag.")
     if request.fix and not request.output:
         raise UsageError("--fix needs -o DIR for a tree", "Write: --fix -o DIR")
     if request.fix:
@@ -101,7 +101,7 @@ def _baseline(root: Path, ref: str | None, recorder: Recorder) -> Tree | None:
     if ref == "HEAD" and os.environ.get("PRE_COMMIT"):
         ref = os.environ.get("PRE_COMMIT_FROM_REF") or ref
         if ref == "HEAD" and process.run(process.Command(git_line("-C", str(root), "diff", "--quiet", "HEAD"))).ok:
-            recorder.notice("nothing is waiting to be committed, so the whole tree is judged")
+            recorder.notice("there are no staged changes, so the whole tree is scanned")
             return None
     return _revision(root, ref, "--since")
 
@@ -140,10 +140,20 @@ def _scan_recipe(recipe: StrPath, request: _Request, recorder: Recorder) -> None
     from patchkit.stages.fix import fail_on_uncured, fix_stage
 
     _refuse(
-        {"--compile-commands": request.compile_commands}, "goes with a tree", "For a recipe: apply --until preflight"
+        {"--compile-commands": request.compile_commands},
+        "is for a folder, and this is a recipe",
+        "For a recipe: apply --until preflight",
     )
-    _refuse({"--since": request.since}, "goes with a tree", "For a recipe, `bump` tells new findings from old.")
-    _refuse({"--waivers": request.waivers}, "goes with a tree", "A recipe has its waivers under `scan`.")
+    _refuse(
+        {"--since": request.since},
+        "is for a folder, and this is a recipe",
+        "For a recipe, `bump` tells new findings from old.",
+    )
+    _refuse(
+        {"--waivers": request.waivers},
+        "is for a folder, and this is a recipe",
+        "A recipe has its waivers under `scan`.",
+    )
     options = request.options
     session = Session(recipe, options, recorder)
     if not options.only:

@@ -25,7 +25,7 @@ def status(
             _tell(session.work_root, session.recipe, session.arguments, recorder)
         elif options and options.work_dir:
             if not Path(options.work_dir, MARKER).exists():
-                raise UsageError(f"{options.work_dir} is not a work folder of patchkit's", "Check --work-dir.")
+                raise UsageError(f"{options.work_dir} is not a patchkit work folder", "Check --work-dir.")
             _tell(Path(options.work_dir), None, f"RECIPE --work-dir {shlex.quote(str(options.work_dir))}", recorder)
         else:
             for marker in sorted(Path(".patchkit").glob(f"*/{MARKER}")):

@@ -128,7 +128,7 @@ def other_branch(
         switches[rewrite] = exposed
     if switches:
         why = f"Have HIP compile the other branch in place of {name}.\n\n"
-        why += "A test of CUDA's version or architecture says nothing of HIP."
+        why += "The #if tests CUDA's version or architecture, which HIP does not define."
         yield Cure(
             f"other-branch-for-{name.strip('_').replace(' ', '-')}",
             why,

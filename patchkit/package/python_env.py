@@ -36,7 +36,9 @@ class PythonEnv:
         if not made.ok:
             raise_if_disk_full(made.output)
             hint = "Install python3-venv. For a private toolchain, remove it and install it again."
-            raise ToolchainError(f"the Python of {self.built.toolchain} has no virtual environments", hint, made.tail())
+            raise ToolchainError(
+                f"the Python of {self.built.toolchain} cannot make a virtual environment", hint, made.tail()
+            )
 
     def pip(self, arguments: Sequence[str | Path], env: Mapping[str, str] | None = None) -> process.Completed:
         variables = {**self._pip_variables(), **(env or {})}

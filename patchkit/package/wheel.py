@@ -99,7 +99,9 @@ def _wheel_tool(*arguments: str | Path) -> None:
     if not result.ok:
         raise_if_disk_full(result.output)
         raise BuildError(
-            f"`wheel {arguments[0]}` failed on what the build backend made", "Check the package.", result.tail()
+            f"`wheel {arguments[0]}` failed on what the build backend made",
+            "Build the package by hand with `pip wheel` to see what is wrong.",
+            result.tail(),
         )
 
 
@@ -118,7 +120,7 @@ def _native_folder(root: Path, modules: tuple[str, ...]) -> Path:
         for folder in folders:
             if has_native_code(folder):
                 return folder
-    hint = "Check that the source is a package that builds ggml, and that its backend heeds CMAKE_ARGS."
+    hint = "Check that the source is a package that builds ggml, and that its backend reads CMAKE_ARGS."
     raise BuildError("the package's build backend made a wheel with no compiled code", hint)
 
 

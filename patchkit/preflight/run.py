@@ -75,7 +75,8 @@ class Preflight:
         count = sum(map(len, causes.values()))
         raise BuildError(
             f"the preflight found {counted(count, 'error')} of {counted(len(causes), 'cause')}",
-            "`apply --fix` writes the stock cures. The next run checks only what has changed or failed.",
+            "`apply --fix` writes patches for the faults that it knows. "
+            "The next run checks only what has changed or failed.",
         )
 
     def errors(

@@ -26,7 +26,7 @@ _GAVE_UP = re.compile(r"fatal error:|too many errors|^the compiler ")
 def with_verdict(problem: Problem, verdict: Verdict, evidence: str = "") -> Problem:
     finding = problem.finding
     if verdict == Verdict.CLEARED:
-        message = f"the compiler has cleared this suspicion: {finding.message}"
+        message = f"the scan suspected this, but the compiler accepts it: {finding.message}"
         finding = replace(finding, severity=Severity.NOTE, message=message, cure="")
     elif verdict == Verdict.CONFIRMED:
         finding = replace(finding, severity=Severity.ERROR, message=f"{finding.message}\n{evidence}".rstrip())

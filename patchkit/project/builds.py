@@ -104,7 +104,7 @@ def latest_build(session: Session, work: WorkDir) -> BuildFolder:
                     f"the tree has changed since {name} was built. Run `{session.command('apply')}`."
                 )
             return built
-    raise UsageError(f"{work.root} has no finished build that fits", f"Run `{session.command('apply')}` first.")
+    raise UsageError(f"{work.root} has no finished build for these flags", f"Run `{session.command('apply')}` first.")
 
 
 def check_toolchain(session: Session, built: BuildFolder) -> None:

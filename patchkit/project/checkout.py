@@ -19,7 +19,7 @@ class CheckoutSession(Session):
     def __init__(self, checkout: StrPath, options: Options, recorder: Recorder) -> None:
         for flag, value in {"--source": options.source, "--ref": options.ref, "--only": options.only}.items():
             if value:
-                raise UsageError(f"{flag} goes with a recipe, and this is a folder", "Drop the flag.")
+                raise UsageError(f"{flag} is for a recipe, and this is a folder", "Drop the flag.")
         self._root = Path(checkout).resolve()
         work_dir = options.work_dir or checkout_folder(self._root) / "work"
         super().__init__(checkout, replace(options, work_dir=work_dir), recorder)

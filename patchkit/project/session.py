@@ -156,6 +156,6 @@ class Session:
             if not during_bump and (work.root / BUMP_FOLDER / "state.json").exists():
                 raise UsageError(
                     "a bump is in progress in this work folder",
-                    f"Finish it with `{self.command('bump', '--continue')}`, or give it up with --abort.",
+                    f"Finish it with `{self.command('bump', '--continue')}`, or abandon it with --abort.",
                 )
             yield work

@@ -100,9 +100,9 @@ def chosen_build(session: Session, work: WorkDir) -> Usable:
             return usable
     apply = session.command("apply")
     if any(fits(record, session.options, job_id) for record in work.record.builds.values()):
-        hint = f"Run `{apply}` to see why. To use it all the same, add --until build."
+        hint = f"Run `{apply}` to see why. To use it anyway, add --until build."
         raise UsageError(f"the build in {work.root} has not passed its smoke test", hint)
-    raise UsageError(f"{work.root} has no finished build that fits", f"Run `{apply}` first.")
+    raise UsageError(f"{work.root} has no finished build for these flags", f"Run `{apply}` first.")
 
 
 def build_to_start(session: Session, work: WorkDir) -> Usable:

@@ -41,7 +41,7 @@ def _hint(plan: Plan, next_step: str, recut: str) -> str:
     if all(result.state != State.STALE for result in plan.failures):
         return _NARROW_IT
     if recut and (fuzzy := plan.needing_fuzz()):
-        return f"{listed(fuzzy)} would apply with fuzz. To cut that afresh, for review: {recut}\n{next_step}"
+        return f"{listed(fuzzy)} would apply with fuzz. To regenerate it, and review the result: {recut}\n{next_step}"
     return next_step
 
 

@@ -82,7 +82,7 @@ class WorkDir:
         paths = [path for path in seen.ignored + seen.repositories if path not in but]
         if paths:
             names = ", ".join(by_folder(paths, [*seen.found, *seen.added, *but]))
-            self.recorder.warning(f"ignored, so left in the work tree and out of the patch: {names}")
+            self.recorder.warning(f"ignored by git, so not saved in the patch: {names}")
 
     def set_aside(self, paths: Sequence[str], origin: Path | None = None) -> None:
         """Move files or folders out of `origin`, by default `src`, and say where they went."""

@@ -76,7 +76,7 @@ def location_fault(location: str, kind: str) -> str | None:
     if re.search(r"[\x00-\x1f]", location):
         return "holds a control character"
     if not is_allowed or _GIT_HELPER.match(location):
-        return f"is not a path or an address of these kinds: {', '.join(schemes)}"
+        return f"is not a path, or a URL with one of these schemes: {', '.join(schemes)}"
     return None
 
 

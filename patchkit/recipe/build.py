@@ -105,7 +105,7 @@ def _project(value: Value) -> Path:
     folder = value.file.parent / value.text().replace("\\", "/")
     if not os.path.isdir(folder):
         raise value.error(
-            f"'{value.text()}' is not a folder", f"Paths count from the recipe's folder, {value.file.parent}."
+            f"'{value.text()}' is not a folder", f"Paths are relative to the recipe's folder, {value.file.parent}."
         )
     return folder.resolve()
 

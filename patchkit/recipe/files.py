@@ -59,6 +59,8 @@ def _destination(value: Value) -> str:
 def _own_path(value: Value) -> Path:
     path = value.file.parent / value.text().replace("\\", "/")
     if not os.path.exists(path):
-        hint = f"Paths count from the recipe's folder, {value.file.parent}. For upstream's files, write `from_tree`."
+        hint = (
+            f"Paths are relative to the recipe's folder, {value.file.parent}. For upstream's files, write `from_tree`."
+        )
         raise value.error(f"'{value.text()}' does not exist", hint)
     return path.resolve()

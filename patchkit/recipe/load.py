@@ -73,7 +73,7 @@ def read_recipe(document: Value) -> Recipe:
 
 def _name(document: Value, given: Value | None) -> str:
     if given:
-        return checked(given, name_fault, "Give one path component.")
+        return checked(given, name_fault, "Give a plain name, with no slash.")
     stem = document.file.stem
     if name_fault(stem):
         raise document.error(f"the file's name, '{stem}', cannot name a folder", "Add 'name: ...'.")
@@ -98,7 +98,9 @@ def patch_path(value: Value) -> Path:
     # `patches/NAME` is how a project names a folder of its own, and must not fall back on a bundled one.
     if not value.text().startswith(("patches/", "./")) and (shipped := bundled_patches(value.text())):
         return shipped
-    raise value.error(f"'{value.text()}' does not exist", f"Paths count from the recipe's folder, {value.file.parent}.")
+    raise value.error(
+        f"'{value.text()}' does not exist", f"Paths are relative to the recipe's folder, {value.file.parent}."
+    )
 
 
 def read_waivers(scan: Value) -> tuple[Waiver, ...]:

@@ -111,7 +111,7 @@ def read_pin_place(value: Value) -> PinPlace:
         return PinPlace(_path(keys["submodule"]), is_submodule=True)
     path = _path(keys["file"])
     if not os.path.isfile(path):
-        hint = f"Paths count from the recipe's folder, {value.file.parent}."
+        hint = f"Paths are relative to the recipe's folder, {value.file.parent}."
         raise keys["file"].error(f"'{keys['file'].text()}' is not a file", hint)
     if "variable" in keys:
         return PinPlace(path, keys["variable"].text().strip())
@@ -132,7 +132,7 @@ class _Gitlink:
 
 
 def _read_gitlink(submodule: Path) -> _Gitlink:
-    hint = "Give the submodule's folder, counted from the recipe's. It must be added to git, and not in conflict."
+    hint = "Give the submodule's folder, relative to the recipe's. It must be added to git, and not in conflict."
     repositories = [folder for folder in submodule.parents if (folder / ".git").exists()]
     if not repositories:
         raise UsageError(f"{shown(submodule)} is not inside a git repository", hint)

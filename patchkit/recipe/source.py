@@ -91,7 +91,9 @@ def _read_pin(value: Value | None, place: PinPlace | None, kind: SourceKind) -> 
     if value is None or place is None:
         return _read_ref(value)
     if kind == SourceKind.ARCHIVE:
-        raise value.error("only labels an archive, so it cannot be kept elsewhere", "Write the label here.")
+        raise value.error(
+            "is only a label for an archive, so it cannot be read from another file", "Write the label here."
+        )
     if place.is_submodule and kind != SourceKind.GIT:
         raise value.error(f"a submodule does not go with `{kind}`", "Use `git`, or give a `file`.")
     try:

@@ -22,7 +22,7 @@ def runnable_on_cpu(binaries: Binaries, startup: Startup, recorder: Recorder) ->
     cause = "the binaries may call rocblas_initialize, which aborts where there is no GPU"
     for compiler in filter(toolchain.which, _COMPILERS):
         if binaries.run([compiler, "-shared", "-fPIC", "-nostdlib", source, "-o", library]).ok:
-            recorder.notice(f"{cause}, so the runs on the CPU go without that call")
+            recorder.notice(f"{cause}, so that call is skipped in the runs on the CPU")
             return replace(binaries, cpu_env={"LD_PRELOAD": str(library)})
-    recorder.warning(f"{cause}. Install a C compiler, so that the runs on the CPU can go without that call")
+    recorder.warning(f"{cause}. Install a C compiler, so that patchkit can skip that call in the runs on the CPU")
     return binaries

@@ -51,7 +51,7 @@ def toolchain_for(binaries: Path, recorder: Recorder) -> Toolchain:
         return Toolchain()
     for toolchain in private:
         if _starts(binaries, toolchain):
-            problem = "these binaries do not start on this machine itself"
+            problem = "these binaries do not start outside the toolchain"
             recorder.warning(f"{problem}; they are tested in the private toolchain, {toolchain}")
             return toolchain
     return Toolchain()

@@ -76,7 +76,7 @@ def check_type(kind: GgmlType, conversion: Conversion) -> str:
     independent = _decode(kind, conversion.packed[:-GUARD_BYTES])
     if conversion.unpacked is None:
         if independent is None:
-            raise Skipped("its sizes agree; nothing can decode it")
+            raise Skipped("its sizes agree; there is no decoder to check its values with")
         return _check_error(kind, independent)
     decoded = np.frombuffer(conversion.unpacked, np.float32).reshape(ROWS, ROW)
     if independent is None:

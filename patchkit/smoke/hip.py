@@ -76,7 +76,7 @@ def _targets(request: SmokeRequest, files: list[HipFile]) -> tuple[str, ...]:
 
 def _check_kernel_data(request: SmokeRequest, startup: Startup, target: str, verdicts: Verdicts) -> str:
     if not is_chip(target):
-        raise Skipped("this target names no one chip")
+        raise Skipped("this is a generic target, and kernel data is for single chips")
     rocblas = startup.library("rocblas")
     if rocblas:
         served = served_targets(request.toolchain.on_host(rocblas).parent)

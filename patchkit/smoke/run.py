@@ -43,7 +43,7 @@ def run_smoke(request: SmokeRequest, recorder: Recorder) -> list[Check]:
         if first.kind in _REPEATED_BY_TYPE:
             hint += " `patchkit smoke --types TYPE` repeats the test for one type."
         if first.kind in (CheckKind.LATENT, CheckKind.WORSE):
-            hint = "Cure them, or list them under `known` in the recipe's `smoke`."
+            hint = "Fix them, or list them under `known` in the recipe's `smoke`."
         count = f"{len(failed)} of {len(verdicts.checks)}"
         raise SmokeError(f"{count} smoke checks failed, first {first.name}: {first.detail}", hint)
     return verdicts.checks
@@ -114,7 +114,9 @@ def _check_operations(subject: Subject, operations: OperationsSuite, gpus: list[
     for gpu in gpus:
         operations.check_dispatch(gpu)
     if request.case and not operations.has_found_cases:
-        raise UsageError(f"--case: no GPU claims a case with {' '.join(request.case)}", "Copy one that -v lists.")
+        raise UsageError(
+            f"--case: the GPU back end supports no case with {' '.join(request.case)}", "Copy one that -v lists."
+        )
     for gpu in gpus:
         if request.build_tools and gpu.ledger and not request.case:
             check_device_code(request, gpu.ledger.simulator, gpu.simulated, verdicts)

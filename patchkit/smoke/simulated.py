@@ -88,7 +88,7 @@ class SimulatedGpu:
         if findings.lacks:
             raise Skipped(f"the simulator lacks {listed(findings.lacks)}")
         if (findings.faults or isinstance(verdict, Failed)) and (reason := self._excuse(findings, verdict)):
-            raise Skipped(f"it meets a fault that smoke.known lists: {reason}")
+            raise Skipped(f"it hits a fault that smoke.known lists: {reason}")
         if findings.faults:
             raise Failed(self.ledger.readable(str(findings.faults[0])))
         if isinstance(verdict, Failed) and findings.refusals:

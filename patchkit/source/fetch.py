@@ -98,7 +98,7 @@ class Fetcher:
         known = read_cached(record, Resolved)
         if known and self._still_holds(known, location, ref):
             if known.moves:
-                self.recorder.notice(f"offline: '{ref}' is taken to be where it was last seen")
+                self.recorder.notice(f"offline: '{ref}' is assumed to be at the commit that was last fetched")
             return known
         with open_mirror(location, self.offline, self.recorder) as mirror:
             resolved = mirror.resolve(ref)
@@ -174,7 +174,8 @@ def _verify(name: str, found: str, expected: str) -> None:
     if found != expected:
         raise SourceError(
             f"{name} has the wrong sha256",
-            "If you changed the pin or the address on purpose, put the new hash in the recipe; else distrust the file.",
+            "If you changed the pin or the address on purpose, "
+            "put the new hash in the recipe; otherwise do not trust the file.",
             f"expected {expected}\nfound    {found}",
         )
 

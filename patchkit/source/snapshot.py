@@ -83,7 +83,10 @@ class SnapshotWriter:
         self._folders: set[str] = set()
 
     def refuse(self, problem: str) -> SourceError:
-        return SourceError(f"{self.origin} cannot be unpacked safely: {problem}", "Check where it came from.")
+        return SourceError(
+            f"{self.origin} cannot be unpacked safely: {problem}",
+            "Get the source from another place, or ask its author.",
+        )
 
     def add_file(self, name: str, stream: IO[bytes], size: int, mode: int) -> None:
         """Raises EOFError where `stream` has fewer than `size` bytes."""

@@ -23,7 +23,9 @@ def save_patch(project: Project, patch: Patch, steps: list[Carried]) -> None:
         if not foreign:
             project.delete(patch)
         elif project.drop(patch):
-            project.recorder.warning(f"{patch.name} {foreign}, so it only leaves this recipe's series")
+            project.recorder.warning(
+                f"{patch.name} {foreign}, so it is taken out of this recipe's series, and its file is kept"
+            )
         else:
             project.recorder.warning(f"{patch.name} is retired, but it {foreign}, so it is left in the series")
     elif not patch.is_rule and not all(_is_current(step, is_foreign=bool(foreign)) for step in steps):

@@ -60,7 +60,7 @@ def fix_stage(
         errors = report([_by_hand(problem) for problem in remaining], waivers, recorder)
         if compiler is None:
             found = f"found {counted(len(errors), 'error')}" if errors else "found no error"
-            recorder.info(f"the scan {found}. No compiler was asked, so the cures are unproven, and it may find more")
+            recorder.info(f"the scan {found}. No compiler has checked the cures, and a compiler may find more errors")
         elif not errors and not any(problem.error for problem in remaining):
             targets = ", ".join(compiler.targets)
             files = "every HIP file"
@@ -85,7 +85,7 @@ def _report_cures(outcome: Outcome, file_names: list[str], recorder: Recorder) -
 def _by_hand(problem: Problem) -> Problem:
     if not problem.is_error:
         return problem
-    cure = f"No cure is safe enough for patchkit to write. {problem.finding.cure}".strip()
+    cure = f"patchkit has no safe cure for these. {problem.finding.cure}".strip()
     return replace(problem, finding=replace(problem.finding, cure=cure))
 
 

@@ -57,7 +57,7 @@ class WholeVerdict:
             return False
         recorder = self._recorder
         with recorder.stage("smoke"):
-            recorder.info("nothing has changed since this passed; --fresh runs the checks all the same")
+            recorder.info("nothing has changed since this passed; --fresh runs the checks anyway")
             for check in verdict.checks:
                 recorder.add(replace(check, is_remembered=True))
             shown = [finding for finding in verdict.findings if finding.severity != Severity.NOTE][:MOST_SHOWN]

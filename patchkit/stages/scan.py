@@ -28,7 +28,9 @@ _NO_ERROR = "the scan found no error; it reads text, and the compiler may find m
 def require_layout(tree: Tree) -> Layout:
     layout = find_layout(tree)
     if layout is None:
-        raise UsageError("this is no ggml tree: it has no ggml-cuda/common.cuh", "Give the folder that holds the fork.")
+        raise UsageError(
+            "this is not a ggml tree: it has no ggml-cuda/common.cuh", "Give the folder that holds the fork."
+        )
     return layout
 
 
@@ -55,7 +57,9 @@ def announce(view: HipView, toolchain: Toolchain | None, recorder: Recorder) -> 
     elif view.rocm.version:
         recorder.info(f"judged for ROCm {view.rocm.version}, which is not installed")
     else:
-        recorder.info("no ROCm is installed, so what depends on its version is a warning; --rocm settles it")
+        recorder.info(
+            "no ROCm is installed, so findings that depend on its version are only warnings; name a version with --rocm"
+        )
 
 
 def _waived(problems: list[Problem], waivers: Sequence[Waiver], recorder: Recorder) -> list[Problem]:

@@ -69,7 +69,7 @@ def _check_targets(job: Job, recorder: Recorder) -> None:
     if refusals:
         raise UsageError(
             f"the recipe does not support {refusals[0]}",
-            "Choose other --gpu-targets. To try all the same, take it out of `unsupported_gpu_targets` in the recipe.",
+            "Choose other --gpu-targets. To try anyway, take it out of `unsupported_gpu_targets` in the recipe.",
             "\n".join(refusals[1:]),
         )
 

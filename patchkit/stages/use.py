@@ -52,7 +52,7 @@ def use_stage(session: Session, work: WorkDir, built: BuildFolder, history: Hist
     if bound := _bound_to(built.folder, generation.binaries):
         recorder.warning(
             f"{listed(bound)} will load libraries from {shown(built.folder)}, which the next build changes. "
-            "Link with $ORIGIN first in the RPATH, so that the build in use stands alone."
+            "Link with $ORIGIN first in the RPATH, so that the build in use keeps its own."
         )
 
 

@@ -126,7 +126,7 @@ def recover(root: Path) -> bool:
     """Put back the files of a write that did not finish. Returns whether there was one."""
     journal = root / JOURNAL
     if journal.is_symlink() or journal.is_file():
-        raise UsageError(f"{journal} is not a journal of patchkit's", "Move it away.")
+        raise UsageError(f"{journal} is not a patchkit journal", "Move it away.")
     if not journal.exists():
         return False
     hint = "Upgrade patchkit, or delete that folder. Its old-* files are what an interrupted write replaced."
@@ -144,7 +144,7 @@ def recover(root: Path) -> bool:
     (journal / "plan").unlink(missing_ok=True)
     for child in journal.iterdir():
         if not _OWN_FILE.fullmatch(child.name):
-            raise UsageError(f"{child} is not a file of patchkit's", "Move it away.")
+            raise UsageError(f"{child} was not written by patchkit", "Move it away.")
         child.unlink()
     journal.rmdir()
     return bool(plan.files)

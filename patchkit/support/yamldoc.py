@@ -153,14 +153,17 @@ def _check_shape(text: str, path: Path) -> None:
         elif isinstance(event, yaml.ScalarEvent) and event.anchor:
             unused_anchors[event.anchor] = place
         if getattr(event, "tag", None) not in (None, "tag:yaml.org,2002:str"):
-            raise UsageError(f"{place}: YAML takes a leading '!' for a tag", _QUOTE)
+            raise UsageError(f"{place}: YAML reads a leading '!' as a tag", _QUOTE)
         if depth > limits.YAML_DEPTH:
             raise UsageError(f"{place}: nested deeper than the limit of {limits.YAML_DEPTH}", "Flatten it.")
         if aliases > limits.YAML_ALIASES:
-            raise UsageError(f"{place}: more aliases than the limit of {limits.YAML_ALIASES}", "Write them out.")
+            raise UsageError(
+                f"{place}: more aliases than the limit of {limits.YAML_ALIASES}",
+                "Write the values out in place of the aliases.",
+            )
     if unused_anchors:
         anchor, place = unused_anchors.popitem()
-        raise UsageError(f"{place}: YAML takes '&{anchor}' for an anchor, and nothing refers to it", _QUOTE)
+        raise UsageError(f"{place}: YAML reads '&{anchor}' as an anchor, and nothing refers to it", _QUOTE)
 
 
 def _line_of(mark: Any) -> int:

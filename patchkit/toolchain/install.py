@@ -32,7 +32,7 @@ def install(request: Request, recorder: Recorder, at_hand: Toolchain | None = No
         recorder.warning(with_hint(error))
         return at_hand
     if len(lacking_data(request.gpu_targets, offer.served)) >= len(lacking):
-        recorder.notice(f"no toolchain on offer has more kernel data than ROCm {at_hand.rocm}, so none is installed")
+        recorder.notice(f"no available toolchain has more kernel data than ROCm {at_hand.rocm}, so none is installed")
         return at_hand
     return PROVIDERS[offer.vendor].install(offer, request, recorder)
 
@@ -42,10 +42,11 @@ def _require_some_data(offer: Offer, request: Request) -> None:
     if request.needs_kernel_data and lacking and set(lacking) == set(map(processor, request.gpu_targets)):
         ways = [
             override_cure(lacking[0], offer.served),
-            "To build all the same, first run `patchkit toolchain install`.",
+            "To build anyway, first run `patchkit toolchain install`.",
         ]
         raise ToolchainError(
-            f"no toolchain on offer has kernel data for {listed(lacking)}, so none is installed", " ".join(ways).strip()
+            f"no available toolchain has kernel data for {listed(lacking)}, so none is installed",
+            " ".join(ways).strip(),
         )
 
 

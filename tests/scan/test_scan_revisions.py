@@ -54,7 +54,7 @@ def test_a_flag_that_does_not_apply_to_a_folder_is_refused(cli, fork, flags):
 def test_waivers_without_a_recipe(cli, fork, tree):
     write(".", {"w.yaml": "waive:\n  - {symbol: cudaFoo, reason: ours}\n"})
     assert findings(cli("scan", add(tree, BROKEN), "--waivers", "w.yaml", "--json")) == [("unmapped-symbol", "note")]
-    assert "goes with a tree" in cli("scan", recipe(fork), "--waivers", "w.yaml", code=2).text
+    assert "is for a folder, and this is a recipe" in cli("scan", recipe(fork), "--waivers", "w.yaml", code=2).text
     cli("scan", tree, "--waivers", "absent.yaml", code=2)
 
 

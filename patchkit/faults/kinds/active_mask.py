@@ -15,7 +15,7 @@ def find(view: HipView) -> Iterator[Problem]:
         return
     if warp.rocm_provides(view, warp.ACTIVE_MASK):
         places = usage(view, warp.ACTIVE_MASK).unprovided
-        cause = f"{warp.ACTIVE_MASK} spans 64 lanes on GCN and CDNA, where the shim's votes count 32"
+        cause = f"{warp.ACTIVE_MASK} spans 64 lanes on GCN and CDNA, but the shim's votes cover only 32"
         yield from problems_at(places, KIND, warp.ACTIVE_MASK, cause, f"Give {view.shim} a stand-in.", is_sure=False)
 
 

@@ -8,7 +8,7 @@ FAULT = Fault(
     signs=(
         Sign(
             r"kernel (\w+) has no device code compatible with",
-            "an #if leaves {} empty on this GPU, and the host code chose it all the same",
+            "an #if leaves {} empty on this GPU, but the host code launches it",
             "Make the host's test for that kernel agree with its #if.",
             Phase.RUN,
         ),

@@ -16,7 +16,13 @@ def find(view: HipView) -> Iterator[Problem]:
             if directive.name == "error" and liveness == Liveness.LIVE:
                 text = file.text[directive.start : directive.end].strip()
                 place = Place(file, directive.start, liveness)
-                yield from problems_at([place], KIND, "", f"HIP reaches `{text}`", "See what its #if asks for.")
+                yield from problems_at(
+                    [place],
+                    KIND,
+                    "",
+                    f"HIP reaches `{text}`",
+                    "Look at the #if around it: it names what this build lacks.",
+                )
 
 
 FAULT = Fault(KIND, "An `#error` that HIP reaches", find=find)

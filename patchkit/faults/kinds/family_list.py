@@ -45,7 +45,7 @@ def _problems_of(view: HipView, chip: str, lists: list[tuple[Place, str, list[st
             problems += problems_at([place], KIND, chip, cause, advice, is_sure=False)
     if problems or not _is_unknown(view, chip, {other for _, _, chips in lists for other in chips}):
         return problems
-    cause, advice = f"the shim has {chip} in none of its lists of GPU families", "Add it to that of its family."
+    cause, advice = f"the shim has {chip} in none of its lists of GPU families", "Add it to the list of its family."
     return problems_at([lists[0][0]._replace(directive=None)], KIND, chip, cause, advice, is_sure=False)
 
 

@@ -25,7 +25,7 @@ from patchkit.syntax.c.conditions import Liveness
 from patchkit.syntax.c.definitions import enclosing_function
 
 KIND = "inline-ptx"
-_ADVICE = "Guard it, and give HIP the same in C++."
+_ADVICE = "Put it under an #if for CUDA, and write the same in C++ for HIP."
 _CAUSE = "this is PTX, which only NVIDIA's GPUs run"
 _ONLY_ADVICE = "prefetch"
 _KEYWORDS = ("asm", "__asm", "__asm__")
@@ -57,7 +57,13 @@ def find(view: HipView) -> Iterator[Problem]:
             prefetches.append(place)
         else:
             others.append(place)
-    for problem in problems_at(prefetches, KIND, "asm", _CAUSE, "Guard it: it only advises the cache."):
+    for problem in problems_at(
+        prefetches,
+        KIND,
+        "asm",
+        _CAUSE,
+        "Put it under an #if for CUDA. It is only a prefetch hint, so HIP can do without it.",
+    ):
         yield replace(problem, cause=_ONLY_ADVICE, proof=Proof.GPU_CODE)
     for problem in problems_at(others, KIND, "asm", _CAUSE, _ADVICE):
         yield replace(problem, proof=Proof.GPU_CODE)
@@ -80,7 +86,7 @@ def _if_exported(text: str, offset: int) -> Liveness:
 def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
     places = places_of(problems)
     if problems[0].cause == _ONLY_ADVICE:
-        why = "Leave PTX prefetches out of HIP builds.\n\nThey only advise the cache, so no result changes."
+        why = "Leave PTX prefetches out of HIP builds.\n\nThey are only hints to the cache, so no result changes."
         rewrites = tuple(_left_out(view, place) for place in places)
         yield Cure("guard-prefetch", why, while_reported(KIND), rewrites=rewrites, round=Round.BRANCHES)
     yield from other_branch(view, "PTX", places, while_reported(KIND))

@@ -13,7 +13,7 @@ from patchkit.syntax.cmake.targets import Origin
 from patchkit.syntax.cmake.variables import UNKNOWN
 
 KIND = "missing-definition"
-_ADVICE = "Mirror the definition in HIP's CMake code."
+_ADVICE = "Add the same definition to HIP's CMake code."
 
 
 def find(view: HipView) -> Iterator[Problem]:

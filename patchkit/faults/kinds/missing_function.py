@@ -48,7 +48,7 @@ def find(view: HipView) -> Iterator[Problem]:
             calls = [call._replace(liveness=min(call.liveness, is_emitted(view, call))) for call in calls]
             proof = Proof.GPU_CODE if _is_for_the_gpu(definition) else Proof.SYMBOLS
         cause = f"{name} is called, but HIP does not compile its definition ({definition.file.path}:{definition.line})"
-        advice = "Give HIP a definition. Or keep HIP from the call, and have supports_op refuse the case."
+        advice = "Give HIP a definition. Or put the call under an #if for CUDA, and have supports_op refuse the case."
         is_sure = ownership == Liveness.LIVE and view.is_understood and not may_be_defined(view, name)
         for problem in problems_at([call for call in calls if call.liveness], KIND, name, cause, advice, is_sure):
             yield replace(problem, proof=proof, names=(name,))

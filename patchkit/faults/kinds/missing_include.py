@@ -30,7 +30,7 @@ def explain(view: HipView, error: CompileError, place: Place) -> Problem | None:
         return None
     for header, names in _NAMES_BY_HEADER.items():
         if re.fullmatch(names, found[1]):
-            cause = f"<{header}> is not included; CUDA's headers bring it along, and ROCm's do not"
+            cause = f"<{header}> is not included; CUDA's headers include it, and ROCm's do not"
             return problems_at([place], KIND, header, cause, f"Include it in {view.shim}.")[0]
     return None
 
@@ -45,7 +45,7 @@ def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
 
 FAULT = Fault(
     KIND,
-    "A header, such as `<cstring>`, that only CUDA's headers bring along",
+    "A header, such as `<cstring>`, that only CUDA's headers include",
     "The include, in the shim",
     explain=explain,
     cure=cure,

@@ -41,7 +41,9 @@ def _problem(view: HipView, path: str, origin: Origin, need: Need) -> Problem:
     if path in view.backend.removed:
         group = name
         cause = f"the HIP build leaves {name} out on purpose, but {call}, so linking {outcome}"
-        advice = "Keep HIP from that call, and have supports_op refuse the case, so that it runs on the CPU."
+        advice = (
+            "Put that call under an #if for CUDA, and have supports_op refuse the case, so that it runs on the CPU."
+        )
     else:
         group = _UNLISTED
         cause = f"CUDA compiles {name} and HIP does not, but {call}, so linking {outcome}"

@@ -45,7 +45,7 @@ def find(view: HipView) -> Iterator[Problem]:
     for include in view.includes.values():
         if _is_foreign(view, include):
             header = _header(include)
-            advice = "Guard it, and the code that needs it."
+            advice = "Put the include, and the code that needs it, under an #if for CUDA."
             if header in _IN_COMMON_HEADER:
                 advice = "Include common.cuh instead."
             elif header in _COUNTERPARTS:
@@ -104,7 +104,8 @@ FAULT = Fault(
         Sign(
             r"'([\w/.]+)' file not found",
             "{} is NVIDIA's header",
-            "Include common.cuh instead. If that is what includes it, the tree tests a HIP macro that it lacks.",
+            "Include common.cuh instead. If common.cuh itself includes it, "
+            "its #if tests a HIP macro that this build does not define.",
             accepts=is_nvidia_header,
         ),
     ),

@@ -25,7 +25,7 @@ def find(view: HipView) -> Iterator[Problem]:
 
 
 def _unread(file: str, line: int, what: str) -> Problem:
-    cause = f"{what}, so without a compiler, findings in the code that it could change are only warnings"
+    cause = f"{what}, so findings that depend on it are warnings until a compiler confirms them"
     return Problem(Finding(KIND, Severity.NOTE, file, line, "", cause))
 
 

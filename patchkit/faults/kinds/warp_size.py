@@ -16,7 +16,7 @@ from patchkit.syntax.splice import Splice
 
 KIND = "warp-size"
 _MACROS = ("__AMDGCN_WAVEFRONT_SIZE", "__AMDGCN_WAVEFRONT_SIZE__")
-_ADVICE = "Take 64 where __GFX8__ or __GFX9__ is defined, and else 32; or build with ROCm 6."
+_ADVICE = "Use 64 where __GFX8__ or __GFX9__ is defined, and else 32; or build with ROCm 6."
 _CONSTANT_CONTEXT = re.compile(
     r"(\bconstexpr\b[^(=]*=|\bstatic_assert\b|\bif\s+constexpr\s*\([^)]*$|__shared__[^=]*\[)"
 )
@@ -72,12 +72,12 @@ def explain(view: HipView, error: CompileError, place: Place) -> Problem | None:
     own_line = [at for at in view.mentions("warpSize") if at.file is place.file and at.line == place.line]
     if not own_line or not re.search(r"constant|constexpr|invalid explicitly-specified argument", error.output):
         return None
-    return problems_at(own_line, KIND, "warpSize", "warpSize is no constant in ROCm 7", _ADVICE)[0]
+    return problems_at(own_line, KIND, "warpSize", "warpSize is not a constant in ROCm 7", _ADVICE)[0]
 
 
 def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
     name = problems[0].finding.symbol
-    why = f"Do without {name} as a constant.\n\nROCm 7 dropped that. A wave has 64 lanes on GCN and CDNA, and else 32."
+    why = f"Stop using {name} as a constant.\n\nROCm 7 dropped that. A wave has 64 lanes on GCN and CDNA, and else 32."
     if name in _MACROS:
         lines = f"#ifndef {name}\n{_VALUE.format(name=name)}\n#endif"
         yield from shim.shim_cure(view, f"define-{name.strip('_').lower()}", why, {"unmapped": (name,)}, lines)

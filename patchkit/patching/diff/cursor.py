@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from patchkit.errors import UsageError
 
-RECUT = "Get the patch again from where it came, or cut it afresh with `git diff`."
+RECUT = "Get the patch again from where it came, or make it again with `git diff`."
 
 
 @dataclass

@@ -53,7 +53,11 @@ def _loosen(hunk: Hunk, search: Search) -> tuple[Hunk, HunkResult] | None:
             at = trial.old_start  # among look-alikes, only the very line that the diff names is taken
         else:
             continue
-        reason = f"it applied only with fuzz {fuzz}" if fuzz else "only its line number told it from look-alikes"
+        reason = (
+            f"it applied only with fuzz {fuzz}"
+            if fuzz
+            else "it matched in several places, and was placed by its line number"
+        )
         return trial, HunkResult(search.target.path, at + 1, State.MERGED, reason)
     return None
 

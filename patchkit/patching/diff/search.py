@@ -136,5 +136,5 @@ def _nearer_copy(hunk: Hunk, at: int, stated: int, copies: list[int]) -> Placeme
     nearest = min(copies, key=lambda copy: abs(copy - stated), default=at)
     if not _is_far(hunk, at, stated) or abs(nearest - stated) >= abs(at - stated):
         return None
-    message = f"it matches at line {at + 1}, but may have been cut from the like code at line {nearest + 1}"
+    message = f"it matches at line {at + 1}, but may have been made for the similar code at line {nearest + 1}"
     return Placement(State.AMBIGUOUS, at, f"{message}, which has changed")

@@ -57,7 +57,7 @@ def _apply_edit(edit: Edit, work: Overlay) -> HunkResult:
     try:
         result, pending = _judge_edit(edit, entry.text, work)
     except TooManyWays as error:
-        message = "its repeated captures can split this text in too many ways; write out more of `match`"
+        message = "the captures in `match` fit this text in too many ways; replace some with literal text"
         return HunkResult(edit.file, line_number(entry.text, error.offset), State.AMBIGUOUS, message)
     if result.state == State.APPLIES:
         work.changes[edit.file] = _edited(entry, pending)

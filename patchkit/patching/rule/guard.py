@@ -38,7 +38,10 @@ def guarded_span(text: str, start: int, end: int, around: Around) -> tuple[int, 
             raise CannotGuard("the match is in an `else` branch")
         return code[statement.first].start, code[statement.else_at].end
     if statement.is_sole_body:
-        raise CannotGuard(f"that {around} is the unbraced body of another; the next statement would take its place")
+        raise CannotGuard(
+            f"that {around} is the unbraced body of another; "
+            "with it guarded out, the next statement would become that body"
+        )
     return code[statement.first].start, code[statement.last].end
 
 

@@ -87,7 +87,7 @@ def _loop_bodies(successors: list[list[int]]) -> dict[int, set[int]]:
         while pending:
             member = pending.pop()
             if member < header:
-                raise Lack("an order for the lanes in a loop with two entries")
+                raise Lack("support for lanes that wait for each other in a loop with two entries")
             if member not in bodies[header]:
                 bodies[header].add(member)
                 pending += predecessors[member]

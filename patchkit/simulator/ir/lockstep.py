@@ -171,7 +171,7 @@ def _write_ranks(steps: list[Step], code: list[list[Line]]) -> None:
         lines = list(phis)
         if step.is_header and _has(Effect.MEETING, code, step.loops[-1]):
             if depth > DEEPEST_LOOP:
-                raise Lack(f"an order for the lanes in more than {DEEPEST_LOOP} nested loops")
+                raise Lack(f"support for lanes that wait for each other in more than {DEEPEST_LOOP} nested loops")
             lines.append(f"  call void @sim_turn(i32 {depth - 1}, i32 {next(ranks)})")
         for line, effect in code[index][len(phis) :]:
             if effect is Effect.MEETING:

@@ -87,7 +87,10 @@ def _refuse_meetings_elsewhere(module: Module, kernel: Function, intrinsics: Int
     for function in module.definitions():
         calls = map(callee, function.lines())
         if function is not kernel and any(map(intrinsics.is_meeting, calls)):
-            raise Lack(f"an order for the lanes in {function.name}, which is recursive or called through a pointer")
+            raise Lack(
+                f"support for lanes that wait for each other in {function.name}, "
+                "which is recursive or called through a pointer"
+            )
 
 
 def _function_for_x86(function: Function, is_kernel: bool) -> list[str]:

@@ -64,7 +64,10 @@ def first_difference(on_cpu: Path, on_gpu: Path) -> Difference | None:
             what = f"{found.operation} of {found.source_type}, giving {found.name} ({found.shape})"
             return Difference(f"The first operation that differs is {what}: it {how}", found.operation)
         worst = max(worst, error)
-    return Difference("Run one at a time, no operation stands out: suspect fusion, graph capture, or a small error")
+    return Difference(
+        "No single operation differs when each is run alone. "
+        "Look at fused operations, graph capture, or a small error that adds up"
+    )
 
 
 def _results(trace: Path) -> Iterator[tuple[tuple[str, str, str, int], _Result]]:

@@ -159,7 +159,7 @@ class LlamaSuite:
                     self._subject.memory.check(outcome, words, partial(comparison.with_flags, gpu, flags), gpu)
                 except Failed as failure:
                     latent.add(of_failure(failure, gpu.simulated, users=f"anyone with {words}"), trial)
-                    raise Skipped("it meets a latent fault; see below") from None
+                    raise Skipped("it hits a latent fault, which is listed below") from None
                 latent.history.note_pass(trial)
 
     def _kv_types_to_compare(self, comparison: Comparison) -> list[str]:

@@ -52,7 +52,7 @@ class MergeCheck:
             return None
         built = BuildFolder(build, Toolchain.from_json(stamp.toolchain), root / "src", databases[-1].parent)
         if built.tree != built.source:
-            self.skip("this build compiles a copy of the tree, which only `apply` renews")
+            self.skip("this build compiles a copy of the tree, which only `apply` updates")
             return None
         try:
             built.toolchain.require_present()

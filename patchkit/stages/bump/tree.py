@@ -141,7 +141,7 @@ class BumpTree:
         if not files:
             return
         shelf = Shelf(self.work.root, self.work.src, sorted(files))
-        self.recorder.warning(f"a resolution is in no patch; {shelf.announcement}")
+        self.recorder.warning(f"a resolution was not saved to any patch; {shelf.announcement}")
         for path, entry in files.items():
             (shelf.folder / path).parent.mkdir(parents=True, exist_ok=True)
             create_entry(shelf.folder / path, entry)

@@ -90,7 +90,7 @@ def blas_hint(toolchain: Toolchain) -> str:
     package = "amd-hipblas"
     if in_range(toolchain.rocm, _RENAMED_PACKAGES):
         package = "amdrocm-blas"
-    return f"Take them from the repository that it came from. {install_hint([package])}"
+    return f"Install them from the repository that this ROCm came from. {install_hint([package])}"
 
 
 def second_install(toolchain: Toolchain) -> str | None:
@@ -98,4 +98,7 @@ def second_install(toolchain: Toolchain) -> str | None:
     other = minor_version(hip_version(Path(DISTRIBUTION_PREFIX)))
     if toolchain.root or not other or other == minor_version(toolchain.hip):
         return None
-    return f"/usr/include/hip is HIP {other}, beside {toolchain}. Remove the old one's packages; a patch is no cure."
+    return (
+        f"/usr/include/hip is HIP {other}, beside {toolchain}. "
+        "Remove the old one's packages. Do not patch the fork for this."
+    )

@@ -19,7 +19,7 @@ _FAULTS = {
     ),
     r"does not have a Release file|404 +(File )?[Nn]ot [Ff]ound|File not found": (
         "the mirror has no Debian {suite}",
-        "Give a Debian mirror with --mirror. An Ubuntu mirror will not do.",
+        "Give a Debian mirror with --mirror. An Ubuntu mirror does not work.",
     ),
     r"Could not (resolve|connect)|Temporary failure|Unable to connect|Connection (failed|refused)": (
         "the mirror cannot be reached",
@@ -67,7 +67,9 @@ def package_list(mirror: str, suite: str) -> str:
         try:
             return lzma.decompress(file.read_bytes()).decode(errors="replace")
         except (lzma.LZMAError, FileNotFoundError):
-            raise ToolchainError(f"{address} is no list of packages", "Give a Debian mirror with --mirror.") from None
+            raise ToolchainError(
+                f"{address} is not a Debian package list", "Give a Debian mirror with --mirror."
+            ) from None
 
 
 def read_fields(control: str, package: str, field: str) -> dict[str, str]:

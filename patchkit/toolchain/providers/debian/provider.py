@@ -93,7 +93,7 @@ def install(offer: Offer, request: Request, recorder: Recorder) -> Toolchain:
         if minor_version(rocm) != minor_version(offer.rocm):
             raise ToolchainError(
                 f"apt installed ROCm {rocm}, not {offer.rocm}",
-                f"Debian {offer.channel} is between two versions. Try again later, or use --from amd.",
+                f"Debian {offer.channel} is in the middle of a ROCm upgrade. Try again later, or use --from amd.",
             )
         write_record(folder / RECORD, Record(rocm, packages, Vendor.DEBIAN, offer.channel))
 
