@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 GPU_COMPILE_BYTES = 2 * 1024**3
-"""Leaves room for a fork's larger kernels; docs/benchmarks.md has upstream's peak."""
+"""Leaves room for a fork's larger kernels: upstream's largest takes about 700 MB."""
 
 
 def _cgroup_numbers(name: str) -> list[int]:

@@ -146,7 +146,9 @@ class Fault:
     remedy: str = ""
     """What `--fix` writes. With `summary`, it makes the fault's row in docs/scan.md."""
     find: Callable[["HipView"], Iterable[Problem]] | None = None
+    """How text shows it."""
     signs: tuple[Sign, ...] = ()
+    """How a compiler, the linker or the runtime words it."""
     explain: Callable[["HipView", "CompileError", "Place"], Problem | None] | None = None
     """Recognises a compiler's error by its place in the tree, where the wording does not tell."""
     cure: Callable[["HipView", list[Problem]], Iterable[Cure]] | None = None

@@ -91,7 +91,8 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         checkout = copy_of(CHECKOUT, scratch)  # so that work can go on in the real one
         if options.action == "cover":
-            return cover(reach, checkout, rest)
+            cover(reach, checkout, rest)
+            return
         if options.action == "native":
             sample = list(mutants.native(checkout))
         else:

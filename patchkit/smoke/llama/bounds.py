@@ -12,7 +12,7 @@ MEASURED_WEIGHTS = {
     "Q4_K_S": 0.037, "Q4_K_M": 0.038, "Q5_K": 0.0087, "Q5_K_S": 0.0093, "Q5_K_M": 0.0087, "Q6_K": 0.0038,
     "Q8_0": 0.00042, "F16": 0.0, "BF16": 4.2e-05, "F32": 2.7e-07,
 }  # fmt: skip
-"""Mean KL divergence from F16 on the tiny model."""
+"""Mean KL divergence from F16 on the tiny model, with llama-cpp-python 0.3.36 and conda-forge's llama.cpp."""
 MEASURED_KV = {
     "f32": 0.0, "f16": 0.0, "bf16": 2.1e-06, "q8_0": 1.8e-05, "q5_1": 0.00059, "q5_0": 0.0008, "q4_1": 0.0024,
     "q4_0": 0.0029, "iq4_nl": 0.0025,

@@ -39,7 +39,7 @@ class Offer:
 
 class Provider(Protocol):
     def offers(self, request: Request) -> list[Offer]:
-        """Best first. Raises ToolchainError where this machine could not install any."""
+        """Best first, with no large download. Raises ToolchainError where this machine could not install any."""
 
     def install(self, offer: Offer, request: Request, recorder: Recorder) -> Toolchain:
-        """Adds it to the store, unless it is there."""
+        """Adds it to the store, unless it is there. Its `Record` is written last."""
