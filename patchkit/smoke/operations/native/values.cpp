@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <numeric>
@@ -81,6 +82,10 @@ void quantize(ggml_type type, const std::vector<float> &values, int64_t length, 
     int64_t rows = std::min<int64_t>(values.size() / length, MOST_QUANTIZED_ROWS);
     std::vector<float> importance(length, 1);
     bool needs_importance = ggml_quantize_requires_imatrix(type);
+    // A fork's tables may take longer to make than a case is given, and a child that is stopped loses them.
+    unsigned seconds_left = alarm(0);
+    ggml_quantize_init(type);
+    alarm(seconds_left);
     encode(type, values.data(), bytes.data(), 0, rows, length, needs_importance ? importance.data() : nullptr);
     size_t done = rows * ggml_row_size(type, length);
     for (size_t index = done; index < bytes.size(); index++) bytes[index] = bytes[index - done];
