@@ -39,6 +39,6 @@ def _parse(data: bytes, shape: type[Record]) -> Record:
     import msgspec
 
     try:
-        return msgspec.convert(json.loads(data), shape)
+        return msgspec.convert(json.loads(data), shape, str_keys=True)
     except (msgspec.ValidationError, RecursionError) as error:
         raise ValueError(str(error)) from None
