@@ -63,15 +63,15 @@ class Recount:
     their_growth: int
     counted: _List | None
 
-    def placement(self, merged_file: Callable[[str], Document], adds_lines: bool) -> Placement:
-        """`merged_file` gives a file with the patch's other hunks; `adds_lines` says whether any of them adds some."""
+    def placement(self, merged_file: Callable[[str], Document], adds_items: bool) -> Placement:
+        """`merged_file` gives a file with the patch's other hunks; `adds_items` says whether any of them adds some."""
         hunk, theirs, line = self.hunk, self.theirs, self.their_line
         growth = None
         if self.counted:
             length = _length(merged_file(self.counted.path), self.counted.opening)
             if length is not None:
                 growth = length - self.counted.base_length
-        elif not adds_lines:
+        elif not adds_items:
             growth = self.their_growth
         if growth is None:
             reason = "both sides changed this count"
@@ -117,17 +117,20 @@ class Counts:
             is_its_length = was in (counted.base_length, counted.base_length - 1)
             if (counted.our_growth, counted.their_growth) == growth and (is_named_so or is_its_length):
                 return Recount(hunk, theirs, their_line, was, *growth, counted)
-        if is_named_so and our_value == their_value and self._may_count_lines(our_value - was):
+        if is_named_so and our_value == their_value and self._may_count_items(our_value - was):
             return Recount(hunk, theirs, their_line, was, *growth, None)
         return None
 
-    def _may_count_lines(self, growth: int) -> bool:
-        """Whether the patch adds or removes enough lines to account for a count that grew so much."""
-        return self._gained * growth > 0 and abs(self._gained) >= abs(growth)
+    def _may_count_items(self, growth: int) -> bool:
+        """Whether the patch adds or removes enough lines, or commas, to account for a count that grew so much."""
+        return any(gained * growth > 0 and abs(gained) >= abs(growth) for gained in self._gained)
 
     @cached_property
-    def _gained(self) -> int:
-        return sum(len(hunk.added) - len(hunk.removed) for file in self.files for hunk in file.hunks)
+    def _gained(self) -> list[int]:
+        hunks = [hunk for file in self.files for hunk in file.hunks]
+        added = separators([line for hunk in hunks for line in hunk.added])
+        removed = separators([line for hunk in hunks for line in hunk.removed])
+        return [more - fewer for more, fewer in zip(added, removed, strict=True)]
 
     @cached_property
     def _lists(self) -> list[_List]:
@@ -136,7 +139,7 @@ class Counts:
             base, ours, theirs = file.versions.base, file.versions.ours, file.versions.theirs
             if theirs is None:
                 continue
-            resizing = [hunk for hunk in file.hunks if _separators(hunk.added) != _separators(hunk.removed)]
+            resizing = [hunk for hunk in file.hunks if separators(hunk.added) != separators(hunk.removed)]
             for line in sorted({line for hunk in resizing for line in _opening_lines(hunk)}):
                 opening = _Line.at(base, line)
                 was, our_length, their_length = (_length(side, opening) for side in (base, ours, theirs))
@@ -145,7 +148,8 @@ class Counts:
         return lists
 
 
-def _separators(lines: list[str]) -> tuple[int, int]:
+def separators(lines: list[str]) -> tuple[int, int]:
+    """The items of a list are parted by line ends or by commas."""
     return len(lines), "".join(lines).count(",")
 
 

@@ -8,7 +8,12 @@ _FEW_LINES = 3
 
 
 def add_the_same_thing(hunk: Hunk, theirs: list[str]) -> bool:
-    """Both sides bring in the same new name, set the same thing, or take the same number."""
+    """Both sides bring in the same statements or the same new name, set the same thing, or take the same number."""
+    path = hunk.base.path
+    if text.is_one_block(hunk.added, path) and text.occurrences(
+        *(text.meaning(side, path) for side in (hunk.added, theirs))
+    ):
+        return True
     shared = text.identifiers(hunk.added) & text.identifiers(theirs)
     if any(name not in hunk.base.text for name in shared):
         return True

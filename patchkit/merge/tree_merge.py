@@ -8,7 +8,7 @@ from functools import cache
 from patchkit.merge import markers
 from patchkit.merge.callers import outdated_call
 from patchkit.merge.cascade import Versions
-from patchkit.merge.counts import Counts, Recount
+from patchkit.merge.counts import Counts, Recount, separators
 from patchkit.merge.document import Document, document
 from patchkit.merge.file_merge import FileMerge
 from patchkit.merge.hunk import Placement
@@ -91,9 +91,9 @@ class _TreeMerge:
                 self.placements[placement.file.path].append(_noting_rename(placement, edit.versions))
 
         changing = [one for placements in self.placements.values() for one in placements if not one.is_absorbed]
-        adds_lines = any(len(one.lines) != one.end - one.start for one in changing)
+        adds_items = any(separators(one.lines) != separators(markers.their_side(one)) for one in changing)
         merged_file = cache(self._merged_file)
-        for placement in [recount.placement(merged_file, adds_lines) for recount in recounts]:
+        for placement in [recount.placement(merged_file, adds_items) for recount in recounts]:
             self.placements[placement.file.path].append(placement)
 
     def _ask_git(self) -> None:
