@@ -62,7 +62,8 @@ def may_be_defined(view: HipView, name: str) -> bool:
         if place.directive and is_defined_at(place, name):
             return True
         is_argument = place.directive is None and occurrence(place, name).previous in ("(", ",")
-        if is_argument and not enclosing(place.file.text, place.offset):
+        # A macro call with no semicolon reads as the start of the definition that follows it.
+        if is_argument and all(place.offset < one.name_at for one in enclosing(place.file.text, place.offset)):
             return True
     if view.defined(name):
         return True

@@ -6,13 +6,19 @@ from collections.abc import Iterator
 from patchkit.faults.model import Cure, Fault, Problem, Rewrite, places_of, problems_at, while_reported
 from patchkit.ggml.gpus import family, is_chip, processor
 from patchkit.ggml.hipview import HipView
-from patchkit.ggml.seen import Place
-from patchkit.syntax.c.conditions import Liveness, parse_define
+from patchkit.ggml.seen import Place, SeenFile
+from patchkit.syntax.c.conditions import Liveness, branches_around, parse_define
 from patchkit.syntax.splice import Splice
 
 KIND = "family-list"
 _LISTED_CHIP = re.compile(r"defined\s*\(?\s*__(gfx\w+?)__\s*\)?")
 _FEWEST_SIBLINGS = 2  # a list of one is about that chip, and not about its family
+
+
+def _is_reached(shim: SeenFile, index: int) -> bool:
+    """What stands before an `#elif` is another chip's branch, so the `#if` of its chain decides."""
+    branches = branches_around(shim.directives, shim.directives[index].end)
+    return bool(branches and shim.lives[shim.directives.index(branches[0].chain[0])])
 
 
 def _lists(view: HipView) -> Iterator[tuple[Place, str, list[str]]]:
@@ -21,7 +27,7 @@ def _lists(view: HipView) -> Iterator[tuple[Place, str, list[str]]]:
     for index, (test, following) in enumerate(zip(shim.directives, shim.directives[1:], strict=False)):
         defined = parse_define(following.argument)
         is_list = test.name in ("if", "elif") and not _LISTED_CHIP.sub("", test.argument).strip(" \t|()")
-        if is_list and following.name == "define" and defined and shim.lives[index]:
+        if is_list and following.name == "define" and defined and _is_reached(shim, index):
             yield Place(shim, test.start, Liveness.LIVE, test), defined[0], _LISTED_CHIP.findall(test.argument)
 
 

@@ -89,7 +89,7 @@ def find(view: HipView) -> Iterator[Problem]:
         if in_rocm:
             continue
         advice = f"Guard the use, or give {view.shim} a stand-in."
-        if name == "__dp4a" and _DP4A_WRAPPER in view.words:
+        if name == "__dp4a" and _can_use_dp4a_wrapper(view, places):
             advice = f"Call {_DP4A_WRAPPER}, the tree's own wrapper."
         cause = f"{name} is NVIDIA's intrinsic, and neither ROCm nor the HIP shim defines it"
         yield from problems_at(places, KIND, name, cause, advice, is_sure=in_rocm is False and not found.provided)

@@ -57,8 +57,9 @@ def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
     need = {"unmapped": (name,)}
     if name == "cudaEventCreate":
         yield from _event_with_flags(view, places)
-    if not Rocm().has_counterpart(name):
-        # An alias would serve only the ROCm at hand, and a guard serves all.
+    # Where not every ROCm has the name, an alias would serve only the one at hand, and a guard serves all.
+    is_in_every_rocm = Rocm().has_counterpart(name)
+    if not is_in_every_rocm:
         yield from fast_path_guard(name, places, need)
     alias = alias_for(view, name)
     if alias:
@@ -67,7 +68,8 @@ def cure(view: HipView, problems: list[Problem]) -> Iterator[Cure]:
             others += musa_alias(view, name, in_musa)
         for one in shim_cure(view, f"alias-{name}", f"Map {name} in the HIP shim.", need, alias, *others):
             yield replace(one, aliases=(name,))
-    yield from fast_path_guard(name, places, need)
+    if is_in_every_rocm:
+        yield from fast_path_guard(name, places, need)
     yield from other_branch(view, name, places, need)
 
 
