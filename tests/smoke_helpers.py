@@ -8,7 +8,7 @@ from helpers import need, write
 
 from patchkit.smoke import library
 from patchkit.smoke.latent import ABORT, Occurrence
-from patchkit.smoke.verdicts import Skipped
+from patchkit.smoke.verdicts import Failed, Skipped
 from patchkit.toolchain import cards
 
 
@@ -68,3 +68,11 @@ def statuses(outcome, kind):
 
 def attention(head, target="gfx1100", line=65):
     return Occurrence(ABORT, line, "aborts", "FLASH_ATTN_EXT", {"head": str(head)}, target, "tile.cu", line)
+
+
+def verdict_of(function, *arguments, **more):
+    """What a check makes of a call: its detail, or `Failed: why`, or `Skipped: why`."""
+    try:
+        return function(*arguments, **more)
+    except (Failed, Skipped) as reason:
+        return f"{type(reason).__name__}: {reason}"
