@@ -36,7 +36,7 @@ def test_bisect_names_the_commit_that_conflicts_and_moves_to_its_parent(cli, rep
     cli("apply", "r.yaml", "--strict")
 
     before = project()
-    assert "The pin stays" in cli("bump", "r.yaml", "--bisect", code=3).text
+    assert "so the pin stays" in cli("bump", "r.yaml", "--bisect", code=3).text
     assert project() == before
 
 

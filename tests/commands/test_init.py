@@ -81,7 +81,7 @@ def test_a_copy_of_a_bundled_recipe_is_the_users_own(cli):
     assert [patch.path.read_bytes() for patch in copied] == [patch.path.read_bytes() for patch in shipped]
     assert (copy.source, copy.build) == (original.source, original.build)
     assert "exists already" in cli("init", "turboquant-rocm", code=2).text
-    assert "copied as it is" in cli("init", "turboquant-rocm", "--fix", "-o", "other.yaml", code=2).text
+    assert "which init only copies" in cli("init", "turboquant-rocm", "--fix", "-o", "other.yaml", code=2).text
 
 
 @pytest.mark.parametrize("step", range(3))

@@ -49,7 +49,7 @@ def test_a_run_in_which_no_kernel_ran_does_not_pass(cli, fork, warm_rocm, shared
 
 @pytest.mark.parametrize(
     ("flags", "said"),
-    [(["--ref", "v1"], "goes with a recipe"), (["--variant", "cpu"], "hipblas"), (["--case", "a=1"], "--case")],
+    [(["--ref", "v1"], "is for a recipe"), (["--variant", "cpu"], "hipblas"), (["--case", "a=1"], "--case")],
 )
 def test_bad_flags_are_refused(cli, fork, flags, said):
     assert said in cli("verify", fork.path, *flags, code=2).text

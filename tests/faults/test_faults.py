@@ -139,7 +139,7 @@ def test_what_compiles_raises_nothing(cli, tree, text):
 @pytest.mark.parametrize("call", ["__ballot_sync({}, v)", "__shfl_down_sync({}, v, 1)"])
 def test_no_stand_in_narrows_a_call_that_asks_for_the_whole_wave(cli, tree, call, rocm):
     add(tree, INCLUDE + f"__device__ int f(int v) {{ return {call.format('~0u')} + {call.format('~0ull')}; }}\n")
-    assert "No cure is safe" in cli("scan", tree, "--rocm", rocm, "--fix", "-o", "cures", code=6).text
+    assert "no safe cure" in cli("scan", tree, "--rocm", rocm, "--fix", "-o", "cures", code=6).text
     assert not Path("cures").exists()
 
 

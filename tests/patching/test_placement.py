@@ -334,7 +334,7 @@ def test_each_of_many_twins_is_told_apart(cli, repo):
 def test_a_hunk_that_needs_fuzz_names_a_command_that_cuts_it_afresh(cli, repo, fix):
     drifted = SECOND.replace("lock_queue();\n    total", "lock_all();\n    total")
     repo.commit({"a.cu": drifted})
-    command = cli("patch", repo.path, fix, code=3).text.partition("for review: patchkit ")[2].splitlines()[0]
+    command = cli("patch", repo.path, fix, code=3).text.partition("review the result: patchkit ")[2].splitlines()[0]
     cli(*command.split())
     cli("patch", repo.path, fix)
     assert (repo.path / "a.cu").read_text() == drifted.replace("scale(1)", "scale(2)")

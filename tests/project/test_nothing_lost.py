@@ -172,7 +172,7 @@ def test_the_named_command_brings_everything_back(cli, fork, command):
 def test_clean_stops_at_a_repository(cli, fork):
     cli("apply", recipe(fork, [RULES]))
     head = Repo(SRC).commit()
-    assert "work of yours: .git" in cli("clean", "r.yaml", code=2).text
+    assert "are not saved: .git" in cli("clean", "r.yaml", code=2).text
     bring_back(cli("clean", "r.yaml", "--discard-edits").text)
     assert Repo(SRC).head == head
 
@@ -185,7 +185,7 @@ def test_clean_deletes_what_a_build_made_and_keeps_the_rest(cli, repo):
     repo.commit({"CMakeLists.txt": cmake, "a.c": "int main(void) { return 0; }\n"})
     cli("apply", recipe(repo, extra="build: {variant: cpu}\n"), "--until", "build")
     write(WORK, {"build/cpu/bin/model.gguf": "mine", "dist/notes": "mine", "src/a.c~": "mine"})
-    assert "work of yours: kernel.cu" in cli("clean", "r.yaml", code=2).text
+    assert "are not saved: kernel.cu" in cli("clean", "r.yaml", code=2).text
     cli("clean", "r.yaml", "--discard-edits")
     kept = {path.partition("/files/")[2] for path in contents(WORK) if path != "set-aside/.gitignore"}
     assert kept == {"build/cpu/bin/model.gguf", "dist/notes", "a.c~", "kernel.cu"}

@@ -33,7 +33,7 @@ def test_values_keep_the_text_that_was_typed():
         (HEAD.replace("abc", "a:refs/heads/b"), "not the name of a commit"),
         (HEAD.replace("fork", "--upload-pack=x"), "may not start with '-'"),
         (HEAD.replace("fork", "ssh://-oProxyCommand=x/y"), "may not start with '-'"),
-        (HEAD.replace("fork", "ext::sh -c x"), "is not a path or an address"),
+        (HEAD.replace("fork", "ext::sh -c x"), "is not a path, or a URL"),
         (HEAD.replace(": 1", ": 2") + "novelty: 1\n", "Upgrade patchkit"),
         ("source: {}\n", "'patchkit' is missing"),
         ("patchkit: 1\nsource: {archive: a.tgz}\n", "'sha256' is missing"),

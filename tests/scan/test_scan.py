@@ -119,7 +119,7 @@ def test_fix_finds_both_cures_of_the_fork_unaided(cli, fork):
     ids=["no-branch", "not-a-capability", "no-return", "no-fallback", "negated"],
 )
 def test_no_cure_is_written_where_none_is_safe(cli, tree, text):
-    assert "No cure is safe" in cli("scan", add(tree, INCLUDE + text), "--fix", "-o", "out", code=6).text
+    assert "no safe cure" in cli("scan", add(tree, INCLUDE + text), "--fix", "-o", "out", code=6).text
     assert not Path("out").exists()
 
 
@@ -170,7 +170,7 @@ def test_a_vendored_tree_and_annotations(cli, fork, monkeypatch):
         f"::error file=fork/{MAIN_FILE},line=37,title=unmapped-symbol::cudaEventCreate is"
         in cli("scan", ".", code=6).text
     )
-    assert "no ggml tree" in cli("scan", write("other", {"a.c": ""}), code=2).text
+    assert "not a ggml tree" in cli("scan", write("other", {"a.c": ""}), code=2).text
 
 
 def test_a_waiver(cli, fork):

@@ -43,7 +43,7 @@ def test_errors_that_only_the_compiler_sees_are_cured_until_it_accepts_all(cli, 
     append(tree, SHIM, "#include <hipblas/hipblas.h>\n#define cublasGemmBatchedEx hipblasGemmBatchedEx\n")
     edit(tree / HIP_LIST, "add_library", "add_compile_options(-Werror -Wall)\nadd_library")
     only_source(tree, ONLY_THE_COMPILER_SEES)
-    assert "No compiler was asked" in cli("scan", tree, "--fix", "--no-compiler", "-o", "cures").text
+    assert "No compiler has checked" in cli("scan", tree, "--fix", "--no-compiler", "-o", "cures").text
     assert not Path("cures").exists()
 
     fork.commit()

@@ -243,4 +243,4 @@ def test_the_first_operation_that_differs_is_named(built):
         traced = trace.tracing(library, Path(name).absolute(), binaries)
         Evaluator(binaries).evaluate(traced, Scoring(Path(f"{name}.gguf").absolute(), PROMPT), on_gpu=False)
     assert "MUL_MAT of f16, giving ffn_up-1" in trace.first_difference(Path("sound"), Path("spoiled")).sentence
-    assert "no operation stands out" in trace.first_difference(Path("sound"), Path("same")).sentence
+    assert "No single operation differs" in trace.first_difference(Path("sound"), Path("same")).sentence

@@ -63,7 +63,7 @@ def test_a_tool_that_starts_rocblas_before_it_counts_the_gpus_runs_on_the_cpu(cl
     settings = "build: {gpu_targets: gfx1100}\nsmoke: {commands: [{run: [eager], expect: 0 devices, devices: cpu}]}\n"
     outcome = cli("apply", recipe(fork, [RULES], settings), "--skip", "preflight", "--json")
     assert outcome.check("command eager")["status"] == "passed"
-    assert "go without that call" in outcome.text
+    assert "that call is skipped" in outcome.text
 
     alone = subprocess.run([*PATCHKIT, "run", "r.yaml", "--", "eager"], capture_output=True, text=True)
     assert diagnose_run(alone.stderr).kind == "no-device"

@@ -72,5 +72,5 @@ def test_an_address_that_would_run_a_program_is_not_followed(cli, repo):
     repo.git("add", ".gitmodules")
     repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},x")
     repo.git("commit", "-qm", "a submodule")
-    assert "is not a path or an address" in cli("check", source(git=repo.path, pin=repo.head)).text
+    assert "is not a path, or a URL" in cli("check", source(git=repo.path, pin=repo.head)).text
     assert not list(Path().rglob("ran"))

@@ -150,7 +150,7 @@ def test_install_checks_before_it_downloads(cli, monkeypatch):
     assert "GB free" in cli("toolchain", "install", code=5).text
 
 
-@pytest.mark.parametrize(("vendor", "said"), [("debian", "Ubuntu mirror will not do"), ("amd", "no release of ROCm")])
+@pytest.mark.parametrize(("vendor", "said"), [("debian", "Ubuntu mirror does not work"), ("amd", "no release of ROCm")])
 def test_a_mirror_without_rocm(cli, vendor, said):
     need("mmdebstrap", "bwrap")
     with serving(".") as (address, _):
