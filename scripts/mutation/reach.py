@@ -10,6 +10,8 @@ import coverage
 
 _DURATION = re.compile(r"(?m)^([\d.]+)s call +(.*)")
 _FAILED = re.compile(r"(?m)^FAILED (\S+)")
+# Coverage does not follow a script into its own process, so the tests of the code that starts it stand in.
+_STARTED_BY = {"patchkit/smoke/library_probe.py": "patchkit/smoke/library.py"}
 
 
 def line_keys(checkout: Path, path: str) -> dict[int, str]:
@@ -50,7 +52,9 @@ class Reach:
         statements = [node for node in ast.walk(ast.parse((checkout / path).read_text())) if isinstance(node, ast.stmt)]
         start = max(node.lineno for node in statements if node.lineno <= line)
         tests = self._tests[keys[line]] or self._tests[keys[start]]
-        if tests == [""]:  # it runs on import
+        if path in _STARTED_BY:
+            tests = list({test for key in line_keys(checkout, _STARTED_BY[path]).values() for test in self._tests[key]})
+        elif tests == [""]:  # it runs on import
             tests = list({test for key in keys.values() for test in self._tests[key]})
         own = f"tests/{Path(path).parts[1]}/"
         known = [test for test in tests if test in self.seconds]

@@ -209,4 +209,4 @@ def test_what_merges_as_text_but_cannot_stand(cli, repo, name):
 @pytest.mark.parametrize("wrapping", ["#ifdef DEBUG\n%s#endif\n", "    if (debug) {\n%s    }\n"])
 def test_a_line_that_upstream_has_only_under_a_condition_is_not_absorbed(cli, repo, wrapping):
     texts = (GUARDED % (added, "") for added in ("", "    sync(c);\n", wrapping % "    sync(c);\n"))
-    assert bumped(cli, repo, *({"a.c": text} for text in texts)).states == ["merged"]
+    assert bumped(cli, repo, *({"a.c": text} for text in texts), code=3).states == ["conflict"]
