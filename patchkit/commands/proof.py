@@ -30,7 +30,8 @@ class Proof:
             self.verify(session, session.options, Fetched(pins.new, pins.state.new.pin), patches, Checks(), inner)
         except (BuildError, SmokeError) as error:
             _take_over(inner.report, inner.report.findings, recorder)
-            hint = "The recipe and patches are unchanged. `bump --bisect --verify` finds the commit that broke it."
+            hint = "The recipe and patches are unchanged. "
+            hint += "If the old pin passes, `bump --bisect --verify` finds the commit that broke it."
             raise type(error)(f"verify failed: {error.message}", hint, error.detail, cure=error.cure) from None
         _take_over(inner.report, self._told_apart(session, pins, inner.report.findings), recorder)
 

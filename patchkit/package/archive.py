@@ -56,7 +56,7 @@ def make_archive(
         run_smoke(copy, recorder)
         untested.replace(destination)
     megabytes = destination.stat().st_size / 1e6
-    recorder.info(f"{shown(destination)}: {megabytes:.0f} MB, for glibc {manifest.oldest_glibc} or newer")
+    recorder.info(f"{shown(destination)}: {megabytes:.1f} MB, for glibc {manifest.oldest_glibc} or newer")
 
 
 def _write(path: Path, top: str, contents: Contents, manifest: Manifest) -> None:

@@ -70,7 +70,7 @@ class WheelMaker:
             )
             run_smoke(installed, self.recorder)
             destination = untested.replace(dist / untested.name)
-        size = f"{destination.stat().st_size / 1e6:.0f} MB"
+        size = f"{destination.stat().st_size / 1e6:.1f} MB"
         self.recorder.info(f"{shown(destination)}: {size}, for glibc {manifest.oldest_glibc} or newer")
         if libraries:
             self.recorder.notice(

@@ -289,7 +289,7 @@ class Project:
         if replaced:
             shelf = Shelf(self._work_root, self.root, sorted(replaced))
             self.recorder.notice(
-                f"{shelf.listing}, as they were for the old pin" if self.moves_pin else shelf.announcement
+                f"the old pin's {shelf.listing}" if self.moves_pin else shelf.announcement
             )
             shelf.copy_in()
 

@@ -26,7 +26,7 @@ class HipFile:
             raise Failed(f"{self.name} has no code for {target}; it has {present or 'none'}")
         if len(having) < len(self.bundles):
             raise Failed(f"only {len(having)} of the {len(self.bundles)} bundles in {self.name} have code for {target}")
-        return f"in all {len(having)} bundles of {self.name}"
+        return f"in every bundle of {self.name} ({len(having)})"
 
 
 def _is_for(target: str, code_object: str) -> bool:

@@ -29,7 +29,7 @@ class Shelf:
 
     @property
     def listing(self) -> str:
-        return f"set aside in {shown(self.folder)} are {listed(self.paths)}"
+        return f"{listed(self.paths)}: set aside in {shown(self.folder)}"
 
     @property
     def announcement(self) -> str:

@@ -56,8 +56,8 @@ def test_a_damaged_table_fails():
 @pytest.mark.parametrize(
     ("target", "expected"),
     [
-        ("gfx90a", "in all 2 bundles of lib.so"),
-        ("gfx90a:xnack-:sramecc+", "in all 2 bundles of lib.so"),
+        ("gfx90a", "in every bundle of lib.so (2)"),
+        ("gfx90a:xnack-:sramecc+", "in every bundle of lib.so (2)"),
         ("gfx906", "Failed: only 1 of the 2 bundles in lib.so have code for gfx906"),
         ("gfx90a:xnack+", "Failed: lib.so has no code for gfx90a:xnack+; it has gfx906, gfx90a:sramecc+:xnack-"),
     ],
