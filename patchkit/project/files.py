@@ -288,9 +288,7 @@ class Project:
         replaced = [path for path in changes if self.root / path in self._files and os.path.lexists(self.root / path)]
         if replaced:
             shelf = Shelf(self._work_root, self.root, sorted(replaced))
-            self.recorder.notice(
-                f"the old pin's {shelf.listing}" if self.moves_pin else shelf.announcement
-            )
+            self.recorder.notice(f"the old pin's {shelf.listing}" if self.moves_pin else shelf.announcement)
             shelf.copy_in()
 
 

@@ -3,15 +3,16 @@
 import ast
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from functools import cached_property
 from pathlib import Path
 
 import coverage
 
 _DURATION = re.compile(r"(?m)^([\d.]+)s call +(.*)")
 _FAILED = re.compile(r"(?m)^FAILED (\S+)")
-# Coverage does not follow a script into its own process, so the tests of the code that starts it stand in.
-_STARTED_BY = {"patchkit/smoke/library_probe.py": "patchkit/smoke/library.py"}
+# Coverage does not follow a script into its own process, so the tests of the function that starts it stand in.
+_STARTED_BY = {"patchkit/smoke/library_probe.py": "patchkit/smoke/library.py convert "}
 
 
 def line_keys(checkout: Path, path: str) -> dict[int, str]:
@@ -53,9 +54,22 @@ class Reach:
         start = max(node.lineno for node in statements if node.lineno <= line)
         tests = self._tests[keys[line]] or self._tests[keys[start]]
         if path in _STARTED_BY:
-            tests = list({test for key in line_keys(checkout, _STARTED_BY[path]).values() for test in self._tests[key]})
+            tests = list(
+                {test for key, found in self._tests.items() if key.startswith(_STARTED_BY[path]) for test in found}
+            )
         elif tests == [""]:  # it runs on import
             tests = list({test for key in keys.values() for test in self._tests[key]})
         own = f"tests/{Path(path).parts[1]}/"
         known = [test for test in tests if test in self.seconds]
-        return sorted(known, key=lambda test: ((self.seconds[test] + 0.02) * (1 if test.startswith(own) else 5), test))
+        return sorted(known, key=lambda test: (self._cost(test) * (1 if test.startswith(own) else 5), test))
+
+    def _cost(self, test: str) -> float:
+        """A file of slow tests has slow fixtures too, which a test's own time leaves out."""
+        return self.seconds[test] + self._seconds_by_file[test.partition("::")[0]] / 20
+
+    @cached_property
+    def _seconds_by_file(self) -> Counter[str]:
+        totals: Counter[str] = Counter()
+        for test, seconds in self.seconds.items():
+            totals[test.partition("::")[0]] += seconds
+        return totals

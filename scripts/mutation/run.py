@@ -28,10 +28,10 @@ MOST_BYTES = 10 << 30  # a mutant may loop and fill the memory
 FAILED_TESTS, FAILED_IMPORT = 1, 4  # pytest's exit codes
 
 
-def pytest_in(copy: Path, arguments: list[str], timeout: float | None = None) -> process.Completed:
+def pytest_in(copy: Path, arguments: list[str]) -> process.Completed:
     env = os.environ | {"PYTHONPATH": str(copy), "PYTHONDONTWRITEBYTECODE": "1"}
     argv = ["prlimit", f"--data={MOST_BYTES}", sys.executable, "-m", "pytest", f"--basetemp={copy}-tmp", *arguments]
-    return process.run(process.Command(argv, copy, env), timeout)
+    return process.run(process.Command(argv, copy, env))
 
 
 def copy_of(checkout: Path, scratch: str | Path) -> Path:
@@ -52,12 +52,14 @@ def verdict(checkout: Path, mutant: mutants.Mutant, tests: list[str], seconds: f
     with TemporaryDirectory() as scratch:
         copy = copy_of(checkout, scratch)
         (copy / mutant.path).write_text(mutant.text)
-        result = pytest_in(copy, ["-x", "-q", "--tb=no", *tests], timeout=60 + 3 * seconds)
+        # Only a test's own body can hang for a mutant's sake: its fixtures may take minutes to build llama.cpp.
+        limit = [f"--timeout={30 + 5 * seconds}", "-o", "timeout_func_only=true"]
+        result = pytest_in(copy, ["-x", "-q", "--tb=no", *limit, *tests])
     if result.ok:
         return "survived"
-    assert result.timed_out or result.code in (FAILED_TESTS, FAILED_IMPORT), result.output
+    assert result.code in (FAILED_TESTS, FAILED_IMPORT), result.output
     assert "not found" not in result.output or result.code != FAILED_IMPORT, "a test is gone: run `cover` afresh"
-    return "caught"
+    return "caught by a hang" if "Timeout" in result.output else "caught"
 
 
 def judge(checkout: Path, reach: Reach, budget: float, numbered: tuple[int, mutants.Mutant]) -> str:
