@@ -49,7 +49,7 @@ def test_git_diff_and_mergetool(cli, stopped):
 def test_a_commit_in_the_tree_is_kept(cli, stopped):
     resolve("a.c", SIX)
     commit = git_in_tree().commit(message="mine")
-    assert "are .git" in cli("bump", "r.yaml", "--continue").text
+    assert ".git: set aside in" in cli("bump", "r.yaml", "--continue").text
     assert list(Path(".patchkit/r/set-aside").glob(f"*/files/.git/objects/{commit[:2]}/{commit[2:]}"))
 
 
