@@ -79,8 +79,8 @@ def _trapping(placed: Placed, ours: Document) -> Iterator[Hunk]:
         piece, base = one.hunk, one.hunk.base
         if one.file.path != following.file.path:
             continue
-        between = one.file.squeezed[one.end : following.start]
-        known = {"", *base.squeezed[piece.end : following.hunk.start]}
+        between = one.file.squeezed_in(range(one.end, following.start))
+        known = {"", *base.squeezed_in(range(piece.end, following.hunk.start))}
         if known.issuperset(between):
             continue
         if base.scope_of(piece.end, piece.end) is not ours.scope_of(piece.our_end, piece.our_end):

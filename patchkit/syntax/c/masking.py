@@ -7,10 +7,8 @@ from typing import NamedTuple
 
 from patchkit.syntax.c.tokens import CHARACTER, COMMENT, RAW_STRING, STRING
 
-# The lookahead lets the search skip ordinary code quickly; the last branch steps over 1'000'000.
-_NOT_CODE = re.compile(
-    rf"""(?=[/"'R\ufeff])(?:{COMMENT}|{RAW_STRING}|{STRING}|(?<=[0-9a-fA-F])(?<!u8)'|{CHARACTER}|\ufeff)"""
-)
+# Each branch begins with a literal, which lets the search skip ordinary code quickly. One steps over 1'000'000.
+_NOT_CODE = re.compile(rf"{COMMENT}|{RAW_STRING}|{STRING}|'(?<=[0-9a-fA-F]')(?<!u8')|{CHARACTER}|\ufeff")
 _DIRECTIVE = re.compile(r"\n[ \t]*(#[ \t]*(\w*)((?:[^\n\\]++|\\\r?\n|\\)*+))")
 _VISIBLE = re.compile(r"[^\n]")
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from patchkit.syntax.languages import Language
 
 COMMENT = r"//(?:[^\n\\]|\\\r?\n|\\)*+|/\*[\s\S]*?(?:\*/|\Z)"
-RAW_STRING = r'(?:u8|[uUL])?R"(?P<fence>[^\s()\\]{0,16})\([\s\S]*?(?:\)(?P=fence)"|\Z)'
+RAW_STRING = r'R"(?P<fence>[^\s()\\]{0,16})\([\s\S]*?(?:\)(?P=fence)"|\Z)'
 STRING = r'"(?:[^"\\\n]|\\\r\n|\\[\s\S])*+"?'
 CHARACTER = r"'(?:[^'\\\n]|\\.){1,10}'"
 NUMBER = r"\.?\d(?:[eEpP][+-]|'\w|[\w.])*+"
@@ -19,7 +19,8 @@ _INVISIBLE = r"\\\r?\n|\ufeff"
 _HASH_COMMENT = r"(?<![^\s(),\ufeff])#[^\n]*"
 
 _C_TOKEN = re.compile(
-    rf"(?P<skip>{COMMENT}|{_INVISIBLE})|(?P<newline>\n)|{RAW_STRING}|{STRING}|{CHARACTER}|{NUMBER}|\w+|{_OPERATOR}"
+    rf"(?P<skip>{COMMENT}|{_INVISIBLE})|(?P<newline>\n)|(?:u8|[uUL])?{RAW_STRING}|{STRING}|{CHARACTER}|{NUMBER}|\w+"
+    rf"|{_OPERATOR}"
 )
 _SCRIPT_TOKEN = re.compile(
     rf"(?P<skip>{_HASH_COMMENT}|{_INVISIBLE})|(?P<newline>\n)|{STRING}|'[^'\n]*'|\w+|{_OPERATOR}"
