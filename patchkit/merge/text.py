@@ -69,10 +69,14 @@ def indent_matters(path: str) -> bool:
     return language_of(path) is Language.SCRIPT
 
 
+# Each step of the cascade reads the same hunk again.
+_c_words = lru_cache(maxsize=256)(words)
+
+
 def meaning(lines: Sequence[str], path: str) -> list[str]:
     """What is left when layout is ignored, and in C comments too."""
     if is_c_file(path):
-        return words("".join(lines))
+        return _c_words("".join(lines))
     if not indent_matters(path):
         return tokens(lines)
     found = []
