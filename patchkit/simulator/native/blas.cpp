@@ -1,4 +1,4 @@
-// hipBLAS's matrix products, computed plainly on the CPU. Matrices are stored by columns.
+// hipBLAS's matrix products and triangular solver, computed plainly on the CPU. Matrices are stored by columns.
 //
 // hipBLAS's header is not included: its types for the same functions changed in ROCm 7, and both are served here.
 
@@ -10,7 +10,7 @@
 namespace {
 
 constexpr int BLAS_SUCCESS = 0, BLAS_INVALID_VALUE = 3, BLAS_NOT_SUPPORTED = 7;
-constexpr int NOT_TRANSPOSED = 111;
+constexpr int NOT_TRANSPOSED = 111, UPPER = 121, NOT_UNIT = 131, ON_THE_RIGHT = 142;
 // hipBLAS's own type codes, which ROCm 7 dropped for hipDataType and hipblasComputeType_t.
 constexpr int OLD_16F = 150, OLD_32F = 151, OLD_16B = 168;
 constexpr int COMPUTE_16F = 0, COMPUTE_32F = 2, COMPUTE_32F_FAST_16F = 4;
@@ -110,6 +110,19 @@ int gemm(Blas *blas, Shape shape, const void *alpha, Matrices a, Matrices b, con
     return enqueue(blas->stream, work) == hipSuccess ? BLAS_SUCCESS : BLAS_INVALID_VALUE;
 }
 
+// X A = alpha B, for an upper triangle A. X takes the place of B.
+void solve_one(int m, int n, float alpha, const float *a, int lda, float *b, int ldb) {
+    check_range("hipBLAS", a, (long{lda} * (n - 1) + n) * sizeof *a);
+    check_range("hipBLAS", b, (long{ldb} * (n - 1) + m) * sizeof *b);
+    for (long column = 0; column < n; column++) {
+        for (long row = 0; row < m; row++) {
+            float rest = alpha * b[column * ldb + row];
+            for (long earlier = 0; earlier < column; earlier++) rest -= b[earlier * ldb + row] * a[column * lda + earlier];
+            b[column * ldb + row] = rest / a[column * lda + column];
+        }
+    }
+}
+
 }  // namespace
 
 EXPORT void rocblas_initialize() {}
@@ -177,4 +190,18 @@ EXPORT int hipblasSgemmStridedBatched(Blas *blas, int a_operation, int b_operati
                                       int count) {
     return hipblasGemmStridedBatchedEx(blas, a_operation, b_operation, m, n, k, alpha, a, HIP_R_32F, lda, a_stride, b,
                                        HIP_R_32F, ldb, b_stride, beta, c, HIP_R_32F, ldc, c_stride, count, COMPUTE_32F);
+}
+
+EXPORT int hipblasStrsmBatched(Blas *blas, int side, int triangle, int operation, int diagonal, int m, int n,
+                               const float *alpha, const float *const *a, int lda, float *const *b, int ldb,
+                               int count) {
+    if (side != ON_THE_RIGHT || triangle != UPPER || operation != NOT_TRANSPOSED || diagonal != NOT_UNIT) {
+        sim_lack("this form of hipblasStrsmBatched");
+    }
+    if (std::min({m, n, count}) < 0 || lda < n || ldb < m) return BLAS_INVALID_VALUE;
+    auto work = [=, alpha = *alpha] {
+        if (is_rehearsal() || !m || !n) return;
+        for (int index = 0; index < count; index++) solve_one(m, n, alpha, a[index], lda, b[index], ldb);
+    };
+    return enqueue(blas->stream, work) == hipSuccess ? BLAS_SUCCESS : BLAS_INVALID_VALUE;
 }
