@@ -10,6 +10,7 @@ from patchkit.events import Recorder
 from patchkit.simulator.catalogue import Symbol
 from patchkit.simulator.findings import Findings
 from patchkit.simulator.simulator import Run
+from patchkit.simulator.traits import Traits
 from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.kernel_ledger import KernelLedger
 from patchkit.smoke.operations.program import Mode, Record
@@ -26,6 +27,7 @@ class ScriptedSimulator:
     """What the next run shows."""
     units: set = field(default_factory=lambda: {"unit"})
     printers: set = field(default_factory=set)
+    bounds: dict = field(default_factory=dict)
     cards: list = field(default_factory=list)
 
     @property
@@ -45,8 +47,10 @@ class ScriptedSimulator:
     def catalogue(self, text):
         return [Symbol(name, name, True, ()) for name in text.split()]
 
-    def printing(self, kernels, target):
-        return self.printers
+    def traits(self, kernels, target):
+        return {
+            kernel.name: Traits(self.bounds.get(kernel.name, 1024), kernel.name in self.printers) for kernel in kernels
+        }
 
     def prepare(self, kernels, target):
         pass

@@ -19,10 +19,10 @@ from patchkit.simulator.findings import Findings, Lack
 from patchkit.simulator.ir.translate import NotDefined
 from patchkit.simulator.kernels import KernelCompiler
 from patchkit.simulator.llvm import find_llvm
-from patchkit.simulator.printing import printing_functions
 from patchkit.simulator.runtime import build_runtime
 from patchkit.simulator.server import Server
 from patchkit.simulator.sources import DoesNotCompile, Sources
+from patchkit.simulator.traits import Traits, kernel_traits
 from patchkit.support.parallel import in_parallel
 from patchkit.toolchain.model import Toolchain
 
@@ -75,18 +75,18 @@ class Simulator:
         for done, (kernel, _) in enumerate(in_parallel(compile_kernel, ordered, cores()), 1):
             self._recorder.listener.progress(done, len(ordered), f"{kernel.template} for {target}")
 
-    def printing(self, kernels: Sequence[Symbol], target: str) -> set[str]:
-        """The names of those that can print. It needs the front end's work on each of their sources."""
+    def traits(self, kernels: Sequence[Symbol], target: str) -> dict[str, Traits]:
+        """By the kernel's symbol. It needs the front end's work on each of their sources."""
         compiler = self._kernel_compiler()
 
-        def of_source(siblings: tuple[str, ...]) -> set[str]:
+        def of_source(siblings: tuple[str, ...]) -> dict[str, Traits]:
             try:
-                return printing_functions(compiler.llvm, compiler.sources, compiler.sources.unit(siblings, target))
+                return kernel_traits(compiler.llvm, compiler.sources, compiler.sources.unit(siblings, target))
             except (Lack, DoesNotCompile):  # a run of the kernel reports it
-                return set()
+                return {}
 
         sources = list({id(kernel.siblings): kernel.siblings for kernel in kernels}.values())
-        return {name for _, names in in_parallel(of_source, sources, cores()) for name in names}
+        return {name: one for _, found in in_parallel(of_source, sources, cores()) for name, one in found.items()}
 
     def catalogue(self, text: str) -> list[Symbol]:
         return read_catalogue(text, self._kernel_compiler().names)

@@ -78,6 +78,15 @@ def test_the_faults_of_a_real_release_are_found(cli, rocm, user_cache):
         assert faults(target, case, 7) == [(kind, file)], case
     assert faults("gfx1151", REAL_FAULTS[-1][1], 0) == []
 
+    def values(case, code=0):
+        flags = ["--case", case, "--strict", "--skip", "scan", "--json"]
+        (check,) = [one for one in cli("verify", "r.yaml", *flags, code=code).json["checks"] if "values" in one["name"]]
+        return check["detail"]
+
+    # The simulator's triangular solver, and a fused router whose tensors share their memory.
+    assert values("SOLVE_TRI size=80") == "4 cases were compared with the CPU"
+    assert values("SOFT_MAX experts=4 values=scratch") == "10 cases were compared with the CPU"
+
     def remembered(case, *flags, code=0):
         outcome = cli("verify", "r.yaml", "--case", case, "--skip", "scan", "--json", *flags, code=code)
         return [check["is_remembered"] for check in outcome.json["checks"] if check["kind"] == "gpu-operations"]
@@ -90,3 +99,13 @@ def test_the_faults_of_a_real_release_are_found(cli, rocm, user_cache):
     cli("refresh", "r.yaml", "--new", "spoil")
     assert remembered(clamp) == [True, True]
     assert remembered(scale, "--strict", code=7)[0]
+
+    # Padding that is not cleared shows only among a graph's results. A fault of the CPU is none of the GPU.
+    edit(".patchkit/r/src/ggml/src/ggml-cuda/mmq.cu", "if (size_alloc > size_data) {", "if (false) {")
+    edit(
+        ".patchkit/r/src/ggml/src/ggml-cpu/vec.cpp", "F16_VEC_REDUCE(sumf, sum);", "F16_VEC_REDUCE(sumf, sum); sumf++;"
+    )
+    cli("refresh", "r.yaml", "--new", "spoil-more")
+    assert "1 latent fault" in values("MUL_MAT type=q8_0 batch=9 depth=96 values=scratch", code=7)
+    assert "latent" not in values("MUL_MAT type=q8_0 batch=9 depth=96 values=usual")
+    assert values("MUL_MAT type=f16 type_b=f32 batch=1 rows=17 channels=1").endswith("it is the CPU that is wrong")

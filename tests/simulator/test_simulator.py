@@ -14,7 +14,7 @@ from patchkit.commands.demo import TOY
 from patchkit.simulator.card import Card
 from patchkit.simulator.findings import FaultKind, Lack
 from patchkit.simulator.llvm import find_llvm
-from patchkit.simulator.printing import printing_functions
+from patchkit.simulator.traits import kernel_traits
 
 WAVE_32, WAVE_64 = "gfx1100", "gfx90a"
 
@@ -170,8 +170,10 @@ def test_such_a_kernel_is_known_before_it_runs(program, target, prints):
     simulator = program.simulator()
     (command,) = read_gpu_commands(program.folder / "compile_commands.json")
     unit = simulator.sources.unit_of(command, target)
-    names = printing_functions(find_llvm(program.toolchain, command), simulator.sources, unit)
-    assert any("multiply" in name for name in names) == prints
+    traits = kernel_traits(find_llvm(program.toolchain, command), simulator.sources, unit)
+    assert any(one.can_print for name, one in traits.items() if "multiply" in name) == prints
+    assert {one.most_threads for name, one in traits.items() if "store_at" in name} == {128}
+    assert max(one.most_threads for one in traits.values()) == 1024
 
 
 def test_a_source_does_not_compile_for_a_target(program):

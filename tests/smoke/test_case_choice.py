@@ -13,7 +13,7 @@ from patchkit.smoke.kernel_ledger import KernelLedger
 from patchkit.smoke.kernel_notes import KernelNotes
 from patchkit.smoke.operations.choice import Wishes, choose_by_kernels, choose_for_a_card
 from patchkit.smoke.operations.program import Record
-from patchkit.smoke.operations.symptoms import Symptoms, is_wrong
+from patchkit.smoke.operations.symptoms import Symptoms, is_wrong, is_wrong_on_the_cpu
 
 SOURCE = ("one source",)
 SYMPTOMS = Symptoms("gfx1100", lambda template: Line(f"{template}.cu", 7), str)
@@ -37,17 +37,17 @@ def one_case_each(count):
 
 def test_a_card_runs_each_pair_of_values_in_its_cheapest_case():
     rows = [("a=1 b=1", 5), ("a=1 b=1", 4), ("a=1 b=2", 6), ("a=2", 3e7), ("a=3", 3e7 + 1)]
-    rows += [("positions=4096", 1), ("positions=4097", 1)]
-    assert [case.number for case in choose_for_a_card(cases_of(*((*row, "") for row in rows)))] == [1, 2, 3, 5]
+    rows += [(f"type_v={kind} positions={count}", 1) for kind, count in (("f16", 4096), ("f16", 4097), ("q8_0", 8192))]
+    assert [case.number for case in choose_for_a_card(cases_of(*((*row, "") for row in rows)))] == [1, 2, 3, 5, 7]
 
 
-def test_each_value_and_each_size_of_block_runs_once():
-    cases = cases_of(("n=1", 2, "0:32:0"), ("n=1", 1, "0:32:0"), ("n=1", 3, "0:64:0"), ("n=2", 4, "0:32:0"))
+def test_of_large_cases_each_value_and_each_size_of_block_runs_once():
+    cases = cases_of(("n=1", 3e5, "0:32:0"), ("n=1", 2e5, "0:32:0"), ("n=1", 4e5, "0:64:0"), ("n=2", 5e5, "0:32:0"))
     assert chosen(cases, ["k"]) == [1, 2, 3]
 
 
 @pytest.mark.parametrize(("work", "expected"), [(150_000, [0, 1, 2, 3]), (150_001, [0, 1, 2])])
-def test_a_small_case_tries_a_value_with_each_instance_and_a_larger_one_with_each_template(work, expected):
+def test_each_small_case_runs_and_a_larger_one_for_a_value_that_is_new_to_its_template(work, expected):
     cases = cases_of(("n=1", 1, "0:32:0"), ("n=1", 2, "1:32:0"), ("n=2", work, "0:32:0"), ("n=2", work, "1:32:0"))
     assert chosen(cases, ["k<1>", "k<2>"]) == expected
 
@@ -84,6 +84,15 @@ def test_an_instance_in_a_source_at_hand_comes_first():
 def test_each_operation_has_its_bound(operation, words, bound):
     records = [Record(0, operation, words, 1, "compared", str(error)) for error in (bound, bound * 1.01)]
     assert list(map(is_wrong, records)) == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("errors", "on_gpu", "on_cpu"),
+    [("0", False, False), ("2 0", False, True), ("nan 0", False, True), ("2 2", True, False), ("nan nan", True, False)],
+)
+def test_a_second_opinion_tells_which_side_is_wrong(errors, on_gpu, on_cpu):
+    record = Record(0, "MUL_MAT", "", 1, "compared", errors)
+    assert (is_wrong(record), is_wrong_on_the_cpu(record)) == (on_gpu, on_cpu)
 
 
 def described(occurrence):

@@ -125,6 +125,19 @@ def test_of_many_instances_a_few_run_and_those_that_can_print(count, is_thorough
     assert len(trial.run().program.asked[1][1]) == run
 
 
+@pytest.mark.parametrize(("bound", "runs"), [(31, True), (32, False)])
+def test_an_instance_that_is_launched_beyond_its_bound_is_chosen(bound, runs):
+    cases = [Case("ADD", f"claimed {number}:32:0", words="n=1") for number in range(101)]
+    trial = Trial(cases, build_tools=lambda: None)
+    trial.program.kernels, trial.simulator.bounds = " ".join(f"k<{number}>" for number in range(101)), {"k<70>": bound}
+    assert (70 in trial.run().program.asked[1][1]) == runs
+
+
+def test_a_fault_of_the_cpu_is_counted_and_is_none_of_the_gpu():
+    trial = Trial([Case("ADD", values="compared 1 0")]).run()
+    assert (trial.failing, trial.details[1].partition("; ")[2]) == ([], "in 1, of ADD, it is the CPU that is wrong")
+
+
 def test_only_a_settled_case_whose_kernels_are_unchanged_is_remembered():
     def seen(unit, **more):
         return Findings(kernels=(unit,), units=(unit,), **more)

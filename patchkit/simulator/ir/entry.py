@@ -25,8 +25,7 @@ def entry_point(kernel: Function, local_bytes: str) -> str:
             descriptions.append(_describe(kind, is_pointer=kind == "ptr"))
     body += [f'call void @"{kernel.name}"({", ".join(arguments)})', "call void @sim_finish()", "unreachable"]
 
-    bounds = re.search(r'"amdgpu-flat-work-group-size"="\d+,(\d+)"', kernel.attributes)
-    most_threads = int(bounds[1]) if bounds else _MOST_THREADS
+    most_threads = launch_bound(kernel.attributes)
     wave_size = 64 if "+wavefrontsize64" in kernel.attributes else 32
     numbers = ", ".join(f"i64 {number}" for number in (local_bytes, most_threads, wave_size, len(descriptions)))
     lines = [
@@ -37,6 +36,11 @@ def entry_point(kernel: Function, local_bytes: str) -> str:
         f"@sim_kernel = constant {{ ptr, i64, i64, i64, i64, ptr }} {{ ptr @sim_run, {numbers}, ptr @sim_parameters }}",
     ]
     return "\n".join(lines)
+
+
+def launch_bound(attributes: str) -> int:
+    bounds = re.search(r'"amdgpu-flat-work-group-size"="\d+,(\d+)"', attributes)
+    return int(bounds[1]) if bounds else _MOST_THREADS
 
 
 def _passed_by_reference(parameter: str) -> str:

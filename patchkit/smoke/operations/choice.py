@@ -17,7 +17,7 @@ _MOST_WORK_ON_A_CARD = 30_000_000
 # For each template. The large ones have hundreds of instances, in tens of sources that take seconds each.
 _MOST_INSTANCES = 24
 _MOST_SOURCES = 3
-# The CPU sums attention in 16 bits, and over more positions it is the side that is wrong.
+# The CPU sums attention to an F16 cache in 16 bits, and over more positions it is the side that is wrong.
 _MOST_POSITIONS = 4096
 
 
@@ -41,7 +41,7 @@ def choose_for_a_card(claimed: Sequence[Record]) -> list[Record]:
 
 
 def choose_by_kernels(claimed: Sequence[Record], catalogue: Sequence[Symbol], wishes: Wishes) -> list[Record]:
-    """First the kernels, and then, among the cases that need no others, one for each value of each parameter."""
+    """First the kernels. Of the cases that need no others, all small ones run, and a large one for each new value."""
     most_work = _MOST_WORK_ON_A_CARD if wishes.is_thorough else _MOST_WORK
     cases = _comparable(claimed, most_work)
     cases += _only_ways(claimed, cases, catalogue)
@@ -56,8 +56,10 @@ def choose_by_kernels(claimed: Sequence[Record], catalogue: Sequence[Symbol], wi
     def features(case: Record) -> list[Hashable]:
         found: list[Hashable] = [(case.operation, value) for value in case.parameters.items()]
         for kernel, (threads, _) in case.launches.items():
-            user = kernel if case.work <= _LITTLE_WORK else catalogue[kernel].template
-            found += [(kernel, threads), *((user, case.operation, value) for value in case.parameters.items())]
+            template = catalogue[kernel].template
+            found += [(kernel, threads), *((template, case.operation, value) for value in case.parameters.items())]
+        if case.work <= _LITTLE_WORK:
+            found.append(case.number)  # many faults need two values at once, and such a case takes milliseconds
         return found
 
     return _covering([case for case in cases if kernels.issuperset(case.launches)], features)
@@ -66,8 +68,11 @@ def choose_by_kernels(claimed: Sequence[Record], catalogue: Sequence[Symbol], wi
 def _comparable(claimed: Sequence[Record], most_work: float) -> list[Record]:
     """The cheapest come first."""
     small = [case for case in claimed if case.work <= most_work]
-    short = [case for case in small if int(case.parameters.get("positions", 0)) <= _MOST_POSITIONS]
-    return sorted(short, key=lambda case: case.work)
+    return sorted(filter(_is_exact_on_the_cpu, small), key=lambda case: case.work)
+
+
+def _is_exact_on_the_cpu(case: Record) -> bool:
+    return case.parameters.get("type_v") != "f16" or int(case.parameters["positions"]) <= _MOST_POSITIONS
 
 
 def _only_ways(claimed: Sequence[Record], small: list[Record], catalogue: Sequence[Symbol]) -> list[Record]:

@@ -49,11 +49,16 @@ class Record:
     outcome: str
     """`claimed`, `unclaimed`, `computed` or `compared`; or the step that crashed: `build`, `cpu` or `gpu`."""
     detail: str
-    """The launches, the error, or how it ended and its last output."""
+    """The launches, the errors, or how it ended and its last output."""
 
     @cached_property
     def parameters(self) -> dict[str, str]:
         return dict(word.split("=", 1) for word in self.description.split())
+
+    @cached_property
+    def errors(self) -> list[float]:
+        """Against the CPU; and, where that one is large, against the CPU with the inputs as contiguous floats."""
+        return [float(word) for word in self.detail.split()]
 
     @cached_property
     def launches(self) -> dict[int, tuple[int, int]]:

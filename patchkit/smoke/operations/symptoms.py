@@ -23,13 +23,20 @@ _LONGEST_QUOTE = 110
 
 
 def is_wrong(compared: Record) -> bool:
-    bound = _BOUND
-    if compared.operation in _PRODUCTS:
-        bound = _BOUND_OF_PRODUCTS
-    elif compared.operation in ("CPY", "SET_ROWS"):
-        made = compared.parameters.get("type_to", compared.parameters["type"])
-        bound = _BOUND if made in ("f32", "f16", "bf16", "i32") else _BOUND_OF_QUANTIZING
-    return not float(compared.detail) <= bound
+    return not any(error <= _bound(compared) for error in compared.errors)
+
+
+def is_wrong_on_the_cpu(compared: Record) -> bool:
+    return not compared.errors[0] <= _bound(compared) and not is_wrong(compared)
+
+
+def _bound(case: Record) -> float:
+    if case.operation in _PRODUCTS:
+        return _BOUND_OF_PRODUCTS
+    if case.operation in ("CPY", "SET_ROWS"):
+        made = case.parameters.get("type_to", case.parameters["type"])
+        return _BOUND if made in ("f32", "f16", "bf16", "i32") else _BOUND_OF_QUANTIZING
+    return _BOUND
 
 
 @dataclass(frozen=True)
@@ -77,7 +84,7 @@ class Symptoms:
 
     def of_wrong_values(self, case: Record, kernels: Sequence[Symbol], passes: Counter[Symbol]) -> Occurrence:
         """The suspect is the kernel that has passed the fewest other cases."""
-        error = float(case.detail)
+        error = case.errors[0]
         problem = "gives NaN or infinity" if math.isnan(error) else f"differs from the CPU by {math.sqrt(error):.0%}"
         if error < 1e-3:
             problem = f"differs from the CPU by {math.sqrt(error):.1%}"

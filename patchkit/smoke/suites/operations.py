@@ -1,11 +1,12 @@
 """Holds the back end to its claims: whatever it says that it supports must run, and agree with the CPU."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from patchkit.results import CheckKind
 from patchkit.simulator.findings import Line
+from patchkit.simulator.traits import Traits
 from patchkit.smoke.gpus import Gpu
 from patchkit.smoke.kernel_ledger import KernelLedger
 from patchkit.smoke.kernel_notes import KernelNotes, read_kernel_notes
@@ -15,7 +16,7 @@ from patchkit.smoke.operations.choice import Wishes, choose_by_kernels, choose_f
 from patchkit.smoke.operations.forks_own import try_operation, without_cases
 from patchkit.smoke.operations.passes import Pass, Passes
 from patchkit.smoke.operations.program import Record
-from patchkit.smoke.operations.symptoms import Symptoms, is_wrong
+from patchkit.smoke.operations.symptoms import Symptoms, is_wrong, is_wrong_on_the_cpu
 from patchkit.smoke.programs import BACKEND_OPS, find_tool
 from patchkit.smoke.suites.protocol import Subject
 from patchkit.smoke.verdicts import Skipped
@@ -118,6 +119,9 @@ class OperationsSuite:
             if not compared and not faults:
                 raise Skipped(f"no case could be compared{tally}")
             outcome.detail = f"{len(compared)} cases were compared with the CPU{tally}"
+            if on_cpu := [case.operation for case in compared if is_wrong_on_the_cpu(case)]:
+                operations = listed(list(dict.fromkeys(on_cpu)), 3)
+                outcome.detail += f"; in {len(on_cpu)}, of {operations}, it is the CPU that is wrong"
             outcome.is_remembered = result.remembered == len(records)
             if 0 < result.remembered < len(records):
                 outcome.detail += f"; {result.remembered} of {len(records)} are remembered"
@@ -150,17 +154,21 @@ class OperationsSuite:
         return choose_by_kernels(claimed, catalogue, Wishes(subject.types_under_test, suspects, is_thorough))
 
     def _suspects(self, target: str, ledger: KernelLedger, claimed: list[Record]) -> list[int]:
-        """An instance that an #if has left empty prints that it is. Its siblings mostly cannot print."""
+        """Those that are launched beyond their bound, and some that print.
+
+        An instance that an #if has left empty prints that it is. Its siblings mostly cannot print.
+        """
         launched = {number: ledger.catalogue[number] for case in claimed for number in case.launches}
+        traits: Mapping[str, Traits | KernelNotes] = self._notes[target]
         if self._subject.request.build_tools:
-            own = [kernel for kernel in launched.values() if kernel.is_kernel]
-            printing = ledger.simulator.printing(own, target)
-        else:
-            printing = {name for name, notes in self._notes[target].items() if notes.can_print}
+            traits = ledger.simulator.traits([kernel for kernel in launched.values() if kernel.is_kernel], target)
         by_template = defaultdict(list)
-        for number, kernel in sorted(launched.items()):
-            if kernel.name in printing:
-                by_template[kernel.template].append(number)
+        for number, threads in sorted(_largest_blocks(claimed).items()):
+            kernel = launched[number]
+            if known := traits.get(kernel.name):
+                is_beyond = threads > known.most_threads
+                if is_beyond or known.can_print:
+                    by_template[kernel.template, is_beyond].append(number)
         return [number for numbers in by_template.values() for number in numbers[:_MOST_SUSPECTS]]
 
     def _wrong_values(
@@ -170,7 +178,7 @@ class OperationsSuite:
         kernels = {case.number: [catalogue[number] for number in chosen[case.number].launches] for case in compared}
         passes = Counter(kernel for case in compared if not is_wrong(case) for kernel in kernels[case.number])
         symptoms = self._symptoms(gpu)
-        wrong = sorted(filter(is_wrong, compared), key=lambda case: float(case.detail) < 1)
+        wrong = sorted(filter(is_wrong, compared), key=lambda case: case.errors[0] < 1)
         return [(case, symptoms.of_wrong_values(case, kernels[case.number], passes)) for case in wrong]
 
     def _tally(
@@ -195,6 +203,14 @@ class OperationsSuite:
         if lacks:
             text += f"; for {len(lacks)} the simulator lacks {listed(list(dict.fromkeys(lacks)), 3)}"
         return text
+
+
+def _largest_blocks(claimed: list[Record]) -> dict[int, int]:
+    largest: dict[int, int] = defaultdict(int)
+    for case in claimed:
+        for kernel, (threads, _) in case.launches.items():
+            largest[kernel] = max(largest[kernel], threads)
+    return largest
 
 
 def _survived(gpu: Gpu, result: Pass) -> list[tuple[Record, Occurrence]]:

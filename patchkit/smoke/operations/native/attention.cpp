@@ -14,11 +14,11 @@ struct Heads {
 const Heads HEADS[] = {{40, 40},   {64, 64},   {72, 72},   {80, 80},   {96, 96},   {112, 112}, {128, 128},
                        {192, 128}, {192, 192}, {256, 256}, {320, 256}, {512, 512}, {576, 512}, {640, 512}};
 
-Tensor attention_mask(Builder &b, int positions, int batch, int sequences) {
+Tensor attention_mask(Builder &b, int positions, int batch, int sequences, Fill fill) {
 #ifdef GGML_KQ_MASK_PAD
     batch = GGML_PAD(batch, GGML_KQ_MASK_PAD);
 #endif
-    return b.input(GGML_TYPE_F16, {positions, batch, 1, sequences}, Layout::plain, {Fill::mask});
+    return b.input(GGML_TYPE_F16, {positions, batch, 1, sequences}, Layout::plain, fill);
 }
 
 void add_attention(Heads heads, int gqa, int batch, ggml_type type_k, ggml_type type_v, int positions = 256,
@@ -30,7 +30,9 @@ void add_attention(Heads heads, int gqa, int batch, ggml_type type_k, ggml_type 
         int sequences = has("sequences") ? 2 : 1, cache_heads = has("heads") ? 3 : 1;
         // llama.cpp keeps the heads of a position together, and permutes.
         Layout layout = has("view") ? Layout::view : Layout::permuted;
-        float range = has("large") ? 30 : 3;
+        float range = has("large") ? 30 : has("outliers") ? 0.1 : 3;
+        // Spread evenly over such values, a sum that is not yet divided overflows 16 bits.
+        Fill values = has("outliers") ? between(3000, 5000) : Fill();
         Tensor q = b.input(GGML_TYPE_F32, {head, batch, cache_heads * gqa, sequences}, layout, between(-range, range));
         Tensor k = b.input(type_k, {head, positions, cache_heads, sequences}, layout);
         Tensor v;
@@ -38,9 +40,10 @@ void add_attention(Heads heads, int gqa, int batch, ggml_type type_k, ggml_type 
             v = ggml_view_4d(b.context, k, heads.value, positions, cache_heads, sequences, k->nb[1], k->nb[2], k->nb[3],
                              0);
         } else {
-            v = b.input(type_v, {heads.value, positions, cache_heads, sequences}, layout);
+            v = b.input(type_v, {heads.value, positions, cache_heads, sequences}, layout, values);
         }
-        Tensor mask = has("unmasked") ? nullptr : attention_mask(b, positions, batch, sequences);
+        Fill visible = {has("window") ? Fill::window : Fill::mask};
+        Tensor mask = has("unmasked") ? nullptr : attention_mask(b, positions, batch, sequences, visible);
         float scale = 1 / sqrtf(head), alibi = has("alibi") ? 8 : 0, cap = has("softcap") ? 2 : 0;
         Tensor result = newer_or_older([&] { return OP(flash_attn_ext)(q, k, v, mask, scale, alibi, cap); },
                                        [&] { return OP(flash_attn_ext)(q, k, v, mask, scale, alibi); });
@@ -56,7 +59,7 @@ int usual_gqa(Heads heads) { return heads.key == 320 ? 32 : heads.key == heads.v
 void add_flash_cases() {
     constexpr ggml_type F16 = GGML_TYPE_F16;
     for (Heads heads : HEADS) {
-        for (int batch : {1, 2, 3, 5, 9, 17, 33, 65, 512}) {
+        for (int batch : {1, 2, 3, 5, 9, 17, 33, 65, 1024}) {
             for (int gqa : {1, 2, 3, 4, 6, 8, 12, 16, 20, 32}) add_attention(heads, gqa, batch, F16, F16);
         }
         for (ggml_type type : {F16, GGML_TYPE_Q8_0}) {
@@ -67,6 +70,10 @@ void add_flash_cases() {
                          {"unmasked", "alibi", "softcap", "sinks", "sequences", "heads", "view", "large"}) {
                         add_attention(heads, gqa, batch, type, type, 256, option);
                     }
+                    add_attention(heads, gqa, batch, type, type, 512, "window");
+                    if (type == F16) continue;  // the CPU would sum these in 16 bits
+                    add_attention(heads, gqa, batch, type, type, 256, "outliers");
+                    add_attention(heads, gqa, batch, type, type, 8192);
                 }
             }
         }
@@ -88,7 +95,9 @@ void add_rope(const char *operation, ggml_type type, int mode, int rotated, Layo
         bool is_back = operation[4] == '_', is_multi = mode & MULTI;
         auto has = [&](const char *name) { return std::string(option) == name; };
         int sequences = has("sequences") ? 2 : 1, dimensions = mode == VISION ? HEAD / 2 : rotated;
+        b.is_scratch = has("scratch");
         Tensor x = b.input(type, {HEAD, 3, TOKENS, sequences}, layout);
+        if (has("norm") || has("norm+cache")) x = OP(mul)(OP(rms_norm)(x, 1e-5f), b.floats(HEAD));
         Tensor positions = b.integers(is_multi ? 4 * TOKENS : TOKENS, indices_below(500));
         Tensor factors = has("factors") ? b.floats(dimensions / 2, between(0.9, 1.1)) : nullptr;
         float scale = has("yarn") ? 0.25 : 1, extension = has("yarn") ? 1 : 0;
@@ -102,7 +111,7 @@ void add_rope(const char *operation, ggml_type type, int mode, int rotated, Layo
         if (is_multi)
             return is_back ? with_settings(OP(rope_multi_back), sections) : with_settings(OP(rope_multi), sections);
         Tensor result = is_back ? with_settings(OP(rope_ext_back)) : with_settings(OP(rope_ext));
-        if (!has("cache")) return result;
+        if (!has("cache") && !has("norm+cache")) return result;
         // Rotated keys on their way into the cache, which the back end may do in one kernel.
         Tensor rows = ggml_view_2d(b.context, result, 3 * HEAD, TOKENS, result->nb[2], 0);
         Tensor slots = b.input(GGML_TYPE_I64, TOKENS, Layout::plain, indices_below(8));
@@ -115,12 +124,13 @@ void add_rope(const char *operation, ggml_type type, int mode, int rotated, Layo
 void add_attention_cases() {
     add_flash_cases();
     for (ggml_type type : {GGML_TYPE_F32, GGML_TYPE_F16}) {
-        for (int mode : {0, 2, 8, 24}) {
+        for (int mode : {0, 2, 8, 24, 40}) {
             for (Layout layout : ROW_LAYOUTS) add_rope("ROPE", type, mode, 64, layout, "none");
-            for (auto option : {"none", "factors", "yarn", "sequences"})
+            for (auto option : {"none", "factors", "yarn", "sequences", "scratch"})
                 add_rope("ROPE", type, mode, 128, Layout::plain, option);
             add_rope("ROPE_BACK", type, mode, 128, Layout::plain, "none");
-            if (mode < 8 && type == GGML_TYPE_F32) add_rope("ROPE", type, mode, 128, Layout::plain, "cache");
+            if (mode >= 8 || type != GGML_TYPE_F32) continue;
+            for (auto option : {"cache", "norm", "norm+cache"}) add_rope("ROPE", type, mode, 64, Layout::plain, option);
         }
     }
 }

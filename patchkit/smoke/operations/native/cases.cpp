@@ -60,17 +60,18 @@ std::string describe(const char *names, std::initializer_list<std::string> value
     return text;
 }
 
-Tensor Builder::input(ggml_type type, Shape shape, Layout layout, Fill fill) {
+static Tensor laid_out(Builder &b, ggml_type type, ggml_type held_as, Shape shape, Layout layout, Fill fill) {
+    ggml_context *context = b.context;
     int64_t block = ggml_blck_size(type);
     bool splits_rows = layout == Layout::transposed || layout == Layout::rotated;
     if (shape[0] % block || (block > 1 && splits_rows)) throw Absent();
     auto leaf = [&](Shape whole) {
-        inputs.push_back({ggml_new_tensor(context, type, 4, whole.ne), fill});
-        return inputs.back().first;
+        b.inputs.push_back({ggml_new_tensor(context, held_as, 4, whole.ne), fill, type});
+        return b.inputs.back().tensor;
     };
     auto part_of = [&](int64_t spare, int64_t skipped) {
         Tensor whole = leaf({shape[0] + spare, shape[1] + 1, shape[2], shape[3]});
-        size_t offset = skipped / block * ggml_type_size(type);
+        size_t offset = skipped / ggml_blck_size(held_as) * ggml_type_size(held_as);
         return ggml_view_4d(context, whole, shape[0], shape[1], shape[2], shape[3], whole->nb[1], whole->nb[2],
                             whole->nb[3], offset);
     };
@@ -83,4 +84,16 @@ Tensor Builder::input(ggml_type type, Shape shape, Layout layout, Fill fill) {
     case Layout::reshaped: return ggml_reshape_4d(context, leaf(shape), shape[0], shape[1], shape[2], shape[3]);
     default: return leaf(shape);
     }
+}
+
+Tensor Builder::input(ggml_type type, Shape shape, Layout layout, Fill fill) {
+    if (!simplifies) {
+        Tensor given = laid_out(*this, type, type, shape, layout, fill);
+        // In a model the first is an earlier result, which may be overwritten. The others are weights.
+        bool is_result = is_scratch && inputs.size() == 1 && type == GGML_TYPE_F32;
+        return is_result ? ggml_cont(context, given) : given;
+    }
+    // Indices and masks must keep their types.
+    bool becomes_floats = fill.kind == Fill::uniform && type != GGML_TYPE_I32;
+    return ggml_cont(context, laid_out(*this, type, becomes_floats ? GGML_TYPE_F32 : type, shape, layout, fill));
 }

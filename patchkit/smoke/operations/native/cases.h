@@ -16,6 +16,9 @@ struct Shape {
     int64_t operator[](int axis) const { return ne[axis]; }
 };
 
+// Of floats. Its bytes cannot be counted in an int.
+inline const Shape OVER_2_GIB = {32768, 17000};
+
 // How a tensor lies in memory. A view has wider rows than it uses, and odd ones start at no round address.
 enum class Layout { plain, view, odd, permuted, transposed, rotated, reshaped };
 constexpr Layout ROW_LAYOUTS[] = {Layout::plain, Layout::view, Layout::odd, Layout::permuted};
@@ -24,7 +27,7 @@ constexpr Layout LAYOUTS[] = {Layout::plain,    Layout::view,       Layout::odd,
 
 // What an input is filled with.
 struct Fill {
-    enum Kind { uniform, shuffled, indices, skewed_indices, mask } kind = uniform;
+    enum Kind { uniform, shuffled, indices, skewed_indices, mask, window } kind = uniform;
     float low = -1, high = 1;
 };
 
@@ -34,11 +37,19 @@ inline Fill indices_below(int count, bool is_skewed = false) {
     return {is_skewed ? Fill::skewed_indices : Fill::indices, 0, float(count)};
 }
 
+struct Input {
+    Tensor tensor;
+    Fill fill;
+    ggml_type type;  // its values are rounded to this, even where the tensor holds them as floats
+};
+
 // Makes the tensors of one case.
 struct Builder {
     ggml_context *context;
-    std::vector<std::pair<Tensor, Fill>> inputs;
-    bool is_scratch = false;  // its tensors lie among the results of a graph, not among weights
+    std::vector<Input> inputs;
+    // Its tensors lie among the results of a graph: padding is not cleared, and a result may overwrite its source.
+    bool is_scratch = false;
+    bool simplifies = false;
 
     Tensor input(ggml_type type, Shape shape, Layout layout = Layout::plain, Fill fill = {});
     Tensor floats(Shape shape, Fill fill = {}) { return input(GGML_TYPE_F32, shape, Layout::plain, fill); }

@@ -8,21 +8,22 @@ namespace {
 
 const Shape SMALL = {67, 5, 3, 2};
 // Each has more of one axis than a grid's second and third can count.
-const Shape HUGE_GRIDS[] = {{2, 70000}, {256, 70000}, {2, 2, 70000}, {2, 2, 300, 300}, {1 << 26}};
+const Shape HUGE_GRIDS[] = {{2, 70000}, {256, 70000}, {2, 2, 70000}, {2, 2, 300, 300}, {1 << 26}, OVER_2_GIB};
 
 using Unary = std::function<Tensor(Builder &, Tensor)>;
 
 void add_unary(const char *operation, const char *function, Unary apply, Fill usual = between(-3, 3)) {
     auto add = [&](ggml_type type, Shape shape, Layout layout, const char *values) {
         CASE(operation, function, type, shape, layout, values) {
+            b.is_scratch = values[0] == 's';
             Fill fill = values[0] == 'l' ? between(usual.low * 20, usual.high * 20) : usual;
             return apply(b, b.input(type, shape, layout, fill));
         };
     };
     for (ggml_type type : float_types()) add(type, SMALL, Layout::plain, "usual");
     for (Layout layout : {Layout::view, Layout::permuted}) add(GGML_TYPE_F32, SMALL, layout, "usual");
-    add(GGML_TYPE_F32, SMALL, Layout::plain, "large");
-    add(GGML_TYPE_F32, {1 << 26}, Layout::plain, "usual");
+    for (const char *values : {"large", "scratch"}) add(GGML_TYPE_F32, SMALL, Layout::plain, values);
+    add(GGML_TYPE_F32, OVER_2_GIB, Layout::plain, "usual");
 }
 
 #define UNARY(operation, name, ...)                                                                                    \
@@ -85,6 +86,7 @@ using Binary = std::function<Tensor(Builder &, Tensor, Tensor)>;
 void add_binary(const char *operation, Binary apply) {
     auto add = [&](ggml_type type, ggml_type type_b, Shape shape, Shape other, Layout layout, int chain) {
         CASE(operation, type, type_b, shape, other, layout, chain) {
+            b.is_scratch = chain == 3;  // one length of chain stands for all
             Tensor result = b.input(type, shape, layout);
             for (int step = 0; step < chain; step++)
                 result = apply(b, result, b.input(type_b, other, layout, between(0.5, 2)));
@@ -98,6 +100,7 @@ void add_binary(const char *operation, Binary apply) {
     for (Layout layout : ROW_LAYOUTS) {
         for (Shape other : {SMALL, Shape(67), Shape(1, 5), Shape(67, 1, 3)}) add(F32, F32, SMALL, other, layout, 1);
     }
+    for (Layout layout : ROW_LAYOUTS) add(F32, F32, {67, 1, 3}, {67, 1, 3}, layout, 2);
     for (int chain : {2, 3, 8, 9}) add(F32, F32, SMALL, SMALL, Layout::plain, chain);
     for (Shape shape : HUGE_GRIDS) add(F32, F32, shape, {shape[0], 1, shape[2]}, Layout::plain, 1);
     // More planes than a grid has, in few enough elements to be compared.

@@ -20,14 +20,15 @@
 #include <utility>
 
 #include "backends.h"
-#include "ggml-alloc.h"
+#include "instance.h"
 #include "values.h"
 
 namespace {
 
 // ggml captures a graph at the second of two equal runs, and replays it at the third.
 constexpr int RUNS_TO_REPLAY = 3;
-constexpr size_t MOST_NODES = 128;
+// Of the squared error. A smaller one is mostly rounding, and gets no second opinion.
+constexpr double DOUBTFUL_ERROR = 1e-3;
 constexpr int NO_GPU = 3;
 
 // Shared with the child, so that the parent can tell what it died of.
@@ -35,6 +36,7 @@ struct Progress {
     size_t position;
     char step[16];
     double work;
+    char error[32];  // against the CPU, while a second opinion is sought
 };
 
 Progress *progress;
@@ -45,90 +47,14 @@ std::map<int, std::pair<uint64_t, size_t>> launches;
 void begin_step(const char *step) {
     constexpr int MOST_SECONDS_ON_THE_CPU = 10;
     strcpy(progress->step, step);
-    alarm(strcmp(step, "cpu") ? 0 : MOST_SECONDS_ON_THE_CPU);
+    bool is_on_cpu = !strcmp(step, "cpu") || !strcmp(step, "simplified");
+    alarm(is_on_cpu ? MOST_SECONDS_ON_THE_CPU : 0);
 }
 
 void on_launch(int kernel, uint64_t threads, size_t local_bytes) {
     auto &most = launches[kernel];
     most = {std::max(most.first, threads), std::max(most.second, local_bytes)};
 }
-
-// One case, on one back end.
-class Instance {
-public:
-    Instance(const Case &what, std::vector<char> &memory) {
-        builder.context = ggml_init({memory.size(), memory.data(), true});
-        try {
-            result = what.build(builder);
-        } catch (Absent) {
-            return;
-        }
-        graph = ggml_new_graph_custom(builder.context, MOST_NODES, false);
-        ggml_build_forward_expand(graph, result);
-    }
-
-    ~Instance() {
-        if (buffer) ggml_backend_buffer_free(buffer);
-        ggml_free(builder.context);
-    }
-
-    bool is_claimed_by(ggml_backend_t backend) const {
-        if (!result) return false;
-        for (Tensor node : nodes_of(graph)) {
-            if (!is_only_a_view(node) && !ggml_backend_supports_op(backend, node)) return false;
-        }
-        return true;
-    }
-
-    // About how many multiplications and moves it takes.
-    double work() const {
-        double total = 0;
-        for (const auto &[input, fill] : builder.inputs) total += ggml_nelements(input);
-        for (Tensor node : nodes_of(graph)) {
-            double elements = is_only_a_view(node) ? 0 : ggml_nelements(node);
-            if (node->op == GGML_OP_MUL_MAT || node->op == GGML_OP_MUL_MAT_ID) elements *= node->src[0]->ne[0] / 16.0;
-            if (node->op == GGML_OP_FLASH_ATTN_EXT) elements *= node->src[1]->ne[1] / 8.0;
-            total += elements;
-        }
-        return total;
-    }
-
-    bool allocate(ggml_backend_t backend) {
-        constexpr int USAGE_COMPUTE = 2;
-        buffer = ggml_backend_alloc_ctx_tensors(builder.context, backend);
-        if (buffer && builder.is_scratch) ggml_backend_buffer_set_usage(buffer, Member{USAGE_COMPUTE});
-        return buffer;
-    }
-
-    // Host code reads the indices of experts back, so even a rehearsal needs those.
-    void fill(bool only_indices) {
-        bool sets_rows = !strcmp(ggml_op_name(result->op), "SET_ROWS");
-        unsigned seed = 0;
-        for (const auto &[input, fill] : builder.inputs) {
-            if (only_indices && (input->type != GGML_TYPE_I32 || sets_rows)) continue;
-            std::vector<char> bytes = bytes_for(input, fill, ++seed);
-            ggml_backend_tensor_set(input, bytes.data(), 0, bytes.size());
-        }
-    }
-
-    void compute(ggml_backend_t backend) {
-        if (ggml_backend_graph_compute(backend, graph) == GGML_STATUS_SUCCESS) return;
-        fputs("error: the back end reports that the computation failed\n", stderr);
-        abort();
-    }
-
-    Tensor result = nullptr;
-
-private:
-    static bool is_only_a_view(Tensor node) {
-        return node->op == GGML_OP_VIEW || node->op == GGML_OP_PERMUTE || node->op == GGML_OP_TRANSPOSE ||
-               node->op == GGML_OP_RESHAPE;
-    }
-
-    Builder builder;
-    ggml_cgraph *graph = nullptr;
-    ggml_backend_buffer_t buffer = nullptr;
-};
 
 struct Run {
     std::string mode;
@@ -155,7 +81,7 @@ struct Run {
     }
 
     void claim_or_rehearse(const Case &what) {
-        Instance instance(what, memory);
+        Instance instance(what, memory, Form::as_in_a_model);
         begin_step("gpu");
         if (!instance.result) return;
         if (!instance.is_claimed_by(gpu)) {
@@ -176,9 +102,10 @@ struct Run {
         record("claimed", text);
     }
 
-    std::vector<float> result_on(ggml_backend_t backend, const Case &what, const char *step, int runs) {
-        Instance instance(what, memory);
-        begin_step(step);
+    std::vector<float> result_of(const Case &what, Form form, int runs = 1) {
+        ggml_backend_t backend = form == Form::as_in_a_model ? gpu : cpu;
+        Instance instance(what, memory, form);
+        if (form != Form::simplified) begin_step(backend == cpu ? "cpu" : "gpu");
         if (!instance.is_claimed_by(backend) || !instance.allocate(backend)) return {};
         for (int run = 0; run < runs; run++) {
             instance.fill(false);
@@ -188,14 +115,22 @@ struct Run {
     }
 
     void compare(const Case &what) {
-        std::vector<float> expected = result_on(cpu, what, "cpu", 1);
+        std::vector<float> expected = result_of(what, Form::apart);
         if (expected.empty()) return record("cpu", "");
         if (mode == "reference") return record("computed", "");
-        std::vector<float> found = result_on(gpu, what, "gpu", mode == "replayed" ? RUNS_TO_REPLAY : 1);
+        std::vector<float> found = result_of(what, Form::as_in_a_model, mode == "replayed" ? RUNS_TO_REPLAY : 1);
         if (found.empty()) return record("unclaimed", "");
-        char error[32];
-        snprintf(error, sizeof error, "%g", relative_error(expected, found));
-        record("compared", error);
+        double error = relative_error(expected, found);
+        snprintf(progress->error, sizeof progress->error, "%g", error);
+        std::ostringstream errors;
+        errors << progress->error;
+        if (!(error <= DOUBTFUL_ERROR)) {
+            // A fork's CPU kernels have faults too, but hardly ever for contiguous floats.
+            begin_step("simplified");
+            expected = result_of(what, Form::simplified);
+            if (expected.size() == found.size()) errors << " " << relative_error(expected, found);
+        }
+        record("compared", errors.str());
     }
 
     [[noreturn]] void run_the_rest() {
@@ -293,6 +228,10 @@ int main(int count, char **words) {
         if (!strcmp(progress->step, "start")) {
             puts(last_words(log).c_str());
             return WIFEXITED(status) ? WEXITSTATUS(status) : 1;
+        }
+        if (!strcmp(progress->step, "simplified")) {
+            run.record("compared", progress->error);
+            continue;
         }
         std::string ending = WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "Stopped";
         run.record(progress->step, ending + "\x1f" + last_words(log));

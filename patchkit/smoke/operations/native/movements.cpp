@@ -4,9 +4,10 @@
 
 namespace {
 
-const Shape SHAPES[] = {{67, 5, 3, 2}, {256, 4, 2}};
+// Along an axis of length 1, any stride will do, and two strides may be equal.
+const Shape SHAPES[] = {{67, 5, 3, 2}, {256, 4, 2}, {5, 1, 4}, {1, 5, 4}};
 // Each has more of one axis than a grid's second and third can count, even in tiles of eight.
-const Shape HUGE_GRIDS[] = {{2, 600000}, {2, 2, 600000}, {2, 2, 800, 800}};
+const Shape HUGE_GRIDS[] = {{2, 600000}, {2, 2, 600000}, {2, 2, 800, 800}, OVER_2_GIB};
 
 std::vector<ggml_type> plain_types() {
     std::vector<ggml_type> types = float_types();

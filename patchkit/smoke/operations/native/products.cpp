@@ -1,5 +1,7 @@
 // Matrix products: dense, with experts, and fused with what follows them.
 
+#include <string.h>
+
 #include "cases.h"
 
 // Around each threshold at which ggml takes another kernel, or another tile.
@@ -30,9 +32,13 @@ static void add_dense_cases(ggml_type type) {
     add_dense(type, GGML_TYPE_F32, 70000, 32, 256, 2, Layout::view);
     for (int batch : SOME_BATCHES) {
         add_dense(type, GGML_TYPE_F32, batch, 32, 512, 1, Layout::plain, "large");
+        // Weights that are kept in the host's memory come to the card so, and these rows end within a tile.
+        add_dense(type, GGML_TYPE_F32, batch, 64, 96, 1, Layout::plain, "scratch");
         add_dense(type, GGML_TYPE_F32, batch, 4096, 4096, 1, Layout::plain);
         add_dense(type, GGML_TYPE_F32, batch, 151936, 1024, 1, Layout::plain);
-        for (Shape channels : {Shape(1), Shape(3), Shape(2, 1, 2), Shape(2, 2, 1, 2)}) {
+        // More channels than a block has threads.
+        add_dense(type, GGML_TYPE_F32, batch, 2, 256, {8, 40, 4}, Layout::permuted);
+        for (Shape channels : {Shape(1), Shape(3), Shape(1, 2), Shape(2, 1, 2), Shape(2, 2, 1, 2)}) {
             for (Layout layout : {Layout::plain, Layout::view, Layout::permuted}) {
                 add_dense(type, GGML_TYPE_F32, batch, 32, 256, channels, layout);
                 if (!is_quantized) add_dense(type, GGML_TYPE_F16, batch, 32, 256, channels, layout);
@@ -49,10 +55,12 @@ static Tensor chosen_experts(Builder &b, int experts, int used, int batch, bool 
     return ggml_view_2d(b.context, ranking, used, batch, ranking->nb[1], 0);
 }
 
-static void add_experts(ggml_type type, int batch, int experts, int used, int rows, const char *router, int shared) {
-    CASE("MUL_MAT_ID", type, batch, experts, used, rows, router, shared) {
+static void add_experts(ggml_type type, int batch, int experts, int used, int rows, const char *router, int shared,
+                        int depth = 256) {
+    CASE("MUL_MAT_ID", type, batch, experts, used, rows, depth, router, shared) {
         Tensor ids = chosen_experts(b, experts, used, batch, router[0] == 's');
-        return OP(mul_mat_id)(b.input(type, {256, rows, experts}), b.floats({256, shared ? 1 : used, batch}), ids);
+        b.is_scratch = depth % 256;  // only then does a tile reach into the padding
+        return OP(mul_mat_id)(b.input(type, {depth, rows, experts}), b.floats({depth, shared ? 1 : used, batch}), ids);
     };
 }
 
@@ -65,6 +73,9 @@ static void add_expert_cases(ggml_type type) {
     for (int used : {1, 4, 6, 8, 16}) {
         for (int batch : {1, 9, 17}) add_experts(type, batch, 32, used, 32, "skewed", 1);
     }
+    for (int batch : {1, 17}) add_experts(type, batch, 4, 2, 64, "even", 0, 96);
+    // Blocks share a deep tile, and the favourite expert fills several.
+    add_experts(type, 150, 3, 2, 32, "skewed", 1, 1024);
     add_experts(type, 2048, 256, 8, 512, "skewed", 1);
 }
 
@@ -90,21 +101,38 @@ static void add_fused_cases(ggml_type type) {
     }
 }
 
-// The router of a model with experts, likewise.
+static Tensor normalised(Builder &b, Tensor weights, bool by_soft_max) {
+    int64_t used = weights->ne[1], batch = weights->ne[2];
+    weights = OP(reshape_2d)(weights, used, batch);
+    if (by_soft_max) return OP(reshape_3d)(OP(soft_max)(weights), 1, used, batch);
+    weights = OP(div)(weights, OP(clamp)(OP(sum_rows)(weights), 6.103515625e-5f, __builtin_inff()));
+    return OP(scale)(OP(reshape_3d)(weights, 1, used, batch), 2.5f);
+}
+
+// The router of a model with experts, likewise. A bias changes which are chosen, and not their weights.
+static void add_router(int experts, int batch, const char *gate, const char *fused, const char *values) {
+    CASE("SOFT_MAX", experts, batch, gate, fused, values) {
+        constexpr int USED = 3;
+        b.is_scratch = values[0] == 's';
+        Tensor chances = b.floats({experts, batch}, {Fill::shuffled, -2, 2});
+        if (strstr(gate, "softmax")) chances = OP(soft_max)(chances);
+        if (strstr(gate, "sigmoid")) chances = OP(sigmoid)(chances);
+        Tensor ranks = strstr(gate, "bias") ? OP(add)(chances, b.floats(experts)) : chances;
+        Tensor ids = newer_or_older([&] { return OP(argsort_top_k)(ranks, USED); },
+                                    [&] { return OP(top_k)(ranks, USED); });
+        Tensor weights = OP(get_rows)(OP(reshape_3d)(chances, 1, experts, batch), ids);
+        if (strstr(fused, "norm")) weights = normalised(b, weights, !strcmp(gate, "none"));
+        // The chosen experts' results. Without them, `ids` could be overwritten, and would go unchecked.
+        return OP(mul)(weights, OP(get_rows)(b.floats({1, experts, batch}, between(0.5, 2)), ids));
+    };
+}
+
 static void add_router_cases() {
     for (int experts : {4, 8, 32, 64, 128, 160, 256, 512}) {
-        for (int batch : {1, 5}) {
+        for (const char *gate : {"softmax", "softmax+bias", "sigmoid", "sigmoid+bias", "none"}) {
             for (const char *fused : {"top_k", "top_k+norm"}) {
-                CASE("SOFT_MAX", experts, batch, fused) {
-                    Tensor chances = OP(soft_max)(b.floats({experts, batch}, {Fill::shuffled, -2, 2}));
-                    Tensor ids = newer_or_older([&] { return OP(argsort_top_k)(chances, 3); },
-                                                [&] { return OP(top_k)(chances, 3); });
-                    Tensor weights = OP(get_rows)(OP(reshape_3d)(chances, 1, experts, batch), ids);
-                    if (std::string(fused) == "top_k") return weights;
-                    weights = OP(reshape_2d)(weights, 3, batch);
-                    weights = OP(div)(weights, OP(clamp)(OP(sum_rows)(weights), 6.103515625e-5f, __builtin_inff()));
-                    return OP(scale)(OP(reshape_3d)(weights, 1, 3, batch), 2.5f);
-                };
+                for (int batch : {1, 5}) add_router(experts, batch, gate, fused, "usual");
+                add_router(experts, 33, gate, fused, "scratch");
             }
         }
     }

@@ -11,6 +11,7 @@ void add_rows(const char *operation, const char *option, std::function<Tensor(Bu
               Fill fill = {}) {
     auto add = [&](int row, Shape rows, Layout layout, const char *values) {
         CASE(operation, option, row, rows, layout, values) {
+            b.is_scratch = values[0] == 's';
             Fill scaled = fill;
             if (values[0] == 'l') scaled = {fill.kind, fill.low * 1000, fill.high * 1000};
             return apply(b, b.input(GGML_TYPE_F32, {row, rows[0], rows[1], rows[2]}, layout, scaled));
@@ -18,12 +19,19 @@ void add_rows(const char *operation, const char *option, std::function<Tensor(Bu
     };
     for (int row : ROW_LENGTHS) add(row, {2, 2}, Layout::plain, "usual");
     for (Layout layout : ROW_LAYOUTS) add(64, {5, 4, 2}, layout, "usual");
+    add(64, {1, 1, 3}, Layout::view, "usual");
     add(256, {3}, Layout::plain, "large");
+    add(1056, {9}, Layout::plain, "scratch");
     add(151936, {2}, Layout::plain, "usual");
     for (Shape rows : {Shape(70000), Shape(2, 70000)}) add(4, rows, Layout::plain, "usual");
 }
 
 Tensor like(Builder &b, Tensor x, Fill fill = {}) { return b.floats({x->ne[0], x->ne[1], x->ne[2], x->ne[3]}, fill); }
+
+Tensor per_plane(Builder &b, Tensor x) { return b.floats({x->ne[0], 1, x->ne[2]}); }
+
+// It looks like a sequence that back ends fuse, but must leave `x` in memory.
+Tensor used_twice(Builder &b, Tensor x) { return OP(add)(OP(mul)(x, b.floats(x->ne[0])), x); }
 
 // ROWS("SUM", "none", OP(sum)(x)) tries the expression on an `x` of each shape.
 #define ROWS(operation, option, expression, ...)                                                                       \
@@ -54,6 +62,8 @@ void add_row_cases() {
     ROWS("RMS_NORM", "mul", OP(mul)(OP(rms_norm)(x, 1e-5f), b.floats(x->ne[0])));
     ROWS("RMS_NORM", "factor", OP(mul)(like(b, x), OP(rms_norm)(x, 1e-5f)));
     ROWS("RMS_NORM", "mul+add", OP(add)(OP(mul)(OP(rms_norm)(x, 1e-5f), b.floats(x->ne[0])), like(b, x)));
+    ROWS("RMS_NORM", "broadcast", OP(add)(OP(mul)(OP(rms_norm)(x, 1e-5f), per_plane(b, x)), b.floats({1, x->ne[1]})));
+    ROWS("RMS_NORM", "reused", used_twice(b, OP(rms_norm)(x, 1e-5f)));
     ROWS("RMS_NORM_BACK", "none", OP(rms_norm_back)(x, like(b, x), 1e-5f));
     ROWS("GROUP_NORM", "none", OP(group_norm)(x, x->ne[2] > 1 ? 2 : 1, 1e-5f));
     ROWS("SOFT_MAX", "none", OP(soft_max)(x), wide);

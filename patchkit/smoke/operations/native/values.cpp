@@ -5,8 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <random>
+#include <tuple>
 
 #include "ggml-backend.h"
 
@@ -40,12 +42,13 @@ void fill_row(float *row, int64_t length, int64_t number, const Fill &fill, std:
         for (int64_t index = 0; index < length; index++)
             row[index] = fill.low + (fill.high - fill.low) * index / length;
         std::shuffle(row, row + length, random);
-    } else if (fill.kind == Fill::mask) {
+    } else if (fill.kind == Fill::mask || fill.kind == Fill::window) {
         // Causal, with the unused end that a cache has, and some positions of other sequences.
         int64_t visible = length * 5 / 8 + number % 64;
         for (int64_t index = 0; index < length; index++) {
             row[index] = index > visible || (index && random() % 8 == 0) ? -INFINITY : uniform(random) / 2 - 0.5;
         }
+        if (fill.kind == Fill::window) std::fill_n(row, length / 2 + number % 8, -INFINITY);
     } else {
         std::vector<float> choices(size_t(fill.high));
         std::iota(choices.begin(), choices.end(), 0);
@@ -95,27 +98,50 @@ template <class Number> void convert(const std::vector<float> &values, std::vect
     std::copy(values.begin(), values.end(), reinterpret_cast<Number *>(bytes.data()));
 }
 
-}  // namespace
-
-std::vector<char> bytes_for(const ggml_tensor *tensor, const Fill &fill, unsigned seed) {
+std::vector<char> encoded(const ggml_tensor *tensor, ggml_type type, const Fill &fill, unsigned seed) {
     std::minstd_rand random(seed * 7919 + 1);
     int64_t length = tensor->ne[0], rows = ggml_nrows(tensor);
-    if (ggml_is_quantized(tensor->type)) rows = std::min(rows, MOST_QUANTIZED_ROWS);
+    if (ggml_is_quantized(type)) rows = std::min(rows, MOST_QUANTIZED_ROWS);
     std::vector<float> values(length * rows);
     for (int64_t row = 0; row < rows; row++) fill_row(&values[row * length], length, row % tensor->ne[1], fill, random);
-    std::vector<char> bytes(ggml_nbytes(tensor));
-    if (tensor->type == GGML_TYPE_I32) {
+    std::vector<char> bytes(ggml_nrows(tensor) * ggml_row_size(type, length));
+    if (type == GGML_TYPE_I32) {
         convert<int32_t>(values, bytes);
-    } else if (tensor->type == GGML_TYPE_I64) {
+    } else if (type == GGML_TYPE_I64) {
         convert<int64_t>(values, bytes);
-    } else if (is_lattice(tensor->type)) {
-        draw_blocks(tensor->type, bytes, random);
-    } else if (ggml_is_quantized(tensor->type)) {
-        quantize(tensor->type, values, length, bytes);
+    } else if (is_lattice(type)) {
+        draw_blocks(type, bytes, random);
+    } else if (ggml_is_quantized(type)) {
+        quantize(type, values, length, bytes);
     } else {
-        encode(tensor->type, values.data(), bytes.data(), 0, rows, length, nullptr);
+        encode(type, values.data(), bytes.data(), 0, rows, length, nullptr);
     }
     return bytes;
+}
+
+// Quantizing takes longer than most cases do, and a type's cases share their weights.
+std::vector<char> encoded_once(const Input &input, unsigned seed) {
+    using Key = std::tuple<ggml_type, int64_t, int64_t, float, float, unsigned>;
+    static std::map<Key, std::vector<char>> known;
+    if (!ggml_is_quantized(input.type)) return encoded(input.tensor, input.type, input.fill, seed);
+    Key key = {input.type, input.tensor->ne[0], ggml_nrows(input.tensor), input.fill.low, input.fill.high, seed};
+    std::vector<char> &bytes = known[key];
+    if (bytes.empty()) bytes = encoded(input.tensor, input.type, input.fill, seed);
+    return bytes;
+}
+
+}  // namespace
+
+std::vector<char> bytes_for(const Input &input, unsigned seed) {
+    std::vector<char> bytes = encoded_once(input, seed);
+    if (input.tensor->type == input.type) return bytes;
+    std::vector<char> decoded(ggml_nbytes(input.tensor));
+    int64_t length = input.tensor->ne[0];
+    for (int64_t row = 0; row < ggml_nrows(input.tensor); row++) {
+        float *to = reinterpret_cast<float *>(decoded.data()) + row * length;
+        decoder_of(input.type)(&bytes[row * ggml_row_size(input.type, length)], to, length);
+    }
+    return decoded;
 }
 
 std::vector<float> read_result(const ggml_tensor *tensor) {
