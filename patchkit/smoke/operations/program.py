@@ -57,7 +57,7 @@ class Record:
 
     @cached_property
     def errors(self) -> list[float]:
-        """Against the CPU; and, where that one is large, against the CPU with the inputs as contiguous floats."""
+        """Against the CPU; and, where that one is large, against the CPU with contiguous floats and nothing fused."""
         return [float(word) for word in self.detail.split()]
 
     @cached_property
@@ -105,7 +105,8 @@ class Program:
         if numbers is not None:
             argv.append(self._folder / "chosen")
             (self._folder / "chosen").write_text(" ".join(map(str, numbers)))
-        result = binaries.with_env({"PATCHKIT_CASE": self._case}).run(argv)
+        # The program forks, which OpenMP's threads would not survive.
+        result = binaries.with_env({"PATCHKIT_CASE": self._case, "OMP_NUM_THREADS": "1"}).run(argv)
         if result.code == _NO_GPU:
             raise Skipped("ggml finds no GPU")
         if result.timed_out:

@@ -32,7 +32,7 @@ void add_attention(Heads heads, int gqa, int batch, ggml_type type_k, ggml_type 
         Layout layout = has("view") ? Layout::view : Layout::permuted;
         float range = has("large") ? 30 : has("outliers") ? 0.1 : 3;
         // Spread evenly over such values, a sum that is not yet divided overflows 16 bits.
-        Fill values = has("outliers") ? between(3000, 5000) : Fill();
+        Fill values = has("outliers") ? between(1500, 2500) : Fill();
         Tensor q = b.input(GGML_TYPE_F32, {head, batch, cache_heads * gqa, sequences}, layout, between(-range, range));
         Tensor k = b.input(type_k, {head, positions, cache_heads, sequences}, layout);
         Tensor v;
@@ -42,7 +42,8 @@ void add_attention(Heads heads, int gqa, int batch, ggml_type type_k, ggml_type 
         } else {
             v = b.input(type_v, {heads.value, positions, cache_heads, sequences}, layout, values);
         }
-        Fill visible = {has("window") ? Fill::window : Fill::mask};
+        // Only with ALiBi does a mask hold more than zero and minus infinity, and some kernels rely on that.
+        Fill visible = {has("window") ? Fill::window : Fill::mask, has("alibi") ? -1.f : 0.f, 0};
         Tensor mask = has("unmasked") ? nullptr : attention_mask(b, positions, batch, sequences, visible);
         float scale = 1 / sqrtf(head), alibi = has("alibi") ? 8 : 0, cap = has("softcap") ? 2 : 0;
         Tensor result = newer_or_older([&] { return OP(flash_attn_ext)(q, k, v, mask, scale, alibi, cap); },

@@ -18,6 +18,16 @@ template <class Graph> std::vector<Tensor> nodes_of(Graph *graph) {
     }
 }
 
+template <class Graph> void reduce_to(Graph *graph, Tensor node) {
+    if constexpr (requires { ggml_graph_add_node(graph, node); }) {
+        ggml_graph_clear(graph);
+        ggml_graph_add_node(graph, node);
+    } else {
+        graph->nodes[0] = node;
+        graph->n_nodes = 1;
+    }
+}
+
 // Each case is tiny, so threads would cost more than they gain.
 #if __has_include("ggml-cpu.h")
 

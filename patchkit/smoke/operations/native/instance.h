@@ -12,7 +12,7 @@
 enum class Form {
     as_in_a_model,  // the tensors of a scratch case share their memory
     apart,          // each tensor has its own
-    simplified,     // and the inputs have the same values, as contiguous floats
+    simplified,     // besides, the inputs have their values as contiguous floats, and no operations are fused
 };
 
 class Instance {
@@ -85,14 +85,22 @@ public:
     }
 
     void compute(ggml_backend_t backend) {
-        if (ggml_backend_graph_compute(backend, graph) == GGML_STATUS_SUCCESS) return;
-        fputs("error: the back end reports that the computation failed\n", stderr);
-        abort();
+        if (form != Form::simplified) return compute_graph(backend);
+        for (Tensor node : nodes_of(graph)) {
+            reduce_to(graph, node);
+            compute_graph(backend);
+        }
     }
 
     Tensor result = nullptr;
 
 private:
+    void compute_graph(ggml_backend_t backend) {
+        if (ggml_backend_graph_compute(backend, graph) == GGML_STATUS_SUCCESS) return;
+        fputs("error: the back end reports that the computation failed\n", stderr);
+        abort();
+    }
+
     static bool is_only_a_view(Tensor node) {
         return node->op == GGML_OP_VIEW || node->op == GGML_OP_PERMUTE || node->op == GGML_OP_TRANSPOSE ||
                node->op == GGML_OP_RESHAPE;

@@ -72,6 +72,13 @@ struct Run {
         if (mode != "reference" && !(gpu = open_gpu())) _exit(NO_GPU);
     }
 
+    // Cases lie at the same addresses, so some trees would replay the graph of the case before.
+    void reopen_gpu() {
+        begin_step("gpu");
+        ggml_backend_free(gpu);
+        if (!(gpu = open_gpu())) abort();
+    }
+
     void record(const char *outcome, const std::string &detail) const {
         size_t number = numbers[progress->position];
         const Case &what = all_cases()[number];
@@ -118,6 +125,7 @@ struct Run {
         std::vector<float> expected = result_of(what, Form::apart);
         if (expected.empty()) return record("cpu", "");
         if (mode == "reference") return record("computed", "");
+        if (mode == "replayed") reopen_gpu();
         std::vector<float> found = result_of(what, Form::as_in_a_model, mode == "replayed" ? RUNS_TO_REPLAY : 1);
         if (found.empty()) return record("unclaimed", "");
         double error = relative_error(expected, found);
@@ -216,6 +224,7 @@ int main(int count, char **words) {
     int log = memfd_create("log", 0);
     fcntl(log, F_SETFL, O_APPEND);
     for (; progress->position < run.numbers.size(); progress->position++) {
+        make_tables_in_use();
         fflush(nullptr);
         if (fork() == 0) {
             dup2(log, STDOUT_FILENO);

@@ -38,7 +38,7 @@ Tensor used_twice(Builder &b, Tensor x) { return OP(add)(OP(mul)(x, b.floats(x->
     add_rows(operation, option, [=](Builder &b, Tensor x) { return expression; } __VA_OPT__(, ) __VA_ARGS__)
 
 Tensor masked_soft_max(Builder &b, Tensor x, ggml_type mask_type, float alibi) {
-    Tensor mask = b.input(mask_type, {x->ne[0], x->ne[1]}, Layout::plain, {Fill::mask});
+    Tensor mask = b.input(mask_type, {x->ne[0], x->ne[1]}, Layout::plain, {Fill::mask, -1, 0});
     return OP(soft_max_ext)(x, mask, 0.5f, alibi);
 }
 

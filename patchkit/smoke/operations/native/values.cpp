@@ -2,6 +2,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <numeric>
 #include <random>
 #include <tuple>
+#include <utility>
 
 #include "ggml-backend.h"
 
@@ -46,7 +48,7 @@ void fill_row(float *row, int64_t length, int64_t number, const Fill &fill, std:
         // Causal, with the unused end that a cache has, and some positions of other sequences.
         int64_t visible = length * 5 / 8 + number % 64;
         for (int64_t index = 0; index < length; index++) {
-            row[index] = index > visible || (index && random() % 8 == 0) ? -INFINITY : uniform(random) / 2 - 0.5;
+            row[index] = index > visible || (index && random() % 8 == 0) ? -INFINITY : uniform(random);
         }
         if (fill.kind == Fill::window) std::fill_n(row, length / 2 + number % 8, -INFINITY);
     } else {
@@ -81,6 +83,13 @@ void draw_blocks(ggml_type type, std::vector<char> &bytes, std::minstd_rand &ran
     }
 }
 
+// For each type, the size of a matrix that its quantizer has taken. The parent process shares it.
+struct Sample {
+    int64_t length, rows;
+};
+Sample *const samples = static_cast<Sample *>(
+    mmap(nullptr, GGML_TYPE_COUNT * sizeof(Sample), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+
 void quantize(ggml_type type, const std::vector<float> &values, int64_t length, std::vector<char> &bytes) {
     int64_t rows = std::min<int64_t>(values.size() / length, MOST_QUANTIZED_ROWS);
     std::vector<float> importance(length, 1);
@@ -90,6 +99,7 @@ void quantize(ggml_type type, const std::vector<float> &values, int64_t length, 
     ggml_quantize_init(type);
     alarm(seconds_left);
     encode(type, values.data(), bytes.data(), 0, rows, length, needs_importance ? importance.data() : nullptr);
+    if (!samples[type].rows) samples[type] = {length, rows};
     size_t done = rows * ggml_row_size(type, length);
     for (size_t index = done; index < bytes.size(); index++) bytes[index] = bytes[index - done];
 }
@@ -142,6 +152,19 @@ std::vector<char> bytes_for(const Input &input, unsigned seed) {
         decoder_of(input.type)(&bytes[row * ggml_row_size(input.type, length)], to, length);
     }
     return decoded;
+}
+
+void make_tables_in_use() {
+    static bool is_made[GGML_TYPE_COUNT];
+    for (ggml_type type : all_types()) {
+        auto [length, rows] = samples[type];
+        if (!rows || std::exchange(is_made[type], true)) continue;
+        std::minstd_rand random;
+        std::vector<float> values(length * rows);
+        fill_row(values.data(), values.size(), 0, Fill(), random);
+        std::vector<char> bytes(rows * ggml_row_size(type, length));
+        quantize(type, values, length, bytes);
+    }
 }
 
 std::vector<float> read_result(const ggml_tensor *tensor) {
