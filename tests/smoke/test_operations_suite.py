@@ -71,6 +71,12 @@ def test_an_abort_is_a_fault_unless_the_cpu_refuses_the_case_too():
     assert trial.program.asked[1:] == [("reference", [0, 1, 3]), ("values", [2])]
 
 
+def test_a_type_that_the_cpu_refuses_does_not_hide_another_at_the_same_line():
+    refused = Case("ADD", ABORTS, reference="cpu", words="type=q8_K n=0")
+    cases = [refused, Case("ADD", ABORTS, words="type=iq1_m n=1"), *[refused] * 7]
+    assert Trial(cases).run().failing == [[1]]
+
+
 def test_the_cpu_is_asked_about_a_few_cases_of_a_cause():
     trial = Trial([Case("ADD", ABORTS, work=1e8 - 8 + number) for number in range(10)]).run()
     assert (trial.program.asked[1], trial.failing) == (("reference", [0, 4, 8]), [list(range(10))])

@@ -93,7 +93,8 @@ class OperationsSuite:
             findings = result.of(case)
             if case.outcome == "gpu" and not findings.lacks:
                 occurrence = symptoms.of_crash(case, findings)
-                causes[occurrence.key, case.operation].append((case, occurrence))
+                # One line may refuse several types, of which the CPU has only some.
+                causes[occurrence.key, case.operation, case.parameters.get("type")].append((case, occurrence))
         samples = {key: _spread([case for case, _ in found]) for key, found in causes.items()}
         asked = [case.number for sample in samples.values() for case in sample if case.number not in self._on_cpu]
         self._on_cpu |= self._passes.on_cpu(asked)
