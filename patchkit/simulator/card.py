@@ -14,6 +14,11 @@ def can_simulate(target: str) -> bool:
     return bool(_SIMULATED.fullmatch(processor(target)))
 
 
+def runs_quantized_products(target: str) -> bool:
+    """For the chips with no instruction for a dot product, ggml has inline assembly that is not simulated."""
+    return can_simulate(target) and not re.fullmatch(r"gfx900|gfx101\d", processor(target))
+
+
 @dataclass(frozen=True)
 class Card:
     target: str

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from patchkit.ggml.gpus import processor, runs_on
 from patchkit.results import CheckKind, Status
-from patchkit.simulator.card import Card
+from patchkit.simulator.card import Card, runs_quantized_products
 from patchkit.simulator.catalogue import template_of
 from patchkit.simulator.findings import Findings, Lack
 from patchkit.simulator.simulator import Simulator
@@ -153,5 +153,5 @@ def simulated_gpus(subject: Subject, hip_targets: tuple[str, ...]) -> list[Simul
         for target in targets
     ]
     # What two devices add is host code, which is the same for every family.
-    gpus[0].pairs = tuple(Pair)
+    next((gpu for gpu in gpus if runs_quantized_products(gpu.simulated)), gpus[0]).pairs = tuple(Pair)
     return gpus

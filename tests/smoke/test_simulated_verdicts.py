@@ -1,5 +1,8 @@
 """What a simulated card's findings mean for a check, and what is remembered of one."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import pytest
 from helpers import write
 from smoke_helpers import verdict_of
@@ -13,6 +16,7 @@ from patchkit.smoke.ggml_types import GgmlType
 from patchkit.smoke.gpus import Pair
 from patchkit.smoke.latent import ABORT, Occurrence, values_key
 from patchkit.smoke.memory import Memory, memory_of
+from patchkit.smoke.simulated import simulated_gpus
 from patchkit.smoke.verdicts import Disagreement, Failed, Outcome, Skipped
 
 TRAP = Fault(FaultKind.TRAP, "k<1>", "traps")
@@ -137,3 +141,19 @@ def test_the_types_under_test(wanted, expected):
     names = ["f16", "q4_K", "q5_0", "iq2_s", "toy3_0"]
     types = [GgmlType(number, name, 1, 1, 1, number > 0, True) for number, name in enumerate(names)]
     assert [names[number] for number in sorted(subject_with(types, wanted=wanted).types_under_test)] == expected
+
+
+@pytest.mark.parametrize(
+    ("targets", "paired"),
+    [
+        (("gfx1010", "gfx1030", "gfx1100"), "gfx1030"),
+        (("gfx900", "gfx950", "gfx90a"), "gfx90a"),
+        (("gfx1012",), "gfx1012"),
+    ],
+)
+def test_two_devices_are_tried_where_a_quantized_model_can_run(targets, paired):
+    subject = subject_with(compile_commands=Path("compile_commands.json"))
+    subject = replace(
+        subject, request=replace(subject.request, wanted=replace(subject.request.wanted, simulate=targets))
+    )
+    assert [gpu.simulated for gpu in simulated_gpus(subject, targets) if gpu.pairs] == [paired]
