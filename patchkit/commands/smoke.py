@@ -10,7 +10,7 @@ from pathlib import Path
 from patchkit.errors import UsageError
 from patchkit.events import Listener, Recorder, recording
 from patchkit.package.manifest import manifest_of
-from patchkit.project.builds import latest_build
+from patchkit.project.builds import is_outdated, latest_build
 from patchkit.project.options import Options, StrPath, flag_setting
 from patchkit.project.session import Session
 from patchkit.project.workdir import WorkDir
@@ -68,7 +68,11 @@ def smoke_test(
         session = Session(recipe_or_folder, options, recorder)
         latest_build(session, WorkDir(session.work_root))  # fails before a work folder is made for nothing
         with session.work_dir(during_bump=True) as work:
-            request = request_for(session, latest_build(session, work), require_gpu=require_gpu)
+            built = latest_build(session, work)
+            request = request_for(session, built, require_gpu=require_gpu)
+            if built.build.variant == "hipblas" and simulated is None and is_outdated(work, built):
+                recorder.warning("no card is simulated, as it would run the new kernels with the old binaries")
+                request = replace(request, wanted=request.wanted.overruled(simulate=()))
             test(replace(request, patched=_patched_files(session, work)))
         return recorder.report
 

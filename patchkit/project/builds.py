@@ -92,6 +92,10 @@ def build_folder(work: WorkDir, name: str, record: BuildRecord) -> BuildFolder:
     return BuildFolder(build, toolchain, work.src, work.root / "build" / name, record.matrix_id)
 
 
+def is_outdated(work: WorkDir, built: BuildFolder) -> bool:
+    return work.record.builds[built.folder.name].tree != tree_digest(work)
+
+
 def latest_build(session: Session, work: WorkDir) -> BuildFolder:
     """The last one to compile among those that the flags allow, whether it has passed or not."""
     job_id = named_job(session, list(work.record.builds.values()))
@@ -99,7 +103,7 @@ def latest_build(session: Session, work: WorkDir) -> BuildFolder:
         built = build_folder(work, name, record)
         if fits(record, session.options, job_id) and built.binaries.is_dir():
             check_toolchain(session, built)
-            if record.tree != tree_digest(work):
+            if is_outdated(work, built):
                 session.recorder.warning(
                     f"the tree has changed since {name} was built. Run `{session.command('apply')}`."
                 )

@@ -42,6 +42,13 @@ def test_the_patched_fork_runs_on_simulated_cards(cli, checked_fork):
     assert failure["detail"].endswith("Kernels that no passing run used: toy_count_lanes")
     assert "lacks the target gfx803" in outcome.check("GPU command toy-check count (simulated gfx803)")["detail"]
 
+    # Kernels come from the tree, so after it has moved on they say nothing of these binaries.
+    checked_fork.commit({MAIN_FILE: (checked_fork.path / MAIN_FILE).read_text() + "// newer\n"})
+    cli("apply", recipe(checked_fork, [RULES], SETTINGS), "--until", "patch")
+    outcome = cli("smoke", "r.yaml", "--json")
+    assert not any(check["simulated"] for check in outcome.json["checks"])
+    assert "no card is simulated" in outcome.text
+
 
 EAGER = """\
 #include <hip/hip_runtime_api.h>
