@@ -99,6 +99,11 @@ def test_a_missing_barrier_is_a_race_with_both_lines(program, scenario):
     assert lines[1].endswith("= reversed[thread];")
 
 
+def test_a_race_is_seen_though_the_first_and_last_blocks_are_idle(program):
+    (race,) = program.run(WAVE_32, "idle_blocks_around_a_race").findings.races
+    assert "race_in_the_middle" in race.kernel
+
+
 @pytest.mark.parametrize("target", [WAVE_32, WAVE_64])
 def test_moves_between_lanes_and_votes(any_rocm, built, target):
     assert_right(built(any_rocm), target, "moves", "places", "votes", "atomics_in_a_loop")

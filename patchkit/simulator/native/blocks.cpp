@@ -54,6 +54,7 @@ static u64 earliest_lanes(const Wave &wave) {
 
 void Runner::prepare(const Launch &next) {
     launch = &next;
+    has_observed = false;
     const dim3 &size = next.block, &grid = next.grid;
     u32 wave_size = next.kernel->code->wave_size;
     sim_block = {{}, {size.x, size.y, size.z}, {grid.x, grid.y, grid.z}, wave_size, next.arguments.data()};
@@ -138,6 +139,7 @@ void Runner::run_waves_in_step(bool is_backwards) {
 
 void Runner::observe(const u8 *address, u32 size, u32 site, bool is_write) {
     if (u64(address - sim_local_memory) >= sizeof sim_local_memory) return;  // a flat pointer, into other memory
+    has_observed = true;
     long offset = address - (sim_local_memory + LOCAL_MARGIN);
     LocalAccess access = {u32(sim_lane - lanes), offset, size, site, is_write, address};
     for (Observer *observer : observers) observer->on_local_access(access);
@@ -153,8 +155,8 @@ void Runner::start_block(u64 number) {
     sim_block.index[1] = number / launch->grid.x % launch->grid.y;
     sim_block.index[2] = number / launch->grid.x / launch->grid.y;
     memset(sim_local_memory + LOCAL_MARGIN, POISON, granted_local_bytes(*launch));
-    // Observing is slow. The blocks of a grid do alike, but for the last, which has the ragged end.
-    sim_block.is_observed = number == 0 || number + 1 == u64{launch->grid.x} * launch->grid.y * launch->grid.z;
+    // Observing is slow. The blocks of a grid do alike, but for those with no work, and the last with its ragged end.
+    sim_block.is_observed = !has_observed || number + 1 == u64{launch->grid.x} * launch->grid.y * launch->grid.z;
     for (Observer *observer : observers) observer->begin_block(*launch);
     void *entry = reinterpret_cast<void *>(launch->kernel->code->run);
     for (u32 thread = 0; thread < threads; thread++) {

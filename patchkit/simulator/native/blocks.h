@@ -45,6 +45,7 @@ private:
     Lane scheduler;
     std::vector<ScheduledWave> waves;
     u32 threads = 0;
+    bool has_observed = false;  // an access to local memory, in this launch
     char *stacks = nullptr;
     std::vector<Observer *> observers = {new_bounds_observer(), new_race_observer()};
 };
