@@ -77,6 +77,11 @@ def test_a_type_that_the_cpu_refuses_does_not_hide_another_at_the_same_line():
     assert Trial(cases).run().failing == [[1]]
 
 
+def test_a_huge_case_may_run_out_of_memory_and_a_small_one_may_not():
+    full = "gpu Aborted\na.cu:1: ROCm error: out of memory"
+    assert Trial([Case("ADD", full, work=1e8 + 1), Case("ADD", full, work=1e8)]).run().failing == [[1]]
+
+
 def test_the_cpu_is_asked_about_a_few_cases_of_a_cause():
     trial = Trial([Case("ADD", ABORTS, work=1e8 - 8 + number) for number in range(10)]).run()
     assert (trial.program.asked[1], trial.failing) == (("reference", [0, 4, 8]), [list(range(10))])

@@ -24,6 +24,7 @@ from patchkit.support.parallel import in_parallel
 _NATIVE = Path(__file__).parent / "native"
 _OPTIMISED = ("values.cpp",)  # the rest only describes cases, and would take twice as long to compile
 _NO_GPU = 3
+_GGML_FUNCTION = b"\0ggml_backend_graph_compute\0"
 _NEEDED_BY_STATIC_GGML = re.compile(r"lib(amdhip|hipblas|rocblas|cuda|cublas|nccl|rccl|gomp|omp|\w*blas)")
 
 
@@ -143,9 +144,11 @@ def _libraries(request: SmokeRequest, binaries: Binaries, startup: Startup) -> l
     """Some projects link ggml into a library of their own, and some into each program."""
     shared = [path for path in startup.own if is_library(path) and not path.name.startswith("libggml-cpu-")]
     on_host = binaries.toolchain.on_host
-    if any(holds(on_host(path), b"\0ggml_backend_graph_compute\0") for path in shared):
+    if any(holds(on_host(path), _GGML_FUNCTION) for path in shared):
         return [path for path in shared if path.name.startswith("libggml")] or shared
-    archives = sorted(request.compile_commands.parent.rglob("libggml*.a")) if request.compile_commands else []
+    built = sorted(request.compile_commands.parent.rglob("lib*.a")) if request.compile_commands else []
+    archives = [path for path in built if path.name.startswith("libggml")]
+    archives = archives or [path for path in built if holds(path, _GGML_FUNCTION)]
     if not archives:
         raise Skipped("the binaries have no ggml library to link with")
     return [*archives, *(path for path in startup.loaded if _NEEDED_BY_STATIC_GGML.match(path.name))]

@@ -91,7 +91,8 @@ class OperationsSuite:
         causes: dict[Hashable, list[tuple[Record, Occurrence]]] = defaultdict(list)
         for case in sorted(cases, key=lambda case: case.work):
             findings = result.of(case)
-            if case.outcome == "gpu" and not findings.lacks:
+            is_too_large = case.work > _MOST_WORK_FOR_THE_CPU and "out of memory" in case.detail
+            if case.outcome == "gpu" and not findings.lacks and not is_too_large:
                 occurrence = symptoms.of_crash(case, findings)
                 # One line may refuse several types, of which the CPU has only some.
                 causes[occurrence.key, case.operation, case.parameters.get("type")].append((case, occurrence))

@@ -126,7 +126,9 @@ void add_attention_cases() {
     add_flash_cases();
     for (ggml_type type : {GGML_TYPE_F32, GGML_TYPE_F16}) {
         for (int mode : {0, 2, 8, 24, 40}) {
-            for (Layout layout : ROW_LAYOUTS) add_rope("ROPE", type, mode, 64, layout, "none");
+            for (Layout layout : ROW_LAYOUTS) {
+                for (auto option : {"none", "sequences"}) add_rope("ROPE", type, mode, 64, layout, option);
+            }
             for (auto option : {"none", "factors", "yarn", "sequences", "scratch"})
                 add_rope("ROPE", type, mode, 128, Layout::plain, option);
             add_rope("ROPE_BACK", type, mode, 128, Layout::plain, "none");

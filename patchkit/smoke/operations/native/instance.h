@@ -51,7 +51,7 @@ public:
         for (Tensor node : nodes_of(graph)) {
             double elements = is_only_a_view(node) ? 0 : ggml_nelements(node);
             if (node->op == GGML_OP_MUL_MAT || node->op == GGML_OP_MUL_MAT_ID) elements *= node->src[0]->ne[0] / 16.0;
-            if (node->op == GGML_OP_FLASH_ATTN_EXT) elements *= node->src[1]->ne[1] / 8.0;
+            if (!strcmp(ggml_op_name(node->op), "FLASH_ATTN_EXT")) elements *= node->src[1]->ne[1] / 8.0;
             total += elements;
         }
         return total;
@@ -60,6 +60,8 @@ public:
     bool allocate(ggml_backend_t backend) {
         if (!builder.is_scratch || form != Form::as_in_a_model) {
             buffer = ggml_backend_alloc_ctx_tensors(builder.context, backend);
+            // Older trees leave the error of a failed allocation standing, for the next case to meet.
+            if (auto *forget = optional_function<int()>("hipGetLastError"); forget && !buffer) forget();
             return buffer;
         }
         for (const Input &input : builder.inputs) {

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,10 +17,8 @@
 
 namespace {
 
-using ToFloat = void (*)(const void *, float *, int64_t);
-
 // A template, as older trees have the other function.
-template <class Type> ToFloat decoder_of(Type type) {
+template <class Type> auto decoder_of(Type type) {
     if constexpr (requires { ggml_get_type_traits(type); }) {
         return ggml_get_type_traits(type)->to_float;
     } else {
@@ -83,12 +82,9 @@ void draw_blocks(ggml_type type, std::vector<char> &bytes, std::minstd_rand &ran
     }
 }
 
-// For each type, the size of a matrix that its quantizer has taken. The parent process shares it.
-struct Sample {
-    int64_t length, rows;
-};
-Sample *const samples = static_cast<Sample *>(
-    mmap(nullptr, GGML_TYPE_COUNT * sizeof(Sample), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+// For each type, whether its quantizer has been slow. The parent process shares it.
+bool *const is_slow = static_cast<bool *>(
+    mmap(nullptr, GGML_TYPE_COUNT * sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
 
 void quantize(ggml_type type, const std::vector<float> &values, int64_t length, std::vector<char> &bytes) {
     int64_t rows = std::min<int64_t>(values.size() / length, MOST_QUANTIZED_ROWS);
@@ -96,10 +92,11 @@ void quantize(ggml_type type, const std::vector<float> &values, int64_t length, 
     bool needs_importance = ggml_quantize_requires_imatrix(type);
     // A fork's tables may take longer to make than a case is given, and a child that is stopped loses them.
     unsigned seconds_left = alarm(0);
+    clock_t start = clock();
     ggml_quantize_init(type);
     alarm(seconds_left);
     encode(type, values.data(), bytes.data(), 0, rows, length, needs_importance ? importance.data() : nullptr);
-    if (!samples[type].rows) samples[type] = {length, rows};
+    if (clock() - start > CLOCKS_PER_SEC / 4) is_slow[type] = true;
     size_t done = rows * ggml_row_size(type, length);
     for (size_t index = done; index < bytes.size(); index++) bytes[index] = bytes[index - done];
 }
@@ -157,13 +154,14 @@ std::vector<char> bytes_for(const Input &input, unsigned seed) {
 void make_tables_in_use() {
     static bool is_made[GGML_TYPE_COUNT];
     for (ggml_type type : all_types()) {
-        auto [length, rows] = samples[type];
-        if (!rows || std::exchange(is_made[type], true)) continue;
+        if (!is_slow[type] || std::exchange(is_made[type], true)) continue;
+        // A crash here would end the whole run. So the shape suits any type, and the result has room to spare.
+        constexpr int64_t LENGTH = 256, ROWS = 16;
         std::minstd_rand random;
-        std::vector<float> values(length * rows);
+        std::vector<float> values(LENGTH * ROWS);
         fill_row(values.data(), values.size(), 0, Fill(), random);
-        std::vector<char> bytes(rows * ggml_row_size(type, length));
-        quantize(type, values, length, bytes);
+        std::vector<char> bytes(values.size() * sizeof(float));
+        quantize(type, values, LENGTH, bytes);
     }
 }
 
