@@ -28,7 +28,7 @@ smoke:
     - {operation: FLASH_ATTN_EXT, where: {option: softcap}, reason: Only the common heads have a soft cap.}
     - {operation: FLASH_ATTN_EXT, where: {option: sequences}, reason: It reads one row past a mask that is not padded.}
     - {operation: GET_ROWS, where: {type: "tq?_1s"}, reason: A TQ table of embeddings must stay on the CPU.}
-    - {operation: MUL_MAT, where: {type: "tq?_1s", rows: 32, depth: 256}, reason: TQ weights must be one plain matrix.}
+    - {operation: MUL_MAT, where: {type: "tq?_1s", rows: [2, 32], depth: 256}, reason: TQ weights must be one plain matrix.}
     - {operation: SET_ROWS, where: {type: "turbo?", picked: 5x3}, reason: A turbo cache is written one plane at a time.}
     - {operation: SSM_SCAN, where: {state: 16}, reason: The kernel for Mamba 1 lacks a barrier.}
     - {operation: GROUP_NORM, reason: Large groups lack a barrier between two sums.}
