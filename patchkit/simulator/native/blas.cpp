@@ -117,7 +117,7 @@ void solve_one(int m, int n, float alpha, const float *a, int lda, float *b, int
     for (long column = 0; column < n; column++) {
         for (long row = 0; row < m; row++) {
             float rest = alpha * b[column * ldb + row];
-            for (long earlier = 0; earlier < column; earlier++) rest -= b[earlier * ldb + row] * a[column * lda + earlier];
+            for (long k = 0; k < column; k++) rest -= b[k * ldb + row] * a[column * lda + k];
             b[column * ldb + row] = rest / a[column * lda + column];
         }
     }

@@ -45,9 +45,12 @@ void fill_row(float *row, int64_t length, int64_t number, const Fill &fill, std:
         std::shuffle(row, row + length, random);
     } else if (fill.kind == Fill::mask || fill.kind == Fill::window) {
         // Causal, with the unused end that a cache has, and some positions of other sequences.
-        int64_t visible = length * 5 / 8 + number % 64;
+        // ik_llama.cpp's CPU kernel judges a tile by its first position in the last row, so that one stays visible.
+        constexpr int SMALLEST_TILE = 16;
+        int64_t visible = length * 5 / 8 + std::min<int64_t>(number, 63);
         for (int64_t index = 0; index < length; index++) {
-            row[index] = index > visible || (index && random() % 8 == 0) ? -INFINITY : uniform(random);
+            bool is_of_another = index % SMALLEST_TILE && random() % 8 == 0;
+            row[index] = index > visible || is_of_another ? -INFINITY : uniform(random);
         }
         if (fill.kind == Fill::window) std::fill_n(row, length / 2 + number % 8, -INFINITY);
     } else {
