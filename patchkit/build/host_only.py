@@ -22,6 +22,7 @@ _NO_CODE = "patchkit-no-gpu-code"
 # The targets are left out, since the host code is the same for each, and the compiler cache should know it.
 # ggml's CPU code computes every reference, so it stays optimised. So does the file that walks graphs: forks read
 # through null pointers there, in loads that a real build drops. The rest only sets work up.
+# Without optimisation, GCC 15 and later would turn on checks of the C++ library that a real build lacks.
 _SCRIPT = """\
 #!/bin/sh
 for word; do
@@ -37,7 +38,7 @@ case " $* " in
         exec {ccache} "$@" $level -w --cuda-host-only -Xclang -fcuda-include-gpubinary -Xclang {no_code} ;;
     *" -c "{ggml}/*) exec {ccache} "$@" ;;
 esac
-exec {ccache} "$@" -O0 -w
+exec {ccache} "$@" -O0 -D_GLIBCXX_NO_ASSERTIONS -w
 """
 
 
