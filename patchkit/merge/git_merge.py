@@ -6,9 +6,6 @@ from pathlib import Path
 
 from patchkit.errors import SourceError, raise_if_disk_full
 from patchkit.support import process
-from patchkit.support.files import decode
-
-_MOST_CONFLICTS = 127  # the exit code counts them, up to this
 
 
 @lru_cache(maxsize=64)
@@ -21,17 +18,11 @@ def git_merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
         # The user's conflict style would change what git counts as a conflict.
         argv = ["git", "-c", "merge.conflictStyle=merge", "merge-file", "--stdout", "--quiet", "theirs", "base", "ours"]
         # To a new file: some file systems flush one that is overwritten, which costs more than the merge.
-        try:
-            with process.started(process.Command(argv, folder), folder / "merged") as git:
-                code = git.wait()
-        except FileNotFoundError as error:
-            raise _failure(f"git: {error.strerror}") from error
-        output = (folder / "merged").read_bytes()
-    if not 0 <= code <= _MOST_CONFLICTS:
-        raise_if_disk_full(decode(output))
-        raise _failure(decode(output))
-    return None if code else output
-
-
-def _failure(details: str) -> SourceError:
-    return SourceError("git could not be run to merge a file", "Install git, then run it again.", details)
+        result = process.run(process.Command(["sh", "-c", 'exec "$@" > merged', "sh", *argv], folder))
+        if result.ok:
+            return (folder / "merged").read_bytes()
+    # The exit code counts the conflicts, so only its words tell that git did not run.
+    if result.output:
+        raise_if_disk_full(result.output)
+        raise SourceError("git could not be run to merge a file", "Install git, then run it again.", result.output)
+    return None
