@@ -145,8 +145,7 @@ class Clashes:
 
     def _uses_removed_name(self, placement: Placement) -> str | None:
         hunk, theirs = placement.hunk, placement.file
-        around = theirs.text_of(theirs.span_around(placement.start, placement.end))
-        is_around = theirs.mentions if around is theirs.text else around.__contains__
+        is_around = theirs.search_in(theirs.span_around(placement.start, placement.end))
         for name in sorted(text.names([text.code_of(placement.lines, theirs.path)])):
             # Another function's variable of that name does not help.
             if is_around(name) or not (_is_local(name, hunk) or self._is_gone_everywhere(name, placement)):

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
@@ -92,6 +92,12 @@ class Document(Target):
         if span == self.span:
             return self.text
         return "".join(self.lines[span.start : span.stop])
+
+    def search_in(self, span: range) -> Callable[[str], bool]:
+        """Tells whether a word occurs there. For the whole file, the answers are kept."""
+        if span == self.span:
+            return self.mentions
+        return self.text_of(span).__contains__
 
     def lines_with(self, word: str, span: range) -> list[int]:
         found = []
