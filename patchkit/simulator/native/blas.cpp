@@ -36,6 +36,10 @@ float scalar(const void *value, int compute_type) {
     return *static_cast<const float *>(value);
 }
 
+template <class Number> void check_matrix(const Number *elements, long rows, long columns, long leading) {
+    if (rows && columns) check_range("hipBLAS", elements, (leading * (columns - 1) + rows) * sizeof *elements);
+}
+
 // A batch of matrices: a list of pointers, or one pointer and a stride.
 struct Matrices {
     const void *data;
@@ -47,7 +51,7 @@ struct Matrices {
     template <class Use> void with_matrix(int index, long rows, long columns, Use use) const {
         with_type(type, is_list ? static_cast<const void *const *>(data)[index] : data, [&](auto *elements) {
             elements += index * stride;
-            if (rows && columns) check_range("hipBLAS", elements, (leading * (columns - 1) + rows) * sizeof *elements);
+            check_matrix(elements, rows, columns, leading);
             use(elements);
         });
     }
@@ -112,8 +116,8 @@ int gemm(Blas *blas, Shape shape, const void *alpha, Matrices a, Matrices b, con
 
 // X A = alpha B, for an upper triangle A. X takes the place of B.
 void solve_one(int m, int n, float alpha, const float *a, int lda, float *b, int ldb) {
-    check_range("hipBLAS", a, (long{lda} * (n - 1) + n) * sizeof *a);
-    check_range("hipBLAS", b, (long{ldb} * (n - 1) + m) * sizeof *b);
+    check_matrix(a, n, n, lda);
+    check_matrix(b, m, n, ldb);
     for (long column = 0; column < n; column++) {
         for (long row = 0; row < m; row++) {
             float rest = alpha * b[column * ldb + row];
