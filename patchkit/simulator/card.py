@@ -27,6 +27,8 @@ class Card:
     """Whether one device may be given access to the memory of another."""
     patience: float = 60
     """The seconds of CPU time after which one block counts as hung. ggml's longest take about one."""
+    is_idle: bool = False
+    """It is only there to be seen: a launch ends the program."""
 
     @property
     def chip(self) -> str:

@@ -81,7 +81,7 @@ class Server:
                 self.findings[label] = replace(so_far, refusals=(*so_far.refusals, why))
             case ["race", name, *sides]:
                 self.findings[label] = replace(so_far, races=(*so_far.races, self._race(self._loaded[name], sides)))
-            case ["kernel", readable, name, *siblings]:
+            case ["kernel", readable, name, *siblings] if not self._card.is_idle:
                 readable = names.readable(readable)
                 self.findings[label] = replace(so_far, kernels=tuple(dict.fromkeys([*so_far.kernels, readable])))
                 self._loaded[name] = Symbol(name, readable, True, tuple(siblings))

@@ -10,7 +10,7 @@ from patchkit.errors import raise_if_disk_full
 from patchkit.faults.diagnosis import diagnose_run
 from patchkit.smoke.aborts import read_abort
 from patchkit.smoke.request import DEFAULT_TIMEOUT
-from patchkit.smoke.verdicts import Failed
+from patchkit.smoke.verdicts import CrashWithoutGpu, Failed
 from patchkit.support import process
 from patchkit.toolchain.model import Toolchain
 
@@ -32,6 +32,8 @@ class Binaries:
     env: Mapping[str, str] = field(default_factory=dict)
     cpu_env: Mapping[str, str] = field(default_factory=dict)
     """What a run with the GPUs hidden needs besides."""
+    cpu_sees_a_card: bool = False
+    """Then ggml hands it the large batches, even of layers that are not offloaded."""
     launcher: tuple[str, ...] = ()
     reach: tuple[Path, ...] = ()
     """Folders that a tool needs besides its own."""
@@ -70,10 +72,12 @@ def tool_failed(name: str, result: process.Completed) -> Failed:
     reason = f"{name} {result.ending}: {_telling_line(result.output)}"
     diagnosis = diagnose_run(result.output)
     if diagnosis:
-        reason += f" ({diagnosis.cause}. {diagnosis.cure})"
+        failure = Failed(f"{reason} ({diagnosis.cause}. {diagnosis.cure})")
     elif result.killed_by and NO_BACK_END in result.output:
-        reason += " (It found no GPU. If it cannot run without one, patch it so that it can: the CPU is the reference.)"
-    failure = Failed(reason)
+        hint = "It found no GPU. If it cannot run without one, patch it so that it can: the CPU is the reference."
+        failure = CrashWithoutGpu(f"{reason} ({hint})")
+    else:
+        failure = Failed(reason)
     failure.abort = abort
     return failure
 

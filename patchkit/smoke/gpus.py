@@ -14,7 +14,7 @@ from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.kernel_ledger import KernelLedger
 from patchkit.smoke.programs import holds
 from patchkit.smoke.request import SmokeRequest
-from patchkit.smoke.verdicts import Failed, Skipped
+from patchkit.smoke.verdicts import CrashWithoutGpu, Failed, Skipped
 from patchkit.toolchain.cards import CardChoice, access_problems, choose_cards
 
 EXECUTION = "GPU execution"
@@ -98,6 +98,8 @@ class RealGpu:
     def running(self, pair: Pair | None = None, *, is_probe: bool = False) -> Iterator[Binaries]:
         try:
             yield self.binaries
+        except CrashWithoutGpu:
+            raise self.unused("the binaries found no GPU") from None
         except Failed as failure:
             if no_device.WORDING in str(failure):
                 raise self.unused("rocBLAS found no GPU") from None

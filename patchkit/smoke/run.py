@@ -12,6 +12,7 @@ from patchkit.smoke.device_code import check_device_code
 from patchkit.smoke.folders import source_of
 from patchkit.smoke.gpus import UNTESTED, Gpu, real_gpu
 from patchkit.smoke.hip import check_hip
+from patchkit.smoke.idle_card import with_idle_card_if_needed
 from patchkit.smoke.latent import Latent
 from patchkit.smoke.library import checking_library
 from patchkit.smoke.memory import memory_of
@@ -89,12 +90,13 @@ def _run(request: SmokeRequest, binaries: Binaries, verdicts: Verdicts) -> None:
 def _check_programs(subject: Subject, operations: OperationsSuite, gpus: list[Gpu]) -> None:
     if subject.request.build_tools:
         subject.request.build_tools()
-    suites = [make(subject) for make in SUITES]
-    for suite in suites:
-        suite.check_cpu()
-    for gpu in gpus:
-        _check_gpu(subject, suites, gpu)
-        operations.check_forks_own(gpu)
+    with with_idle_card_if_needed(subject) as runnable:
+        suites = [make(runnable) for make in SUITES]
+        for suite in suites:
+            suite.check_cpu()
+        for gpu in gpus:
+            _check_gpu(runnable, suites, gpu)
+            operations.check_forks_own(gpu)
 
 
 def _real_gpus(subject: Subject, hip_targets: tuple[str, ...]) -> list[Gpu]:

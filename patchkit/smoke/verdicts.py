@@ -24,6 +24,10 @@ class Disagreement(Failed):
     """The first of the model's that differs, where that is known."""
 
 
+class CrashWithoutGpu(Failed):
+    """A tool has crashed after it looked for a GPU and found none."""
+
+
 class Skipped(Exception):
     """A check cannot be made, for the reason given."""
 

@@ -8,6 +8,7 @@ import pytest
 from helpers import write
 
 from patchkit.simulator import llvm
+from patchkit.simulator.card import Card
 from patchkit.simulator.catalogue import Symbol
 from patchkit.simulator.findings import Lack, Touch
 from patchkit.simulator.server import Server
@@ -24,7 +25,7 @@ def conversation(*messages):
         library=lambda symbol, target: asked.append(symbol) or "code.so",
         lines=lambda kernel, target, sites: [f"line {site}" for site in sites],
     )
-    server = Server(compiler, SimpleNamespace(target="gfx1100"))
+    server = Server(compiler, Card("gfx1100"))
     with server.listening(Path.cwd()):
         for message in messages:
             with socket.socket(socket.AF_UNIX) as line:

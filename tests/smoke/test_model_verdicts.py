@@ -56,6 +56,9 @@ class Tools:
     def decode(self, model):
         return model.with_stem("decoded")
 
+    def as_the_cpu_takes(self, scoring):
+        return scoring
+
     def on_cpu(self, scoring):
         return self.evaluate(None, scoring, on_gpu=False)
 

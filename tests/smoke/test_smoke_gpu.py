@@ -79,8 +79,11 @@ def test_a_disagreement_that_is_the_cpus_fault_shows_it(cli, conda_bin, monkeypa
     assert gpu < 0.005 < 0.0125 < cpu
 
 
-def test_a_tool_that_aborts_for_want_of_a_card_fails_only_where_there_is_one(cli, with_card, monkeypatch):
-    folder = with_card("echo 'rocBLAS error: Could not initialize Tensile host: No devices found'; kill -ABRT $$")
+@pytest.mark.parametrize(
+    "said", ["rocBLAS error: Could not initialize Tensile host: No devices found", "failed to initialize ROCm"]
+)
+def test_a_tool_that_aborts_for_want_of_a_card_fails_only_where_there_is_one(cli, with_card, monkeypatch, said):
+    folder = with_card(f"echo '{said}'; kill -ABRT $$")
     library_with_code_for("bin/libggml-hip.so", "gfx1100")
     assert cli("smoke", folder, *FLAGS).check("GPU execution")["status"] == "skipped"
     machine_with(monkeypatch, 110000)

@@ -7,15 +7,18 @@ from pathlib import Path
 
 import pytest
 from helpers import PATCHKIT, RULES, recipe, write
-from simulated import HIP_CMAKE, SETTINGS
+from simulated import HIP_CMAKE, SETTINGS, Program
 from smoke_helpers import library_with_code_for, machine_with, statuses, without_library_checks, wrap
 
 from patchkit.commands.demo import MAIN_FILE
+from patchkit.errors import SmokeError
+from patchkit.events import Recorder
 from patchkit.faults.diagnosis import diagnose_run
 from patchkit.recipe.load import load_recipe
 from patchkit.recipe.smoke import Smoke
 from patchkit.smoke.kernel_ledger import readable
 from patchkit.smoke.request import SmokeRequest
+from patchkit.smoke.run import run_smoke
 from patchkit.smoke.simulated import targets_to_simulate
 
 SPLIT = "GPU command toy-check copy, two devices {} peer access (simulated gfx1100)"
@@ -74,6 +77,50 @@ def test_a_tool_that_starts_rocblas_before_it_counts_the_gpus_runs_on_the_cpu(cl
 
     alone = subprocess.run([*PATCHKIT, "run", "r.yaml", "--", "eager"], capture_output=True, text=True)
     assert diagnose_run(alone.stderr).kind == "no-device"
+
+
+NEEDY = """\
+#include <hip/hip_runtime.h>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+__global__ void offloaded() {}
+int main(int, char **words) {
+    int devices = 0;
+    if (hipGetDeviceCount(&devices) != hipSuccess) {
+        fputs("ggml_cuda_init: failed to initialize ROCm\\n", stderr);
+        raise(SIGSEGV);
+    }
+    if (atoi(words[1]) >= atoi(getenv("OFFLOADS_FROM"))) offloaded<<<1, 1>>>();
+    return hipDeviceSynchronize();
+}
+"""
+NEEDY_PERPLEXITY = """\
+batch=$(echo "$*" | sed 's/.* -ub \\([0-9]*\\).*/\\1/')
+"${0%/*}/program" "$batch" || kill -SEGV $$
+exec REAL "$@"
+"""
+
+
+def test_a_tool_that_needs_a_gpu_is_shown_one_that_does_no_work(conda_bin, warm_rocm, monkeypatch):
+    without_library_checks(monkeypatch)
+    program = Program(warm_rocm, Path.cwd())
+    write(program.source, {"needy.cu": NEEDY})
+    program.build("needy.cu")
+    monkeypatch.chdir(program.folder)
+    wrap(conda_bin, perplexity=NEEDY_PERPLEXITY)
+    commands, wanted = program.folder / "compile_commands.json", Smoke(types=("Q8_0",), simulate=())
+    request = SmokeRequest(program.folder / "bin", warm_rocm, wanted=wanted, compile_commands=commands)
+
+    monkeypatch.setenv("OFFLOADS_FROM", "32")
+    recorder = Recorder()
+    assert {check.name: check.status for check in run_smoke(request, recorder)}["quantize Q8_0"] == "passed"
+    assert "crashes where it finds no GPU" in recorder.report.warnings[0]
+
+    for batch, said in {"2": "no code for offloaded", "1": "It found no GPU"}.items():
+        monkeypatch.setenv("OFFLOADS_FROM", batch)
+        with pytest.raises(SmokeError, match=said):
+            run_smoke(request, Recorder())
 
 
 def test_a_spoiled_fallback_fails(cli, checked_fork):

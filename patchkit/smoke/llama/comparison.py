@@ -10,6 +10,7 @@ from patchkit.smoke.gpus import Gpu, Pair
 from patchkit.smoke.llama import logs, trace
 from patchkit.smoke.llama.bounds import Bounds, within
 from patchkit.smoke.llama.evaluate import (
+    PROBE,
     STANDARD,
     Batching,
     CannotSplit,
@@ -31,8 +32,6 @@ LARGE = Batching("a batch of 136", context=136, batch=136, micro_batch=136)
 LONG = Batching("a long context", context=132, batch=65, micro_batch=64, last_tokens=2)
 """Goes as 64, 1, 64, 1 and 2 tokens. So a single token attends to more positions than a block has threads."""
 STANDARD_TOKENS = replace(STANDARD, name=TOKENS.name, micro_batch=1)
-_PROBE = replace(TOKENS, context=4, batch=4)
-"""The cheapest run that scores a token."""
 
 
 @dataclass
@@ -50,7 +49,7 @@ class Comparison:
 
     def execution(self, gpu: Gpu) -> logs.Device:
         with gpu.running(is_probe=True) as binaries:
-            log = self.evaluator.on_gpu(binaries, Scoring(self.model, _PROBE)).log
+            log = self.evaluator.on_gpu(binaries, Scoring(self.model, PROBE)).log
             if logs.device_in(log) is None:
                 raise gpu.unused(logs.why_no_device(log))
             return logs.require_full_offload(log)
@@ -70,7 +69,7 @@ class Comparison:
     def has_kv_type(self, name: str) -> bool:
         """Whether the CPU runs this model with such a cache, and flash attention."""
         try:
-            run = self.evaluator.on_cpu(Scoring(self.model, _PROBE, name))
+            run = self.evaluator.on_cpu(Scoring(self.model, PROBE, name))
             logs.require_kv_cache(run.log, name)
         except Failed:
             return False
@@ -174,13 +173,14 @@ class Comparison:
         if not library:
             return Disagreement(problem)
         traces = [on_gpu.scratch / "cpu.trace", on_gpu.scratch / "gpu.trace"]
+        traced = self.evaluator.as_the_cpu_takes(scoring)  # results are matched by their shapes
         for file, binaries in zip(traces, (self.evaluator.cpu, on_gpu), strict=True):
             is_gpu = binaries is on_gpu
-            same = scoring if is_gpu else replace(scoring, split_mode="")
+            same = traced if is_gpu else replace(traced, split_mode="")
             with suppress(Failed, Skipped):  # what it has written by then is enough
                 self.evaluator.evaluate(trace.tracing(library, file, binaries), same, on_gpu=is_gpu)
         difference = trace.first_difference(*traces)
-        if difference is None:
+        if difference is None or (traced != scoring and not difference.operation):  # it may need the larger batch
             return Disagreement(problem)
         failure = Disagreement(f"{problem}. {difference.sentence}")
         failure.operation = difference.operation

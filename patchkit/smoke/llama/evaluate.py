@@ -1,7 +1,7 @@
 """Runs llama-perplexity and reads the logits that it saves: its printed result is sometimes lost at exit."""
 
 import struct
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,8 @@ LogProbabilities = NDArray[np.float64]
 """A row for each scored token, and a column for each token of the vocabulary."""
 _HEADER = struct.Struct("<8sIII")
 _TINY_MODEL_BYTES = 1 << 25
+_BATCH_NEVER_OFFLOADED = 16
+"""From 32 tokens on, ggml takes the weights to any card that it sees."""
 
 
 class CannotSplit(Skipped):
@@ -42,6 +44,8 @@ class Batching:
 
 
 STANDARD = Batching("a prompt", context=128, batch=128, micro_batch=128, chunks=2)
+PROBE = Batching("single tokens", context=4, batch=4, micro_batch=1)
+"""The cheapest run that scores a token."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +74,14 @@ class Evaluator:
         write_text(self._text)
 
     def on_cpu(self, scoring: Scoring) -> Evaluation:
-        return self.evaluate(self.cpu, scoring, on_gpu=False)
+        return self.evaluate(self.cpu, self.as_the_cpu_takes(scoring), on_gpu=False)
+
+    def as_the_cpu_takes(self, scoring: Scoring) -> Scoring:
+        """The same tokens are scored, whatever the size of the batches."""
+        if not self.cpu.cpu_sees_a_card:
+            return scoring
+        micro_batch = min(scoring.batching.micro_batch, _BATCH_NEVER_OFFLOADED)
+        return replace(scoring, batching=replace(scoring.batching, micro_batch=micro_batch))
 
     def on_gpu(self, binaries: Binaries, scoring: Scoring) -> Evaluation:
         return self.evaluate(binaries, scoring, on_gpu=True)
