@@ -2,10 +2,12 @@
 
 #include "cases.h"
 
+static int stride_along_y(int stride) { return stride == 1 ? 1 : stride + 1; }
+
 static void add_convolutions(ggml_type type, Shape image, int stride) {
     constexpr int SIDE = 3, OUTPUTS = 4;
     // With a stride, the axes also differ in all else, so that a kernel cannot mix them up unseen.
-    int height = stride == 1 ? SIDE : 2, stride_y = 1, padding_y = stride == 1, dilation = stride;
+    int height = stride == 1 ? SIDE : 2, stride_y = stride_along_y(stride), padding_y = stride == 1, dilation = stride;
     int channels = image[2];
     Shape kernels = {SIDE, height, channels, OUTPUTS};
     for (int axes : {1, 2}) {
@@ -48,7 +50,8 @@ void add_image_cases() {
             for (ggml_type type : {GGML_TYPE_F32, GGML_TYPE_F16}) add_convolutions(type, image, stride);
             for (int kind : {GGML_OP_POOL_MAX, GGML_OP_POOL_AVG}) {
                 CASE("POOL_2D", image, stride, kind) {
-                    return OP(pool_2d)(b.floats(image), Member{kind}, 3, 4 - stride, stride, 1, 1, 2 - stride);
+                    int stride_y = stride_along_y(stride);
+                    return OP(pool_2d)(b.floats(image), Member{kind}, 3, 4 - stride, stride, stride_y, 1, 2 - stride);
                 };
             }
         }
