@@ -5,8 +5,9 @@
 #include <string.h>
 
 std::vector<Case> &all_cases() {
-    static std::vector<Case> cases;
-    return cases;
+    // Never destroyed: some forks end a case with exit(), which would free a hundred thousand each time.
+    static auto *cases = new std::vector<Case>;
+    return *cases;
 }
 
 void NewCase::operator=(std::function<Tensor(Builder &)> build) {
