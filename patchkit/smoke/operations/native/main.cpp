@@ -27,8 +27,6 @@ namespace {
 
 // ggml captures a graph at the second of two equal runs, and replays it at the third.
 constexpr int RUNS_TO_REPLAY = 3;
-// Of the squared error. A smaller one is mostly rounding, and gets no second opinion.
-constexpr double DOUBTFUL_ERROR = 1e-3;
 constexpr int NO_GPU = 3;
 
 // Shared with the child, so that the parent can tell what it died of.
@@ -60,6 +58,7 @@ struct Run {
     std::string mode;
     const char *libraries;
     std::vector<size_t> numbers;
+    double doubtful_error = atof(getenv("PATCHKIT_DOUBTFUL_ERROR"));
     ggml_backend_t gpu = nullptr, cpu = nullptr;
     const char *last_unclaimed = nullptr;
     std::vector<char> memory = std::vector<char>(1 << 20);
@@ -132,7 +131,7 @@ struct Run {
         snprintf(progress->error, sizeof progress->error, "%g", error);
         std::ostringstream errors;
         errors << progress->error;
-        if (!(error <= DOUBTFUL_ERROR)) {
+        if (!(error <= doubtful_error)) {
             // A fork's CPU kernels have faults too, but hardly ever for contiguous floats.
             begin_step("simplified");
             expected = result_of(what, Form::simplified);
