@@ -21,6 +21,20 @@ Tensor attention_mask(Builder &b, int positions, int batch, int sequences, Fill 
     return b.input(GGML_TYPE_F16, {positions, batch, 1, sequences}, Layout::plain, fill);
 }
 
+struct Scores {
+    float scale, alibi, cap;
+    Tensor mask, sinks;
+};
+
+// As with -fa off. Not every CPU has flash attention for a cache of floats.
+Tensor step_by_step(Builder &b, Tensor q, Tensor k, Tensor v, Scores how) {
+    Tensor scores = OP(scale)(OP(mul_mat)(OP(cont)(k), q), how.scale);
+    if (how.cap) scores = OP(scale)(OP(tanh)(OP(scale)(scores, 1 / how.cap)), how.cap);
+    scores = OP(soft_max_ext)(scores, how.mask, 1.f, how.alibi);
+    if (how.sinks) SET(soft_max_add_sinks)(scores, how.sinks);
+    return OP(cont)(OP(permute)(OP(mul_mat)(OP(cont)(OP(transpose)(v)), scores), 0, 2, 1, 3));
+}
+
 void add_attention(Heads heads, int gqa, int batch, ggml_type type_k, ggml_type type_v, int positions = 256,
                    const char *option = "none") {
     int head = heads.key;
@@ -46,9 +60,11 @@ void add_attention(Heads heads, int gqa, int batch, ggml_type type_k, ggml_type 
         Fill visible = {has("window") ? Fill::window : Fill::mask, has("alibi") ? -1.f : 0.f, 0};
         Tensor mask = has("unmasked") ? nullptr : attention_mask(b, positions, batch, sequences, visible);
         float scale = 1 / sqrtf(head), alibi = has("alibi") ? 8 : 0, cap = has("softcap") ? 2 : 0;
+        Tensor sinks = has("sinks") ? b.floats(cache_heads * gqa, between(-4, 8)) : nullptr;
+        if (b.simplifies) return step_by_step(b, q, k, v, {scale, alibi, cap, mask, sinks});
         Tensor result = newer_or_older([&] { return OP(flash_attn_ext)(q, k, v, mask, scale, alibi, cap); },
                                        [&] { return OP(flash_attn_ext)(q, k, v, mask, scale, alibi); });
-        if (has("sinks")) SET(flash_attn_ext_add_sinks)(result, b.floats(cache_heads * gqa, between(-4, 8)));
+        if (sinks) SET(flash_attn_ext_add_sinks)(result, sinks);
         SET(flash_attn_ext_set_prec)(result, GGML_PREC_F32);
         return result;
     };
