@@ -106,13 +106,13 @@ void add_flash_cases() {
     }
 }
 
-void add_rope(const char *operation, ggml_type type, int mode, int rotated, Layout layout, const char *option) {
-    CASE(operation, type, mode, rotated, layout, option) {
+void add_rope(const char *operation, ggml_type type, int mode, int rotated, Layout layout, const char *option,
+              const char *values = "usual") {
+    CASE(operation, type, mode, rotated, layout, option, values) {
         constexpr int HEAD = 128, TOKENS = 5, MULTI = 8, VISION = 24;
         bool is_back = operation[4] == '_', is_multi = mode & MULTI;
         auto has = [&](const char *name) { return std::string(option) == name; };
         int sequences = has("sequences") ? 2 : 1, dimensions = mode == VISION ? HEAD / 2 : rotated;
-        b.is_scratch = has("scratch");
         Tensor x = b.input(type, {HEAD, 3, TOKENS, sequences}, layout);
         if (has("norm") || has("norm+cache")) x = OP(mul)(OP(rms_norm)(x, 1e-5f), b.floats(HEAD));
         Tensor positions = b.integers(is_multi ? 4 * TOKENS : TOKENS, indices_below(500));
@@ -145,8 +145,9 @@ void add_attention_cases() {
             for (Layout layout : ROW_LAYOUTS) {
                 for (auto option : {"none", "sequences"}) add_rope("ROPE", type, mode, 64, layout, option);
             }
-            for (auto option : {"none", "factors", "yarn", "sequences", "scratch"})
+            for (auto option : {"none", "factors", "yarn", "sequences"})
                 add_rope("ROPE", type, mode, 128, Layout::plain, option);
+            add_rope("ROPE", type, mode, 128, Layout::plain, "none", "scratch");
             add_rope("ROPE_BACK", type, mode, 128, Layout::plain, "none");
             if (mode >= 8 || type != GGML_TYPE_F32) continue;
             for (auto option : {"cache", "norm", "norm+cache"}) add_rope("ROPE", type, mode, 64, Layout::plain, option);

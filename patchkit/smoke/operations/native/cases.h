@@ -47,7 +47,6 @@ struct Input {
 struct Builder {
     ggml_context *context;
     std::vector<Input> inputs;
-    // Its tensors lie among the results of a graph: padding is not cleared, and a result may overwrite its source.
     bool is_scratch = false;
     bool simplifies = false;
 
@@ -60,6 +59,9 @@ struct Case {
     const char *operation;
     std::string parameters;
     std::function<Tensor(Builder &)> build;
+
+    // Its tensors lie among the results of a graph: padding is not cleared, and a result may overwrite its source.
+    bool is_scratch() const { return parameters.ends_with("values=scratch"); }
 };
 
 std::vector<Case> &all_cases();

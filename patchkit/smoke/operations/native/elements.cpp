@@ -15,7 +15,6 @@ using Unary = std::function<Tensor(Builder &, Tensor)>;
 void add_unary(const char *operation, const char *function, Unary apply, Fill usual = between(-3, 3)) {
     auto add = [&](ggml_type type, Shape shape, Layout layout, const char *values) {
         CASE(operation, function, type, shape, layout, values) {
-            b.is_scratch = values[0] == 's';
             Fill fill = values[0] == 'l' ? between(usual.low * 20, usual.high * 20) : usual;
             return apply(b, b.input(type, shape, layout, fill));
         };
@@ -84,9 +83,9 @@ void add_gate_cases() {
 using Binary = std::function<Tensor(Builder &, Tensor, Tensor)>;
 
 void add_binary(const char *operation, Binary apply) {
-    auto add = [&](ggml_type type, ggml_type type_b, Shape shape, Shape other, Layout layout, int chain) {
-        CASE(operation, type, type_b, shape, other, layout, chain) {
-            b.is_scratch = chain == 3;  // one length of chain stands for all
+    auto add = [&](ggml_type type, ggml_type type_b, Shape shape, Shape other, Layout layout, int chain,
+                   const char *values = "usual") {
+        CASE(operation, type, type_b, shape, other, layout, chain, values) {
             Tensor result = b.input(type, shape, layout);
             for (int step = 0; step < chain; step++)
                 result = apply(b, result, b.input(type_b, other, layout, between(0.5, 2)));
@@ -101,7 +100,8 @@ void add_binary(const char *operation, Binary apply) {
         for (Shape other : {SMALL, Shape(67), Shape(1, 5), Shape(67, 1, 3)}) add(F32, F32, SMALL, other, layout, 1);
     }
     for (Layout layout : ROW_LAYOUTS) add(F32, F32, {67, 1, 3}, {67, 1, 3}, layout, 2);
-    for (int chain : {2, 3, 8, 9}) add(F32, F32, SMALL, SMALL, Layout::plain, chain);
+    for (int chain : {2, 8, 9}) add(F32, F32, SMALL, SMALL, Layout::plain, chain);
+    add(F32, F32, SMALL, SMALL, Layout::plain, 3, "scratch");
     for (Shape shape : HUGE_GRIDS) add(F32, F32, shape, {shape[0], 1, shape[2]}, Layout::plain, 1);
     // More planes than a grid has, in few enough elements to be compared.
     add(F32, F32, {1, 1, 65536 * 65}, {1}, Layout::plain, 1);

@@ -20,6 +20,7 @@ public:
     Instance(const Case &what, std::vector<char> &memory, Form form) : form(form) {
         constexpr size_t MOST_NODES = 128;
         builder.context = ggml_init({memory.size(), memory.data(), true});
+        builder.is_scratch = what.is_scratch();
         builder.simplifies = form == Form::simplified;
         try {
             result = what.build(builder);

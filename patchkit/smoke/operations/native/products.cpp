@@ -12,7 +12,6 @@ static void add_dense(ggml_type type, ggml_type type_b, int batch, int rows, int
                       const char *values = "usual") {
     CASE("MUL_MAT", type, type_b, batch, rows, depth, channels, layout, values) {
         float range = values[0] == 'l' ? 200 : 1;
-        b.is_scratch = values[0] == 's';
         // The channels are those of the weights, and then how many of the other factor share each.
         Tensor weights = b.input(type, {depth, rows, channels[0], channels[1]}, layout);
         Shape shape = {depth, batch, channels[0] * channels[2], channels[1] * channels[3]};
@@ -56,10 +55,9 @@ static Tensor chosen_experts(Builder &b, int experts, int used, int batch, bool 
 }
 
 static void add_experts(ggml_type type, int batch, int experts, int used, int rows, const char *router, int shared,
-                        int depth = 256) {
-    CASE("MUL_MAT_ID", type, batch, experts, used, rows, depth, router, shared) {
+                        int depth = 256, const char *values = "usual") {
+    CASE("MUL_MAT_ID", type, batch, experts, used, rows, depth, router, shared, values) {
         Tensor ids = chosen_experts(b, experts, used, batch, router[0] == 's');
-        b.is_scratch = depth % 256;  // only then does a tile reach into the padding
         return OP(mul_mat_id)(b.input(type, {depth, rows, experts}), b.floats({depth, shared ? 1 : used, batch}), ids);
     };
 }
@@ -73,7 +71,8 @@ static void add_expert_cases(ggml_type type) {
     for (int used : {1, 4, 6, 8, 16}) {
         for (int batch : {1, 9, 17}) add_experts(type, batch, 32, used, 32, "skewed", 1);
     }
-    for (int batch : {1, 17}) add_experts(type, batch, 4, 2, 64, "even", 0, 96);
+    // At this depth a tile reaches into the padding.
+    for (int batch : {1, 17}) add_experts(type, batch, 4, 2, 64, "even", 0, 96, "scratch");
     // Blocks share a deep tile, and the favourite expert fills several.
     add_experts(type, 150, 3, 2, 32, "skewed", 1, 1024);
     add_experts(type, 2048, 256, 8, 512, "skewed", 1);
@@ -113,7 +112,6 @@ static Tensor normalised(Builder &b, Tensor weights, bool by_soft_max) {
 static void add_router(int experts, int batch, const char *gate, const char *fused, const char *values) {
     CASE("SOFT_MAX", experts, batch, gate, fused, values) {
         constexpr int USED = 3;
-        b.is_scratch = values[0] == 's';
         Tensor chances = b.floats({experts, batch}, {Fill::shuffled, -2, 2});
         if (strstr(gate, "softmax")) chances = OP(soft_max)(chances);
         if (strstr(gate, "sigmoid")) chances = OP(sigmoid)(chances);

@@ -11,7 +11,6 @@ void add_rows(const char *operation, const char *option, std::function<Tensor(Bu
               Fill fill = {}) {
     auto add = [&](int row, Shape rows, Layout layout, const char *values) {
         CASE(operation, option, row, rows, layout, values) {
-            b.is_scratch = values[0] == 's';
             Fill scaled = fill;
             if (values[0] == 'l') scaled = {fill.kind, fill.low * 1000, fill.high * 1000};
             return apply(b, b.input(GGML_TYPE_F32, {row, rows[0], rows[1], rows[2]}, layout, scaled));
