@@ -110,6 +110,8 @@ class Check:
     """The target that was simulated; empty on the CPU and on a real card."""
     is_remembered: bool = False
     """It was not repeated, since nothing that it ran has changed."""
+    same_as: str = ""
+    """The name of an earlier check that failed at the same line, or in the same operation."""
 
 
 @dataclass

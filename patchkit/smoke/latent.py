@@ -22,6 +22,9 @@ from patchkit.support.wording import counted, listed
 ABORT, WRONG_VALUES, RACE, REFUSED = "gpu-abort", "gpu-wrong-values", "gpu-race", "gpu-refused"
 OVERREAD = "gpu-overread"
 KINDS = (ABORT, WRONG_VALUES, RACE, REFUSED, OVERREAD)
+MODEL = "model"
+"""What stands for the operation where a whole model has shown a fault."""
+EXCUSED = "it hits a fault that smoke.known lists"
 GONE = "that smoke.known lists did not occur"
 MOST_SHOWN = 10  # at two lines each, they fit on a screen
 _MOST_NOTES_SHOWN = 4
@@ -131,6 +134,10 @@ def _covers(known: Known, one: Occurrence) -> bool:
     return _is_for(known, one.target) and _matches(one.operation, known.operations)
 
 
+def _names_a_type_of_model(known: Known) -> bool:
+    return MODEL in known.operations and "type" in known.where
+
+
 @dataclass
 class Latent:
     known: Sequence[Known] = ()
@@ -140,6 +147,8 @@ class Latent:
     """For each operation, the values that each parameter had in any case."""
     targets: set[str] = field(default_factory=set)
     """Those on which the operations were tried."""
+    types_of_models: set[str] = field(default_factory=set)
+    """The weight and KV types that were tried."""
     history: History = field(default_factory=History)
     worse: set[Hashable] = field(default_factory=set)
     """The causes that show in a trial which the build in use passed."""
@@ -157,6 +166,14 @@ class Latent:
             return ""
         return " ".join(dict.fromkeys(entry.reason for entry in entries if entry))
 
+    def excuse_type(self, name: str, failure: Exception, target: str) -> str:
+        """The recipe's reason, if it lists the models of this type. The failure is then kept for a note."""
+        occurrence = replace(of_failure(failure, target, MODEL), key=(MODEL, name), parameters={"type": name})
+        if not any(_covers(known, occurrence) for known in filter(_names_a_type_of_model, self.known)):
+            return ""
+        self.add(occurrence)
+        return self.excuse(occurrence.key)
+
     def could_spoil_a_model(self, key: Hashable, first_to_differ: str) -> bool:
         """That a model uses a kernel with a known fault does not make that fault the cause."""
         cases = self.causes.get(key, [])
@@ -167,7 +184,7 @@ class Latent:
     @staticmethod
     def _cases(occurrences: list[Occurrence]) -> list[Occurrence]:
         """A model only shows who meets a cause, where the operations suite has cases of it."""
-        return [one for one in occurrences if one.operation] or [replace(one, operation="model") for one in occurrences]
+        return [one for one in occurrences if one.operation] or [replace(one, operation=MODEL) for one in occurrences]
 
     def report(self, recorder: Recorder, is_strict: bool, repeat: str = "") -> tuple[list[Finding], list[Finding]]:
         """Of those that the recipe does not list: the ones that make this build worse, and the others."""
@@ -204,6 +221,8 @@ class Latent:
         cases = [case for occurrences in self.causes.values() for case in self._cases(occurrences)]
         for known in self.known:
             was_tried = any(_is_for(known, target) for target in self.targets)
+            if _names_a_type_of_model(known):
+                was_tried = any(_matches(name, known.where["type"]) for name in self.types_of_models)
             if was_tried and not any(_covers(known, case) for case in cases):
                 operations = listed(known.operations)
                 recorder.notice(f"the fault in {operations} {GONE}: {known.reason}")

@@ -14,7 +14,7 @@ from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.distinct import distinct_targets
 from patchkit.smoke.gpus import EXECUTION, Pair
 from patchkit.smoke.kernel_ledger import KernelLedger
-from patchkit.smoke.latent import Latent, abort_key, survived, values_key
+from patchkit.smoke.latent import EXCUSED, Latent, abort_key, survived, values_key
 from patchkit.smoke.request import SmokeRequest
 from patchkit.smoke.suites.protocol import Subject
 from patchkit.smoke.verdicts import Disagreement, Failed, Skipped
@@ -88,7 +88,7 @@ class SimulatedGpu:
         if findings.lacks:
             raise Skipped(f"the simulator lacks {listed(findings.lacks)}")
         if (findings.faults or isinstance(verdict, Failed)) and (reason := self._excuse(findings, verdict)):
-            raise Skipped(f"it hits a fault that smoke.known lists: {reason}")
+            raise Skipped(f"{EXCUSED}: {reason}")
         if findings.faults:
             raise Failed(self.ledger.readable(str(findings.faults[0])))
         if isinstance(verdict, Failed) and findings.refusals:

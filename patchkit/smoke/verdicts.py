@@ -1,13 +1,13 @@
 """Runs one check at a time, and records how it ended."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from patchkit.events import Recorder
 from patchkit.results import Check, CheckKind, Status
 from patchkit.smoke.aborts import Abort
-from patchkit.smoke.latent import Latent
+from patchkit.smoke.latent import Latent, abort_key
 
 
 class Failed(Exception):
@@ -16,12 +16,22 @@ class Failed(Exception):
     abort: Abort | None = None
     """Where ggml ended the tool, if it did."""
 
+    @property
+    def place(self) -> Hashable:
+        """The same for failures that come from one line, or one operation. None where it is not known."""
+        return abort_key(self.abort) if self.abort else None
+
 
 class Disagreement(Failed):
     """A run has ended well, with a wrong result."""
 
     operation = ""
     """The first of the model's that differs, where that is known."""
+    source_type = ""
+
+    @property
+    def place(self) -> Hashable:
+        return (self.operation, self.source_type) if self.operation else None
 
 
 class CrashWithoutGpu(Failed):
@@ -50,30 +60,37 @@ class Verdicts:
     job: str
     latent: Latent = field(default_factory=Latent)
     checks: list[Check] = field(default_factory=list)
+    _first_to_fail: dict[Hashable, str] = field(default_factory=dict)
 
     @contextmanager
     def check(self, kind: CheckKind, name: str, simulated: str = "") -> Iterator[Outcome]:
         """The block ends the check by setting its detail, or by raising Failed or Skipped."""
         outcome = Outcome()
+        place = None
         try:
             yield outcome
             if outcome.detail:
                 outcome.status = Status.PASSED
         except Failed as reason:
-            outcome.detail = str(reason)
+            outcome.detail, place = str(reason), reason.place
         except Skipped as reason:
             outcome.status = Status.SKIPPED
             outcome.detail = str(reason)
-        self.add(kind, name, outcome.status, outcome.detail, simulated, outcome.is_remembered)
+        check = Check(_named(name, simulated), outcome.status, outcome.detail, self.job, kind, simulated)
+        self._record(replace(check, is_remembered=outcome.is_remembered, same_as=self._first_to_fail.get(place, "")))
+        if place:
+            self._first_to_fail.setdefault(place, check.name)
 
-    def add(
-        self, kind: CheckKind, name: str, status: Status, detail: str, simulated: str = "", is_remembered: bool = False
-    ) -> None:
-        if simulated:
-            name = f"{name} (simulated {simulated})"
-        check = Check(name, status, detail, self.job, kind, simulated, is_remembered)
+    def add(self, kind: CheckKind, name: str, status: Status, detail: str, simulated: str = "") -> None:
+        self._record(Check(_named(name, simulated), status, detail, self.job, kind, simulated))
+
+    def _record(self, check: Check) -> None:
         self.checks.append(check)
         self.recorder.add(check)
 
     def having(self, status: Status) -> list[Check]:
         return [check for check in self.checks if check.status == status]
+
+
+def _named(name: str, simulated: str) -> str:
+    return f"{name} (simulated {simulated})" if simulated else name

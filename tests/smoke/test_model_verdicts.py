@@ -9,8 +9,10 @@ import pytest
 from helpers import write
 from smoke_stand_ins import subject_with
 
-from patchkit.recipe.smoke import Smoke
-from patchkit.smoke.llama import comparison, quantize, trace
+from patchkit.cli.output.rows import check_row
+from patchkit.recipe.smoke import Known, Smoke
+from patchkit.smoke.aborts import Abort
+from patchkit.smoke.llama import comparison, model, quantize, trace
 from patchkit.smoke.llama.evaluate import CannotSplit, Evaluation
 from patchkit.smoke.llama.gguf_header import Tensor
 from patchkit.smoke.llama.quantize import Quantized, Quantizer
@@ -48,13 +50,13 @@ class Tools:
     def kv_cache(self, keys, values):
         return [keys, values]
 
-    def quantize(self, model, name):
-        path = model.with_stem(f"{model.stem}-{name}")
+    def quantize(self, source, name):
+        path = source.with_stem(f"{source.stem}-{name}")
         path.touch()
         return Quantized(path, 8, frozenset([name]), name == "OWN", is_lossy=True)
 
-    def decode(self, model):
-        return model.with_stem("decoded")
+    def decode(self, source):
+        return source.with_stem("decoded")
 
     def as_the_cpu_takes(self, scoring):
         return scoring
@@ -92,9 +94,10 @@ def checks(monkeypatch):
         monkeypatch.setattr(llama, "Quantizer", lambda *_: tools)
         monkeypatch.setattr(llama, "offered_types", lambda _: ("COPY", "Q5_0", "OWN", "Q8_0"))
         monkeypatch.setattr(llama, "has_llama_tools", lambda _: True)
-        for module in (llama, comparison):
+        for module in (llama, comparison, model):
             monkeypatch.setattr(module, "write_model", lambda *_: None)
         subject = subject_with(**request)
+        subject.verdicts.latent.known = subject.request.wanted.known
         suite = llama.LlamaSuite(subject)
         suite.check_cpu()
         suite.check_gpu(Card(subject.binaries, simulated))
@@ -120,13 +123,13 @@ def test_a_forks_types_and_the_real_paths_are_tried_unasked(checks):
 
 
 def test_a_users_model_runs_on_a_real_card_alone_and_leaves_no_copy(checks):
-    tools, model = Tools(), Path("users.gguf").absolute()
-    model.touch()
-    assert list(checks(tools, "", model=model)) == [*ON_CPU, *ALWAYS, "GPU two devices apart", "GPU matrix products"]
+    tools, own = Tools(), Path("users.gguf").absolute()
+    own.touch()
+    assert list(checks(tools, "", model=own)) == [*ON_CPU, *ALWAYS, "GPU two devices apart", "GPU matrix products"]
     assert {run.batching.context for on_gpu, run in tools.runs if on_gpu} == {4, 32, 128}
     assert not Path("users-OWN.gguf").exists()
     tools.runs.clear()
-    checks(tools, model=model)
+    checks(tools, model=own)
     assert not any("users" in run.model.name for on_gpu, run in tools.runs if on_gpu)
 
 
@@ -161,6 +164,49 @@ def test_one_wrong_run_fails_its_own_check(checks, error, name, said):
     found = not_passed(checks(Tools(error)))
     assert list(found) == [name]
     assert said in found[name]
+
+
+def aborts(line=1):
+    failure = Failed("it aborted")
+    failure.abort = Abort("a.c", line, "k >= 512")
+    raise failure
+
+
+def test_a_type_that_aborts_on_the_smallest_sizes_gets_rounder_ones(checks):
+    tools = Tools(lambda run, gpu: run.model.stem in ("narrow-OWN", "wide-OWN") and aborts())
+    found = checks(tools)
+    assert not_passed(found) == {}
+    assert ["rounder" in found[f"quantize {name}"].detail for name in ("Q8_0", "OWN")] == [False, True]
+    assert {run.model.stem for on_gpu, run in tools.runs if on_gpu and "OWN" in run.model.stem} == {"round-OWN"}
+
+
+def test_rounder_sizes_excuse_no_other_failure(checks):
+    assert list(not_passed(checks(Tools(lambda run, gpu: "OWN" in run.model.stem and aborts())))) == ["quantize OWN"]
+    assert list(not_passed(checks(Tools(lambda run, gpu: run.model.stem == "narrow-OWN" and fails())))) == [
+        "quantize OWN"
+    ]
+    on_gpu = Tools(lambda run, gpu: gpu and run.model.stem == "wide-OWN" and aborts())
+    assert list(not_passed(checks(on_gpu))) == ["GPU OWN"]
+
+
+def test_failures_at_one_place_are_explained_once(checks):
+    lines = {"wide-Q8_0": 1, "wide-OWN": 1, "experts-Q8_0": 2}
+    found = checks(Tools(lambda run, gpu: gpu and run.model.stem in lines and aborts(lines[run.model.stem])))
+    first = "GPU Q8_0 (simulated gfx1100)"
+    assert [found[name].same_as for name in ("GPU Q8_0", "GPU OWN", "GPU experts")] == ["", first, ""]
+    assert check_row(found["GPU OWN"]).endswith(f"at the same place as {first}")
+    assert check_row(found["GPU OWN"], is_verbose=True).endswith("it aborted")
+
+
+@pytest.mark.parametrize("side", [False, True])
+@pytest.mark.parametrize(
+    ("where", "status"), [({"type": ("own",)}, "skipped"), ({"type": ("Q8_0",)}, "failed"), ({}, "failed")]
+)
+def test_known_may_list_the_models_of_one_type(checks, side, where, status):
+    wanted = Smoke(known=(Known(("model",), "It needs AVX-512.", where),))
+    found = checks(Tools(lambda run, gpu: gpu == side and "OWN" in run.model.stem and fails()), wanted=wanted)
+    check = found["GPU OWN" if side else "quantize OWN"]
+    assert (check.status, "AVX-512" in check.detail) == (status, status == "skipped")
 
 
 def test_one_mode_of_splitting_is_enough_but_it_must_use_both_devices(checks):

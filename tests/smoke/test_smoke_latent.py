@@ -59,6 +59,13 @@ def test_a_known_fault_that_is_gone_is_reported():
     assert reported([attention(576)], [BIG_HEADS]).notices == []
 
 
+@pytest.mark.parametrize(("tried", "notices"), [({"Q8_0"}, 0), ({"OWN"}, 1)])
+def test_a_known_type_is_gone_only_if_it_was_tried(tried, notices):
+    known, recorder = Known(("model",), "Broken.", {"type": ("own",)}), Recorder()
+    Latent([known], targets={"gfx1100"}, types_of_models=tried).report(recorder, is_strict=False)
+    assert len(recorder.report.notices) == notices
+
+
 def test_what_models_meet_comes_first():
     rare = Occurrence(ABORT, 1, "aborts", "CONCAT")
     odd = Occurrence(ABORT, 2, "aborts", "MUL_MAT", {"layout": "odd"})

@@ -131,7 +131,7 @@ class Console(Listener):
             elif is_alike(item, item) and not is_verbose:
                 self._held_alike.append(item)
             else:
-                self._show(check_row(item), item.status == Status.FAILED)
+                self._show(check_row(item, is_verbose), item.status == Status.FAILED)
 
     def _write_alike(self) -> None:
         if self._held_alike:

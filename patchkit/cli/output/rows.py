@@ -69,9 +69,11 @@ def finding_rows(finding: Finding) -> Styled:
     return joined(*pieces)
 
 
-def check_row(check: Check) -> Styled:
+def check_row(check: Check, is_verbose: bool = False) -> Styled:
     name = check.job if check.kind == CheckKind.JOB else check.name
     detail = f"{check.detail} (remembered)" if check.is_remembered else check.detail
+    if check.same_as and not is_verbose:
+        detail = f"at the same place as {check.same_as}"
     return joined("  ", _label(check.status, _STATUS_WIDTH), f" {name:<{_CHECK_NAME_WIDTH}} {detail}")
 
 

@@ -19,7 +19,7 @@ from patchkit.smoke.llama.evaluate import (
     Scoring,
     divergence,
 )
-from patchkit.smoke.llama.model import EXPERTS, write_model
+from patchkit.smoke.llama.model import EXPERTS, with_round_sizes_if_needed, write_model
 from patchkit.smoke.llama.quantize import Quantizer
 from patchkit.smoke.verdicts import Disagreement, Failed, Skipped
 
@@ -132,8 +132,16 @@ class Comparison:
         return (LONG, TOKENS)
 
     def _quantized(self, name: str) -> Path:
+        def runnable(model: Path) -> Path:
+            path = self.quantizer.quantize(model, name).path
+            self.on_cpu(Scoring(path, PROMPT))
+            return path
+
         if name not in self._files:
-            self._files[name] = self.quantizer.quantize(self.model, name).path
+            if self.bounds.is_real_model:
+                self._files[name] = self.quantizer.quantize(self.model, name).path
+            else:
+                self._files[name] = with_round_sizes_if_needed(self.model, runnable)
         return self._files[name]
 
     def _compare(self, gpu: Gpu, scorings: list[Scoring], bound: float, pair: Pair | None = None) -> str:
@@ -183,7 +191,7 @@ class Comparison:
         if difference is None or (traced != scoring and not difference.operation):  # it may need the larger batch
             return Disagreement(problem)
         failure = Disagreement(f"{problem}. {difference.sentence}")
-        failure.operation = difference.operation
+        failure.operation, failure.source_type = difference.operation, difference.source_type
         return failure
 
     def _third_opinion(self, scoring: Scoring, on_cpu: LogProbabilities, on_gpu: LogProbabilities) -> str:

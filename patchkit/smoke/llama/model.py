@@ -1,12 +1,16 @@
 """Tiny seeded llama models and a text to evaluate them on, so that no download is needed."""
 
 import random
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import gguf
 import numpy as np
 from numpy.typing import NDArray
+
+from patchkit.smoke.verdicts import Failed
 
 _HEAD_SIZE = 128
 """The turbo KV types need it, and it is the commonest."""
@@ -31,6 +35,7 @@ class Shape:
     embedding_scale: float = 1.0
     """At 1 the layers move the output about as much as the embedding does. Less makes their mistakes count for more."""
     experts: int = 0
+    spare_tokens: int = 0
 
 
 NARROW = Shape(width=256, heads=2, kv_heads=2, feed_forward=512, layers=2)
@@ -40,6 +45,23 @@ WIDE = Shape(width=2048, heads=4, kv_heads=2, feed_forward=256, layers=1, query_
 WIDE_SQUARE = replace(WIDE, heads=WIDE.width // _HEAD_SIZE, kv_heads=4)
 """For releases before July 2024, whose heads must add up to the width."""
 EXPERTS = Shape(width=512, heads=4, kv_heads=2, feed_forward=256, layers=1, embedding_scale=0.5, experts=8)
+ROUND = replace(NARROW, width=512, heads=4, kv_heads=4, spare_tokens=28)
+"""For types whose code asserts what real models have: rows of 512 or more, and a vocabulary that 32 divides."""
+
+Result = TypeVar("Result")
+
+
+def with_round_sizes_if_needed(model: Path, attempt: Callable[[Path], Result]) -> Result:
+    """If a tool aborts on this test model, it is given one with rounder sizes."""
+    try:
+        return attempt(model)
+    except Failed as failure:
+        if failure.abort is None:
+            raise
+    rounder = model.with_stem("round")
+    if not rounder.exists():
+        write_model(rounder, ROUND)
+    return attempt(rounder)
 
 
 def write_text(path: Path) -> None:
@@ -52,7 +74,7 @@ def write_model(path: Path, shape: Shape = NARROW, layer_seed: int = 1) -> None:
     """Another `layer_seed` gives the same model with unrelated layers: what garbage in their weights amounts to."""
     writer = gguf.GGUFWriter(path, "llama")
     _add_shape(writer, shape)
-    vocabulary = _add_vocabulary(writer)
+    vocabulary = _add_vocabulary(writer, shape.spare_tokens)
     _add_weights(writer, shape, vocabulary, layer_seed)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
@@ -78,10 +100,11 @@ def _add_shape(writer: gguf.GGUFWriter, shape: Shape) -> None:
         writer.add_expert_used_count(2)
 
 
-def _add_vocabulary(writer: gguf.GGUFWriter) -> int:
+def _add_vocabulary(writer: gguf.GGUFWriter, spare_tokens: int) -> int:
     kinds = gguf.TokenType
     tokens = {"<unk>": kinds.UNKNOWN, "<s>": kinds.CONTROL, "</s>": kinds.CONTROL, "\u2581": kinds.NORMAL}
     tokens |= {f"<0x{byte:02X}>": kinds.BYTE for byte in range(256)}
+    tokens |= {f"<spare{number}>": kinds.UNUSED for number in range(spare_tokens)}
     writer.add_tokenizer_model("llama")
     writer.add_token_list(list(tokens))
     writer.add_token_scores([0.0 for _ in tokens])

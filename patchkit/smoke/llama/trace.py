@@ -31,6 +31,7 @@ class _Result:
 class Difference(NamedTuple):
     sentence: str
     operation: str = ""
+    source_type: str = ""
 
 
 def tracer(binaries: Binaries, headers: Path) -> Path | None:
@@ -62,7 +63,8 @@ def first_difference(on_cpu: Path, on_gpu: Path) -> Difference | None:
         if not error <= max(_SOUND_ERROR, worst * _LEAST_JUMP):
             how = "has NaN or infinity" if math.isnan(error) else f"is off by {math.sqrt(error):.0%}"
             what = f"{found.operation} of {found.source_type}, giving {found.name} ({found.shape})"
-            return Difference(f"The first operation that differs is {what}: it {how}", found.operation)
+            sentence = f"The first operation that differs is {what}: it {how}"
+            return Difference(sentence, found.operation, found.source_type)
         worst = max(worst, error)
     return Difference(
         "No single operation differs when each is run alone. "

@@ -1,20 +1,21 @@
 """Runs a model with llama.cpp's tools: each weight and KV type on the CPU, then on each GPU against the CPU."""
 
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
 
 from patchkit.errors import suggest
 from patchkit.results import CheckKind, Status
 from patchkit.smoke.binaries import tool_failed
 from patchkit.smoke.gpus import Gpu
-from patchkit.smoke.latent import of_failure
+from patchkit.smoke.latent import EXCUSED, of_failure
 from patchkit.smoke.llama import logs
 from patchkit.smoke.llama.bounds import MEASURED_KV, MEASURED_WEIGHTS, Bounds, within
 from patchkit.smoke.llama.comparison import PROMPT, Comparison
 from patchkit.smoke.llama.evaluate import Evaluator, LogProbabilities, Scoring, divergence
-from patchkit.smoke.llama.model import NARROW, WIDE, WIDE_SQUARE, write_model
+from patchkit.smoke.llama.model import NARROW, WIDE, WIDE_SQUARE, with_round_sizes_if_needed, write_model
 from patchkit.smoke.llama.quantize import Quantizer
 from patchkit.smoke.llama.tools import offered_types
 from patchkit.smoke.operations.program import ggml_headers
@@ -27,6 +28,8 @@ DEFAULT_TYPES = ("Q8_0", "Q6_K", "Q4_K_M", "Q4_0", "IQ4_XS", "Q2_K", "IQ2_XXS")
 _DEFAULT_KV_TYPE = "q8_0"
 """With grouped queries, only a quantized cache takes the vector kernel for attention. Every build has this one."""
 _NO_TYPES_FOR_A_DENSE_MODEL = ("COPY", "MXFP4_MOE")
+_FORMER_TYPES_FOR_ARM = ("Q4_0_4_4", "Q4_0_4_8", "Q4_0_8_8")
+"""Upstream had them in 2024. No GPU runs them."""
 _REFERENCE = "reference model"
 _COMMON_TENSOR_TYPES = ("q4_0", "q8_0", "q4_K")
 
@@ -62,14 +65,14 @@ class LlamaSuite:
         self._evaluator = evaluator
         memory = self._subject.memory
         for name in self._types_to_check(offered):
-            with self._verdicts.check(CheckKind.QUANTIZE, f"quantize {name}") as outcome:
+            with self._verdicts.check(CheckKind.QUANTIZE, f"quantize {name}") as outcome, self._unless_known(name):
                 if name.upper() not in map(str.upper, offered):
                     raise Failed(f"this build does not offer {name}. {suggest(name, offered)}")
                 memory.check(outcome, f"quantize {name}", partial(self._check_weights, evaluator, reference, name))
                 self._weight_types.append(name)
         of_fork = [name for name in evaluator.usage.kv_types() if name.lower() not in MEASURED_KV]
         for name in self._request.wanted.kv_cache or of_fork:
-            with self._verdicts.check(CheckKind.KV_CACHE, f"KV cache {name}") as outcome:
+            with self._verdicts.check(CheckKind.KV_CACHE, f"KV cache {name}") as outcome, self._unless_known(name):
                 memory.check(outcome, f"KV {name}", partial(self._check_kv_cache, evaluator, reference, name))
                 self._kv_types.append(name)
         if not self._weight_types and not self._verdicts.having(Status.FAILED):
@@ -90,11 +93,32 @@ class LlamaSuite:
         if [name.upper() for name in wanted] == ["ALL"]:
             return list(offered)
         usual = [name for name in DEFAULT_TYPES if name in map(str.upper, offered)]
-        of_fork = [name for name in offered if name.upper() not in (*MEASURED_WEIGHTS, *_NO_TYPES_FOR_A_DENSE_MODEL)]
+        of_upstream = (*MEASURED_WEIGHTS, *_NO_TYPES_FOR_A_DENSE_MODEL, *_FORMER_TYPES_FOR_ARM)
+        of_fork = [name for name in offered if name.upper() not in of_upstream]
         return list(wanted) or [*usual, *of_fork]
 
+    @contextmanager
+    def _unless_known(self, type_name: str, target: str = "") -> Iterator[None]:
+        latent = self._verdicts.latent
+        latent.types_of_models.add(type_name)
+        try:
+            yield
+        except Failed as failure:
+            if reason := latent.excuse_type(type_name, failure, target):
+                raise Skipped(f"{EXCUSED}: {reason}") from None
+            raise
+
     def _check_weights(self, evaluator: Evaluator, reference: LogProbabilities, name: str) -> str:
-        made = self._quantizer.quantize(self._model, name)
+        def check(model: Path) -> str:
+            if model == self._model:
+                return self._check_quantized(evaluator, model, reference, name)
+            detail = self._check_quantized(evaluator, model, evaluator.on_cpu(Scoring(model)).logits, name)
+            return f"{detail}, on a model with rounder sizes"
+
+        return check(self._model) if self._request.model else with_round_sizes_if_needed(self._model, check)
+
+    def _check_quantized(self, evaluator: Evaluator, model: Path, reference: LogProbabilities, name: str) -> str:
+        made = self._quantizer.quantize(model, name)
         self._tensor_types |= made.types
         try:
             logits = evaluator.on_cpu(Scoring(made.path)).logits
@@ -130,9 +154,9 @@ class LlamaSuite:
             return
         self._check_agreement(gpu, _REFERENCE, partial(comparison.reference, gpu))
         for name in self._weight_types:
-            self._check_agreement(gpu, name, partial(comparison.weights, gpu, name))
+            self._check_type(gpu, name, name, partial(comparison.weights, gpu, name))
         for name in self._kv_types_to_compare(comparison):
-            self._check_agreement(gpu, f"KV cache {name}", partial(comparison.kv_cache, gpu, name))
+            self._check_type(gpu, f"KV cache {name}", name, partial(comparison.kv_cache, gpu, name))
         if not comparison.bounds.is_real_model:
             self._check_other_flags(gpu, comparison)
         for name in self._weight_types[:1]:
@@ -168,6 +192,13 @@ class LlamaSuite:
         if comparison.has_kv_type(_DEFAULT_KV_TYPE):
             return [_DEFAULT_KV_TYPE, *self._kv_types]
         return self._kv_types
+
+    def _check_type(self, gpu: Gpu, what: str, name: str, compare: Callable[[], str]) -> None:
+        def compare_unless_known() -> str:
+            with self._unless_known(name, gpu.simulated):
+                return compare()
+
+        self._check_agreement(gpu, what, compare_unless_known)
 
     def _check_agreement(self, gpu: Gpu, what: str, compare: Callable[[], str], weights: str = "") -> None:
         with self._subject.gpu_check(CheckKind.GPU_AGREEMENT, f"GPU {what}", gpu.simulated) as outcome:
