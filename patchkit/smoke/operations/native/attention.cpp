@@ -65,7 +65,8 @@ void add_attention(Heads heads, int gqa, int batch, ggml_type type_k, ggml_type 
         Tensor result = newer_or_older([&] { return OP(flash_attn_ext)(q, k, v, mask, scale, alibi, cap); },
                                        [&] { return OP(flash_attn_ext)(q, k, v, mask, scale, alibi); });
         if (sinks) SET(flash_attn_ext_add_sinks)(result, sinks);
-        SET(flash_attn_ext_set_prec)(result, GGML_PREC_F32);
+        // llama.cpp asks for this precision, and whisper.cpp does not.
+        if (!has("halves")) SET(flash_attn_ext_set_prec)(result, GGML_PREC_F32);
         return result;
     };
 }
@@ -84,7 +85,7 @@ void add_flash_cases() {
                 for (int batch : {1, 3, 17}) {
                     for (int positions : {113, 1024, 131072}) add_attention(heads, gqa, batch, type, type, positions);
                     for (auto option :
-                         {"unmasked", "alibi", "softcap", "sinks", "sequences", "heads", "view", "large"}) {
+                         {"unmasked", "alibi", "softcap", "sinks", "sequences", "heads", "view", "large", "halves"}) {
                         add_attention(heads, gqa, batch, type, type, 256, option);
                     }
                     add_attention(heads, gqa, batch, type, type, 512, "window");

@@ -97,7 +97,8 @@ void add_binary(const char *operation, Binary apply) {
         for (ggml_type type_b : float_types()) add(type, type_b, SMALL, SMALL, Layout::plain, 1);
     }
     for (Layout layout : ROW_LAYOUTS) {
-        for (Shape other : {SMALL, Shape(67), Shape(1, 5), Shape(67, 1, 3)}) add(F32, F32, SMALL, other, layout, 1);
+        for (Shape other : {SMALL, Shape(1), Shape(67), Shape(1, 5), Shape(67, 1, 3)})
+            add(F32, F32, SMALL, other, layout, 1);
     }
     for (Layout layout : ROW_LAYOUTS) add(F32, F32, {67, 1, 3}, {67, 1, 3}, layout, 2);
     for (int chain : {2, 8, 9}) add(F32, F32, SMALL, SMALL, Layout::plain, chain);
