@@ -6,7 +6,7 @@ import signal
 from dataclasses import replace
 
 import pytest
-from helpers import RULES, edit
+from helpers import RULES, edit, write
 from simulated import Program
 
 from patchkit.build.compile_commands import read_gpu_commands
@@ -264,3 +264,27 @@ def test_the_bundled_patches_run_on_two_devices(rocm6, built, cli, tmp_path):
     edit(backend / "ggml-cuda.cu", "job.width, job.from, job.pitch,", "job.width, job.from, job.width,")
     program.build("two_devices.hip", "-DGGML_USE_HIP", f"-I{backend}")
     assert "wrong values: 24" in program.run(Card(WAVE_32, devices=2, peer_access=True)).result.output
+
+
+ORDER = """\
+#include <hip/hip_runtime.h>
+#include <dlfcn.h>
+#include <cstdio>
+__global__ void sign(int *digits) { *digits = *digits * 10 + blockIdx.x + 1; }
+int main() {
+    for (int order : {1, -1}) {
+        reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "sim_order_blocks"))(order);
+        int *digits, found = 0;
+        if (hipMalloc(&digits, sizeof found) || hipMemset(digits, 0, sizeof found)) return 1;
+        sign<<<8, 1>>>(digits);
+        if (hipMemcpy(&found, digits, sizeof found, hipMemcpyDeviceToHost)) return 1;
+        printf("%d ", found);
+    }
+}
+"""
+
+
+def test_blocks_run_in_the_order_that_is_asked_for(rocm, tmp_path):
+    program = Program(rocm, tmp_path)
+    write(program.source, {"order.hip": ORDER})
+    assert program.build("order.hip").run(WAVE_32).result.output == "12345678 87654321 "

@@ -10,6 +10,7 @@
 namespace {
 
 PER_THREAD Runner *running;
+int block_order = 0;
 
 [[noreturn]] void report_hang(const Runner &runner) {
     const std::string &kernel = runner.launch->kernel->name;
@@ -73,6 +74,9 @@ struct Runners {
 
 }  // namespace
 
+// With 1 or -1, blocks run one at a time, forward or backward, so that a race between them ends alike in each run.
+EXPORT void sim_order_blocks(int order) { block_order = order; }
+
 void sim_observe_local(const u8 *address, u32 size, u32 site, bool is_write) {
     running->observe(address, size, site, is_write);
 }
@@ -96,11 +100,13 @@ void run_grid(const Launch &launch) {
     u64 share = blocks / (card().workers * SHARES_PER_WORKER) + 1;
     std::atomic<u64> taken{0};
     Runner *runners = the<Runners>().each;
-    on_workers(blocks, [&](int worker) {
+    on_workers(block_order ? 1 : blocks, [&](int worker) {
         running = &runners[worker];
         running->prepare(launch);
         for (u64 first; (first = taken.fetch_add(share)) < blocks;) {
-            for (u64 block = first; block < std::min(blocks, first + share); block++) running->run_block(block);
+            for (u64 block = first; block < std::min(blocks, first + share); block++) {
+                running->run_block(block_order < 0 ? blocks - 1 - block : block);
+            }
         }
         running = nullptr;
     });
