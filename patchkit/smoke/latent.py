@@ -32,12 +32,12 @@ _MOST_VALUES = 3
 _MOST_LISTED = 20
 # In the order in which people meet them.
 _USERS = {
-    "MUL_MAT": "models",
+    "MUL_MAT FUSED_UP_GATE": "models",
     "FLASH_ATTN_EXT": "models",
-    "MUL_MAT_ID ARGSORT ADD_ID": "models with experts",
+    "MUL_MAT_ID MOE_FUSED_UP_GATE ARGSORT ADD_ID": "models with experts",
     "SOFT_MAX": "anyone with -fa off, and models with experts",
     "RMS_NORM ROPE GET_ROWS SET_ROWS GLU ADD MUL SCALE": "models",
-    "SSM_SCAN SSM_CONV GATED_DELTA_NET L2_NORM RWKV_WKV6 RWKV_WKV7 GATED_LINEAR_ATTN": "recurrent models",
+    "SSM_SCAN SSM_CONV GATED_DELTA_NET DELTA_NET L2_NORM RWKV_WKV6 RWKV_WKV7 GATED_LINEAR_ATTN": "recurrent models",
     "NORM GROUP_NORM IM2COL POOL_2D UPSCALE CONV_2D CONV_2D_DW ROLL PAD": "vision and audio models",
 }
 # What most models have, for the parameters that cases vary one at a time.
@@ -45,7 +45,7 @@ _ORDINARY = {
     "layout": ("plain",),
     "layout_to": ("plain",),
     "option": ("none", "mask"),
-    "values": ("usual",),
+    "values": ("usual", "scratch"),
     "channels": ("1",),
     "picked": ("1",),
     "type_b": ("f32",),

@@ -104,12 +104,18 @@ class SimulatedGpu:
         if isinstance(verdict, Failed) and verdict.abort:
             keys.append(abort_key(verdict.abort))
         elif isinstance(verdict, Disagreement):
-            suspects = [values_key(template_of(kernel)) for kernel in findings.kernels if kernel not in self.cleared]
-            keys += [key for key in suspects if self.latent.could_spoil_a_model(key, verdict.operation)]
+            keys += map(values_key, self._spoilers(findings.kernels, verdict.operation))
         return next(filter(None, map(self.latent.excuse, keys)), "")
+
+    def _spoilers(self, kernels: tuple[str, ...], first_to_differ: str = "") -> list[str]:
+        """The templates that no passing run used, and that cases show to be wrong."""
+        templates = dict.fromkeys(template_of(kernel) for kernel in kernels if kernel not in self.cleared)
+        return [name for name in templates if self.latent.could_spoil_a_model(values_key(name), first_to_differ)]
 
     def _suspects(self, kernels: tuple[str, ...]) -> str:
         suspects = [self.ledger.readable(kernel) for kernel in kernels if kernel not in self.cleared]
+        if spoilers := self._spoilers(kernels):
+            return f"It used {listed(spoilers)}, which the operations' cases show to be wrong"
         if not suspects:
             return "Each of its kernels was also used by a run that passed"
         if not self.cleared:

@@ -97,6 +97,12 @@ def test_a_known_fault_excuses_only_a_run_that_met_it(gpu, key, findings, raised
     assert run(gpu, findings, raised).endswith("smoke.known lists: Known.") == is_excused
 
 
+@pytest.mark.parametrize(("parameters", "is_named"), [({"values": "scratch"}, True), ({"layout": "odd"}, False)])
+def test_a_failed_model_names_a_kernel_that_is_wrong_in_ordinary_cases(gpu, parameters, is_named):
+    gpu.latent.add(Occurrence(ABORT, values_key("k"), "", "ADD", parameters))
+    assert ("It used k, which" in run(gpu, USES_K, Failed("x"))) == is_named
+
+
 def test_a_pair_is_two_devices_with_or_without_peer_access(gpu):
     for pair in (None, Pair.PEERS, Pair.APART):
         with gpu.running(pair) as binaries:

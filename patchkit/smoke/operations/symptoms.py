@@ -15,7 +15,7 @@ from patchkit.smoke.operations.program import ROUNDING_OF_PRODUCTS, Record
 
 # Of the squared error, over the squared result.
 _BOUND = 5e-5
-_PRODUCTS = ("MUL_MAT", "MUL_MAT_ID", "FLASH_ATTN_EXT", "OUT_PROD")
+_PRODUCTS = ("MUL_MAT", "MUL_MAT_ID", "FLASH_ATTN_EXT", "OUT_PROD", "FUSED_UP_GATE", "MOE_FUSED_UP_GATE")
 # Two quantizers may round a tie apart, and one step of a coarse type is much.
 _BOUND_OF_QUANTIZING = 2e-3
 _LONGEST_QUOTE = 110

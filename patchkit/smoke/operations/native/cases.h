@@ -124,8 +124,11 @@ struct Member {
     template <class Enumeration> operator Enumeration() const { return Enumeration(number); }
 };
 
+Tensor chosen_experts(Builder &b, int experts, int used, int batch, bool is_skewed);
+
 void add_attention_cases();
 void add_element_cases();
+void add_fork_cases();
 void add_image_cases();
 void add_movement_cases();
 void add_product_cases();

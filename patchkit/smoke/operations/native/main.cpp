@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <fstream>
 #include <iterator>
 #include <map>
@@ -120,12 +121,29 @@ struct Run {
         return read_result(instance.result);
     }
 
+    // Where a result overwrites a source, the order of the blocks may matter. The worse of two orders counts.
+    std::vector<float> result_on_gpu(const Case &what, const std::vector<float> &expected) {
+        static auto *order_blocks = optional_function<void(int)>("sim_order_blocks");
+        if (!what.is_scratch() || !order_blocks) {
+            return result_of(what, Form::as_in_a_model, mode == "replayed" ? RUNS_TO_REPLAY : 1);
+        }
+        std::vector<float> found;
+        for (int order : {1, -1}) {
+            order_blocks(order);
+            std::vector<float> next = result_of(what, Form::as_in_a_model);
+            double error = found.empty() ? NAN : relative_error(expected, next);
+            if (std::isnan(error) || error > relative_error(expected, found)) found = next;
+        }
+        order_blocks(0);
+        return found;
+    }
+
     void compare(const Case &what) {
         std::vector<float> expected = result_of(what, Form::apart);
         if (expected.empty()) return record("cpu", "");
         if (mode == "reference") return record("computed", "");
         if (mode == "replayed") reopen_gpu();
-        std::vector<float> found = result_of(what, Form::as_in_a_model, mode == "replayed" ? RUNS_TO_REPLAY : 1);
+        std::vector<float> found = result_on_gpu(what, expected);
         if (found.empty()) return record("unclaimed", "");
         double error = relative_error(expected, found);
         snprintf(progress->error, sizeof progress->error, "%g", error);
@@ -196,7 +214,7 @@ int main(int count, char **words) {
     setenv("GGML_TQ_NATIVE", "1", 0);
     ggml_free(ggml_init({1 << 16, nullptr, true}));  // older releases fill their tables here
     for (auto add : {add_product_cases, add_attention_cases, add_row_cases, add_element_cases, add_movement_cases,
-                     add_recurrent_cases, add_image_cases}) {
+                     add_recurrent_cases, add_image_cases, add_fork_cases}) {
         add();
     }
     Run run = {words[1], words[2], std::vector<size_t>(all_cases().size())};

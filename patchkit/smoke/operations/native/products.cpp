@@ -49,7 +49,7 @@ static void add_dense_cases(ggml_type type) {
     }
 }
 
-static Tensor chosen_experts(Builder &b, int experts, int used, int batch, bool is_skewed) {
+Tensor chosen_experts(Builder &b, int experts, int used, int batch, bool is_skewed) {
     Tensor ranking = b.integers({experts, batch}, indices_below(experts, is_skewed));
     return ggml_view_2d(b.context, ranking, used, batch, ranking->nb[1], 0);
 }
