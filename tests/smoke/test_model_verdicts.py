@@ -166,6 +166,14 @@ def test_one_wrong_run_fails_its_own_check(checks, error, name, said):
     assert said in found[name]
 
 
+@pytest.mark.parametrize(
+    ("on_cpu", "on_gpu", "status"), [(0.4, 0, "passed"), (0.7, 0, "failed"), (0, 0.4, "failed"), (0.4, -0.4, "failed")]
+)
+def test_a_cpu_that_rounds_coarsely_is_not_held_against_the_gpu(checks, on_cpu, on_gpu, status):
+    check = checks(Tools(lambda run, gpu: (run.model.stem == "wide-OWN") * (on_gpu if gpu else on_cpu)))["GPU OWN"]
+    assert (check.status, "the CPU differs" in check.detail) == (status, True)
+
+
 def aborts(line=1):
     failure = Failed("it aborted")
     failure.abort = Abort("a.c", line, "k >= 512")

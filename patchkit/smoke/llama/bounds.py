@@ -19,6 +19,8 @@ MEASURED_KV = {
 }  # fmt: skip
 GARBAGE = 1.8
 """What the tiny model scores with unrelated weights in its layers."""
+COARSE_ROUNDING = 0.05
+"""A fork's CPU kernel may trade this much for speed. Products that are a tenth too small score more."""
 
 _MARGIN = 1.5
 """Other CPUs and releases round differently."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.gpus import Gpu, Pair
 from patchkit.smoke.llama import logs, trace
-from patchkit.smoke.llama.bounds import Bounds, within
+from patchkit.smoke.llama.bounds import COARSE_ROUNDING, Bounds, within
 from patchkit.smoke.llama.evaluate import (
     PROBE,
     STANDARD,
@@ -46,6 +46,7 @@ class Comparison:
     """ggml's. With them, a disagreement is traced to an operation."""
     _files: dict[str, Path] = field(default_factory=dict)
     _on_cpu: dict[Scoring, LogProbabilities] = field(default_factory=dict)
+    _coarse_on_cpu: dict[Path, float] = field(default_factory=dict)
 
     def execution(self, gpu: Gpu) -> logs.Device:
         with gpu.running(is_probe=True) as binaries:
@@ -154,6 +155,8 @@ class Comparison:
                 skipped = reason  # the other runs may still find a fault
         if skipped:
             raise skipped
+        if coarse := self._coarse_on_cpu.get(scorings[0].model):
+            return f"{within(worst, bound, 'from the weights as floats')}; the CPU differs from those by {coarse:.2g}"
         return within(worst, bound, "from the CPU")
 
     def _divergence(self, gpu: Gpu, scoring: Scoring, bound: float, pair: Pair | None) -> float:
@@ -171,8 +174,16 @@ class Comparison:
             try:
                 within(found, bound, f"from the CPU, for {scoring.batching.name},")
             except Failed as disagreement:
-                opinion = self._third_opinion(scoring, expected, run.logits)
-                raise self._traced(f"{disagreement}{opinion}", binaries, scoring) from None
+                exact = self._with_floats(scoring)
+                if exact is None:
+                    raise self._traced(str(disagreement), binaries, scoring) from None
+                cpu, found = divergence(exact, expected), divergence(exact, run.logits)
+                if found > bound or cpu > COARSE_ROUNDING:
+                    opinion = (
+                        f"From the same weights as floats, the CPU differs by {cpu:.2g} and the GPU by {found:.2g}"
+                    )
+                    raise self._traced(f"{disagreement}. {opinion}", binaries, scoring) from None
+                self._coarse_on_cpu[scoring.model] = cpu
         return found
 
     def _traced(self, problem: str, on_gpu: Binaries, scoring: Scoring) -> Disagreement:
@@ -194,16 +205,14 @@ class Comparison:
         failure.operation, failure.source_type = difference.operation, difference.source_type
         return failure
 
-    def _third_opinion(self, scoring: Scoring, on_cpu: LogProbabilities, on_gpu: LogProbabilities) -> str:
+    def _with_floats(self, scoring: Scoring) -> LogProbabilities | None:
         """Either side may be the wrong one: a fork has kernels of its own for the CPU too."""
         if self.bounds.is_real_model or scoring.model == self.model:
-            return ""
+            return None
         try:
-            exact = self.on_cpu(Scoring(self.quantizer.decode(scoring.model), scoring.batching))
+            return self.on_cpu(Scoring(self.quantizer.decode(scoring.model), scoring.batching))
         except Failed:
-            return ""
-        cpu, gpu = divergence(exact, on_cpu), divergence(exact, on_gpu)
-        return f". From the same weights as floats, the CPU differs by {cpu:.2g} and the GPU by {gpu:.2g}"
+            return None
 
 
 def _require_placement(log: str, scoring: Scoring) -> None:
