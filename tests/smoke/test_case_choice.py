@@ -66,6 +66,12 @@ def test_instances_are_chosen_for_new_arguments_up_to_a_limit():
     assert chosen(one_case_each(30), names, siblings=lambda name: (name,)) == [0, 1, 2]
 
 
+def test_a_type_under_test_meets_each_size_of_head():
+    names = ["k<64, (ggml_type)1>", "k<128, (ggml_type)8>", "k<64, (ggml_type)8>", "k<128, (ggml_type)1>"]
+    assert chosen(one_case_each(4), names) == [0, 1]
+    assert chosen(one_case_each(4), names, Wishes([8])) == [0, 1, 2]
+
+
 def test_an_instance_in_a_source_at_hand_comes_first():
     names = ["k<1, 1>", "k<2, 1>", "k<2, 2>", "k<1, 2>"]
     assert chosen(one_case_each(4), names, siblings=lambda name: SOURCE if "1" in name else (name,)) == [0, 1, 3]

@@ -110,9 +110,9 @@ def _kernels(cheapest: Mapping[int, Record], catalogue: Sequence[Symbol], wishes
 
 def _varied(instances: list[int], catalogue: Sequence[Symbol], wishes: Wishes) -> list[int]:
     """As many of the values of the template's arguments as its limits allow. `instances` come cheapest first."""
-    arguments = {kernel: _arguments(catalogue[kernel]) for kernel in instances}
-    missing = set().union(*arguments.values())
     wished = {f"(ggml_type){number}" for number in wishes.type_ids}
+    arguments = {kernel: _arguments(catalogue[kernel], wished) for kernel in instances}
+    missing = set().union(*arguments.values())
     chosen: list[int] = []
     sources: set[int] = set()
 
@@ -131,7 +131,10 @@ def _varied(instances: list[int], catalogue: Sequence[Symbol], wishes: Wishes) -
     return chosen
 
 
-def _arguments(kernel: Symbol) -> set[tuple[int, str]]:
+def _arguments(kernel: Symbol, wished: Collection[str]) -> set[tuple[Hashable, str]]:
     """With their positions. A kernel that is no template has its name."""
     text = re.sub(r"[;{]", " ", kernel.readable)
-    return set(enumerate(template_arguments(text, len(kernel.template)) or [kernel.readable]))
+    values = template_arguments(text, len(kernel.template)) or [kernel.readable]
+    # A type under test also meets each value of the first argument, which for attention is the size of a head.
+    pairs = [(values[0], value) for value in values[1:] if value in wished]
+    return {*enumerate(values), *pairs}

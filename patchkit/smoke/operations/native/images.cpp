@@ -17,6 +17,13 @@ static void add_convolutions(ggml_type type, Shape image, int stride) {
             return OP(im2col)(kernel, x, stride, stride_y, 1, axes == 2 && padding_y, dilation, 1, axes == 2, type);
         };
     }
+    if (type == GGML_TYPE_F32) {
+        ggml_type type_to = GGML_TYPE_F16;  // what ggml_conv_2d asks for, whatever the weights are
+        CASE("IM2COL", type, type_to, image, stride) {
+            Tensor kernel = b.input(type, kernels);
+            return OP(im2col)(kernel, b.floats(image), stride, stride_y, 1, padding_y, dilation, 1, true, type_to);
+        };
+    }
     for (Layout layout : {Layout::plain, Layout::view}) {
         CASE("IM2COL_3D", type, image, stride, layout) {
             Tensor kernel = b.input(type, {SIDE, height, 2, image[3] * OUTPUTS});
