@@ -24,8 +24,8 @@ from patchkit.support.parallel import in_parallel
 _NATIVE = Path(__file__).parent / "native"
 _OPTIMISED = ("values.cpp",)  # the rest only describes cases, and would take twice as long to compile
 _NO_GPU = 3
-ROUNDING_OF_PRODUCTS = 1e-3
-"""Of the squared error: each side rounds the factors to 8 bits in its own way. Beyond it, the CPU is asked again."""
+LEAST_BOUND = 5e-5
+"""Of the squared error, over the squared result. Beyond it, the CPU is asked again in a simpler way."""
 _GGML_FUNCTION = b"\0ggml_backend_graph_compute\0"
 _NEEDED_BY_STATIC_GGML = re.compile(r"lib(amdhip|hipblas|rocblas|cuda|cublas|nccl|rccl|gomp|omp|\w*blas)")
 
@@ -110,7 +110,7 @@ class Program:
             (self._folder / "chosen").write_text(" ".join(map(str, numbers)))
         settings = {
             "PATCHKIT_CASE": self._case,
-            "PATCHKIT_DOUBTFUL_ERROR": str(ROUNDING_OF_PRODUCTS),
+            "PATCHKIT_DOUBTFUL_ERROR": str(LEAST_BOUND),
             "OMP_NUM_THREADS": "1",  # the program forks, which OpenMP's threads would not survive
         }
         result = binaries.with_env(settings).run(argv)

@@ -11,10 +11,10 @@ from patchkit.simulator.findings import Findings, Line
 from patchkit.smoke.aborts import read_abort
 from patchkit.smoke.kernel_notes import KernelNotes
 from patchkit.smoke.latent import ABORT, REFUSED, WRONG_VALUES, Occurrence, abort_key, values_key
-from patchkit.smoke.operations.program import ROUNDING_OF_PRODUCTS, Record
+from patchkit.smoke.operations.program import LEAST_BOUND, Record
 
-# Of the squared error, over the squared result.
-_BOUND = 5e-5
+# Products round their factors to 8 bits, each side in its own way.
+_BOUND_OF_PRODUCTS = 1e-3
 _PRODUCTS = ("MUL_MAT", "MUL_MAT_ID", "FLASH_ATTN_EXT", "OUT_PROD", "FUSED_UP_GATE", "MOE_FUSED_UP_GATE")
 # Two quantizers may round a tie apart, and one step of a coarse type is much.
 _BOUND_OF_QUANTIZING = 2e-3
@@ -31,11 +31,11 @@ def is_wrong_on_the_cpu(compared: Record) -> bool:
 
 def _bound(case: Record) -> float:
     if case.operation in _PRODUCTS:
-        return ROUNDING_OF_PRODUCTS
+        return _BOUND_OF_PRODUCTS
     if case.operation in ("CPY", "SET_ROWS"):
         made = case.parameters.get("type_to", case.parameters["type"])
-        return _BOUND if made in ("f32", "f16", "bf16", "i32") else _BOUND_OF_QUANTIZING
-    return _BOUND
+        return LEAST_BOUND if made in ("f32", "f16", "bf16", "i32") else _BOUND_OF_QUANTIZING
+    return LEAST_BOUND
 
 
 @dataclass(frozen=True)
