@@ -43,3 +43,4 @@ smoke:
     - operation: [ACC, ARGSORT, CLAMP, COS, CROSS_ENTROPY_LOSS, LEAKY_RELU, LOG, ROLL, SET, SIN, SQR, SQRT, SUM, TOP_K]
       where: {layout: [view, odd, permuted, transposed, rotated]}
       reason: These need a contiguous source.
+    - {operation: [DIAG_MASK_INF, SOFT_MAX_BACK], where: {layout: [view, odd, permuted]}, reason: These ignore strides.}

@@ -61,6 +61,7 @@ REAL_FAULTS = [
     ("gfx1100", "GROUP_NORM row=1024", "gpu-race", "common.cuh"),
     ("gfx1100", "ROLL type=f32 layout=permuted", "gpu-wrong-values", "roll.cu"),
     ("gfx1100", "REPEAT type=bf16 layout=plain", "gpu-abort", "binbcast.cu"),
+    ("gfx1100", "DIAG_MASK_INF layout=permuted", "gpu-wrong-values", "diagmask.cu"),  # which the CPU refuses
     ("gfx1152", "MUL_MAT type=q8_0 batch=1 depth=2304", "gpu-wrong-values", "mmvq.cu"),
 ]
 
@@ -85,7 +86,7 @@ def test_the_faults_of_a_real_release_are_found(cli, rocm, user_cache):
 
     # The simulator's triangular solver, and a fused router whose tensors share their memory.
     assert values("SOLVE_TRI size=80") == "4 cases were compared with the CPU"
-    assert values("SOFT_MAX experts=4 values=scratch") == "10 cases were compared with the CPU"
+    assert values("SOFT_MAX experts=4 values=scratch") == "15 cases were compared with the CPU"
 
     def remembered(case, *flags, code=0):
         outcome = cli("verify", "r.yaml", "--case", case, "--skip", "scan", "--json", *flags, code=code)
@@ -103,9 +104,13 @@ def test_the_faults_of_a_real_release_are_found(cli, rocm, user_cache):
     # Padding that is not cleared shows only among a graph's results. A fault of the CPU is none of the GPU.
     edit(".patchkit/r/src/ggml/src/ggml-cuda/mmq.cu", "if (size_alloc > size_data) {", "if (false) {")
     edit(
-        ".patchkit/r/src/ggml/src/ggml-cpu/vec.cpp", "F16_VEC_REDUCE(sumf, sum);", "F16_VEC_REDUCE(sumf, sum); sumf++;"
+        ".patchkit/r/src/ggml/src/ggml-cpu/vec.cpp",
+        "F16_VEC_REDUCE(sumf, sum);",
+        "F16_VEC_REDUCE(sumf, sum); sumf *= 2;",
     )
     cli("refresh", "r.yaml", "--new", "spoil-more")
     assert "1 latent fault" in values("MUL_MAT type=q8_0 batch=9 depth=96 values=scratch", code=7)
     assert "latent" not in values("MUL_MAT type=q8_0 batch=9 depth=96 values=usual")
     assert values("MUL_MAT type=f16 type_b=f32 batch=1 rows=17 channels=1").endswith("it is the CPU that is wrong")
+    attention = "FLASH_ATTN_EXT head=128 gqa=1 batch=1 type_k=f16 option=sinks"
+    assert values(attention).endswith("it is the CPU that is wrong")

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <algorithm>
+
 #include "backends.h"
 #include "ggml-alloc.h"
 #include "values.h"
@@ -43,6 +45,10 @@ public:
             if (!is_only_a_view(node) && !ggml_backend_supports_op(backend, node)) return false;
         }
         return true;
+    }
+
+    bool has_quantized_input() const {
+        return std::ranges::any_of(builder.inputs, [](const Input &input) { return ggml_is_quantized(input.type); });
     }
 
     // About how many multiplications and moves it takes.

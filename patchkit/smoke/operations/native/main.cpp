@@ -35,7 +35,8 @@ struct Progress {
     size_t position;
     char step[16];
     double work;
-    char error[32];  // against the CPU, while a second opinion is sought
+    char error[32];          // against the CPU, while a second opinion is sought
+    size_t refused = SIZE_MAX;  // the position of the last case that the CPU crashed on
 };
 
 Progress *progress;
@@ -138,8 +139,16 @@ struct Run {
         return found;
     }
 
+    // A GPU has some operations for more types and layouts than the CPU. With quantized ones, they may make no sense.
+    std::vector<float> result_on_cpu(const Case &what) {
+        if (progress->refused != progress->position) return result_of(what, Form::apart);
+        begin_step("cpu");
+        if (Instance(what, memory, Form::apart).has_quantized_input()) return {};
+        return result_of(what, Form::simplified);
+    }
+
     void compare(const Case &what) {
-        std::vector<float> expected = result_of(what, Form::apart);
+        std::vector<float> expected = result_on_cpu(what);
         if (expected.empty()) return record("cpu", "");
         if (mode == "reference") return record("computed", "");
         if (mode == "replayed") reopen_gpu();
@@ -227,8 +236,7 @@ int main(int count, char **words) {
         std::erase_if(run.numbers, [&](size_t number) { return !has_words(all_cases()[number], wanted); });
     }
     records = fopen(words[3], "a");
-    progress = static_cast<Progress *>(
-        mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+    progress = new (mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)) Progress;
     write_beside(words[3], ".operations", [](FILE *file) {
         for (int number = 0; number < GGML_OP_COUNT; number++) fprintf(file, "%s ", ggml_op_name(ggml_op(number)));
     });
@@ -257,6 +265,11 @@ int main(int count, char **words) {
         }
         if (!strcmp(progress->step, "simplified")) {
             run.record("compared", progress->error);
+            continue;
+        }
+        bool is_refused = run.mode != "reference" && !strcmp(progress->step, "cpu");
+        if (is_refused && std::exchange(progress->refused, progress->position) != progress->position) {
+            progress->position--;  // it gets a second try
             continue;
         }
         std::string ending = WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "Stopped";

@@ -100,11 +100,12 @@ static void add_fused_cases(ggml_type type) {
     }
 }
 
-static Tensor normalised(Builder &b, Tensor weights, bool by_soft_max) {
+static Tensor normalised(Builder &b, Tensor weights, bool by_soft_max, bool is_clamped) {
     int64_t used = weights->ne[1], batch = weights->ne[2];
     weights = OP(reshape_2d)(weights, used, batch);
     if (by_soft_max) return OP(reshape_3d)(OP(soft_max)(weights), 1, used, batch);
-    weights = OP(div)(weights, OP(clamp)(OP(sum_rows)(weights), 6.103515625e-5f, __builtin_inff()));
+    Tensor sums = OP(sum_rows)(weights);
+    weights = OP(div)(weights, is_clamped ? OP(clamp)(sums, 6.103515625e-5f, __builtin_inff()) : sums);
     return OP(scale)(OP(reshape_3d)(weights, 1, used, batch), 2.5f);
 }
 
@@ -119,7 +120,7 @@ static void add_router(int experts, int batch, const char *gate, const char *fus
         Tensor ids = newer_or_older([&] { return OP(argsort_top_k)(ranks, USED); },
                                     [&] { return OP(top_k)(ranks, USED); });
         Tensor weights = OP(get_rows)(OP(reshape_3d)(chances, 1, experts, batch), ids);
-        if (strstr(fused, "norm")) weights = normalised(b, weights, !strcmp(gate, "none"));
+        if (strstr(fused, "norm")) weights = normalised(b, weights, !strcmp(gate, "none"), !strstr(fused, "unclamped"));
         // The chosen experts' results. Without them, `ids` could be overwritten, and would go unchecked.
         return OP(mul)(weights, OP(get_rows)(b.floats({1, experts, batch}, between(0.5, 2)), ids));
     };
@@ -132,6 +133,7 @@ static void add_router_cases() {
                 for (int batch : {1, 5}) add_router(experts, batch, gate, fused, "usual");
                 add_router(experts, 33, gate, fused, "scratch");
             }
+            add_router(experts, 33, gate, "top_k+unclamped_norm", "scratch");  // as it was until late in 2025
         }
     }
 }
