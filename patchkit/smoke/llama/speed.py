@@ -12,7 +12,7 @@ from patchkit.smoke.llama import logs
 from patchkit.smoke.llama.evaluate import Batching
 from patchkit.smoke.llama.model import Shape, write_model, write_text
 from patchkit.smoke.llama.quantize import Quantizer
-from patchkit.smoke.llama.tools import TRIES, read_usage
+from patchkit.smoke.llama.tools import read_usage
 from patchkit.smoke.programs import PERPLEXITY, required_tool
 from patchkit.smoke.verdicts import Failed
 
@@ -25,6 +25,8 @@ _LARGEST_CHANCE = 0.002
 FEWEST_ROUNDS = 10
 _LEAST_CHANGE = 0.03
 """Two links of the same objects can differ by this much, from where the code lies in memory."""
+_TRIES = 12
+"""The timings are the last that the tool logs, and on a busy machine it often exits before they are written."""
 _SHAPE = Shape(width=1024, heads=8, kv_heads=2, feed_forward=2816, layers=2)
 _TIMING = re.compile(r"eval time = +([\d.]+) ms / +(\d+) (?:tokens|runs)")
 
@@ -50,7 +52,7 @@ class Stopwatch:
         self.device = ""
 
     def tokens_per_second(self, workload: Batching) -> float:
-        for _ in range(TRIES):
+        for _ in range(_TRIES):
             result = self._binaries.run([*self._argv, *workload.flags(), *self._flags])
             if not result.ok:
                 raise tool_failed(PERPLEXITY, result)
