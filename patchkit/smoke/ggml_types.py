@@ -67,6 +67,8 @@ class Doubted(Skipped):
 
 def check_type(kind: GgmlType, conversion: Conversion) -> str:
     _check_sizes(kind)
+    if conversion.unfinished_step == "dequantizer" and kind.is_of_a_fork and not kind.has_reference_converters:
+        raise Doubted("its internal decoder crashed or hung, but may be unused; see the warning")
     if conversion.unfinished_step:
         raise Failed(f"its {conversion.unfinished_step} crashed or hung")
     if conversion.packed is None:

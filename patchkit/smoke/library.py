@@ -107,5 +107,5 @@ def checking_library(
                 doubted.append(kind.name)
                 raise
     if doubted:
-        doubt = f"the library's internal decoder gives wrong values for {', '.join(doubted)}"
+        doubt = f"the library's internal decoder fails for {', '.join(doubted)}"
         verdicts.recorder.warning(f"{doubt}. Its matrix products may not use it: --types tests those.")

@@ -126,7 +126,9 @@ def _pack(library: ctypes.CDLL, type_id: int, traits: _Traits | None) -> bytes |
         _CONVERTER(traits.from_float)(values, packed, ROW * ROWS)
     elif traits is None or traits.to_float:
         weights = struct.pack("<f", 1) * ROW
-        library.ggml_quantize_chunk(c_int(type_id), values, packed, c_int64(0), c_int64(ROWS), c_int64(ROW), weights)
+        sizes = c_int64(0), c_int64(ROWS), c_int64(ROW)
+        # ik_llama.cpp takes one more pointer, which may be null. The others never look at it.
+        library.ggml_quantize_chunk(c_int(type_id), values, packed, *sizes, weights, None)
     else:
         return None
     return packed.raw

@@ -38,6 +38,9 @@ def test_a_write_past_the_row_fails(guard):
 
 def test_what_was_not_converted():
     assert verdict_of(check_type, OWN, Conversion("quantizer", None, None)) == "Failed: its quantizer crashed or hung"
+    crashed = Conversion("dequantizer", None, None)
+    assert verdict_of(check_type, OWN, crashed) == "Failed: its dequantizer crashed or hung"
+    assert verdict_of(check_type, replace(OWN, has_reference_converters=False), crashed).startswith("Doubted")
     assert verdict_of(check_type, OWN, Conversion("", None, None)).startswith("Skipped: its sizes agree; the library")
     assert judged(OWN, None).startswith("Skipped: its sizes agree; there is no decoder")
 

@@ -9,7 +9,10 @@
 #include <cstdlib>
 #include <vector>
 
-static bool observe(ggml_tensor * node, bool is_question, void *) {
+// A bool, or in ik_llama.cpp an int.
+using Answer = decltype(ggml_backend_sched_eval_callback()(nullptr, false, nullptr));
+
+static Answer observe(ggml_tensor * node, bool is_question, void *) {
     const bool is_view = node->op == GGML_OP_VIEW || node->op == GGML_OP_RESHAPE || node->op == GGML_OP_PERMUTE ||
                          node->op == GGML_OP_TRANSPOSE;
     if (is_question) {
