@@ -16,6 +16,7 @@ from patchkit.toolchain.model import Toolchain
 
 NO_BACK_END = "failed to initialize"
 """A GPU build says this of its back end on every run without a card, and goes on with the CPU."""
+_FOUND_NO_GPU = re.compile(f"{NO_BACK_END} (ROCm|CUDA)")  # llama.cpp says the same of its context
 _NO_GPU = {"CUDA_VISIBLE_DEVICES": "-1", "HIP_VISIBLE_DEVICES": "-1"}
 _HIDDEN_FLAGS = ("LLAMA_ARG_", "LLAMA_API_KEY")  # llama.cpp reads these variables as if they were flags
 _TELLING = re.compile(r"(?i)error|fail|assert|unsupported|invalid|not found")
@@ -73,7 +74,7 @@ def tool_failed(name: str, result: process.Completed) -> Failed:
     diagnosis = diagnose_run(result.output)
     if diagnosis:
         failure = Failed(f"{reason} ({diagnosis.cause}. {diagnosis.cure})")
-    elif result.killed_by and NO_BACK_END in result.output:
+    elif result.killed_by and _FOUND_NO_GPU.search(result.output):
         hint = "It found no GPU. If it cannot run without one, patch it so that it can: the CPU is the reference."
         failure = CrashWithoutGpu(f"{reason} ({hint})")
     else:

@@ -90,6 +90,11 @@ def test_a_tool_that_aborts_for_want_of_a_card_fails_only_where_there_is_one(cli
     assert "gfx1100 was not used" in cli("smoke", folder, *FLAGS, code=7).check("GPU execution")["detail"]
 
 
+def test_a_crash_over_something_else_that_failed_to_initialize_is_not_skipped(cli, with_card):
+    folder = with_card("echo 'failed to initialize the context'; kill -SEGV $$")
+    assert "SIGSEGV" in cli("smoke", folder, *FLAGS, code=7).check("GPU execution")["detail"]
+
+
 def test_a_crash_with_the_gpus_hidden_says_so(cli, conda_bin, monkeypatch):
     without_library_checks(monkeypatch)
     folder = wrap(conda_bin, perplexity="echo 'ggml_cuda_init: failed to initialize ROCm'; kill -SEGV $$")
