@@ -113,9 +113,9 @@ class SimulatedGpu:
         return [name for name in templates if self.latent.could_spoil_a_model(values_key(name), first_to_differ)]
 
     def _suspects(self, kernels: tuple[str, ...]) -> str:
-        suspects = [self.ledger.readable(kernel) for kernel in kernels if kernel not in self.cleared]
         if spoilers := self._spoilers(kernels):
             return f"It used {listed(spoilers)}, which the operations' cases show to be wrong"
+        suspects = [self.ledger.readable(kernel) for kernel in kernels if kernel not in self.cleared]
         if not suspects:
             return "Each of its kernels was also used by a run that passed"
         if not self.cleared:

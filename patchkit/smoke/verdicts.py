@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from patchkit.events import Recorder
 from patchkit.results import Check, CheckKind, Status
@@ -76,21 +76,26 @@ class Verdicts:
         except Skipped as reason:
             outcome.status = Status.SKIPPED
             outcome.detail = str(reason)
-        check = Check(_named(name, simulated), outcome.status, outcome.detail, self.job, kind, simulated)
-        self._record(replace(check, is_remembered=outcome.is_remembered, same_as=self._first_to_fail.get(place, "")))
-        if place:
-            self._first_to_fail.setdefault(place, check.name)
+        same_as = self._first_to_fail.get(place, "")
+        self.add(kind, name, outcome.status, outcome.detail, simulated, outcome.is_remembered, same_as)
+        if place and not same_as:
+            self._first_to_fail[place] = self.checks[-1].name
 
-    def add(self, kind: CheckKind, name: str, status: Status, detail: str, simulated: str = "") -> None:
-        self._record(Check(_named(name, simulated), status, detail, self.job, kind, simulated))
-
-    def _record(self, check: Check) -> None:
+    def add(
+        self,
+        kind: CheckKind,
+        name: str,
+        status: Status,
+        detail: str,
+        simulated: str = "",
+        is_remembered: bool = False,
+        same_as: str = "",
+    ) -> None:
+        if simulated:
+            name = f"{name} (simulated {simulated})"
+        check = Check(name, status, detail, self.job, kind, simulated, is_remembered, same_as)
         self.checks.append(check)
         self.recorder.add(check)
 
     def having(self, status: Status) -> list[Check]:
         return [check for check in self.checks if check.status == status]
-
-
-def _named(name: str, simulated: str) -> str:
-    return f"{name} (simulated {simulated})" if simulated else name
