@@ -14,6 +14,7 @@ from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.kernel_ledger import KernelLedger
 from patchkit.smoke.programs import holds
 from patchkit.smoke.request import SmokeRequest
+from patchkit.smoke.startup import Startup
 from patchkit.smoke.verdicts import CrashWithoutGpu, Failed, Skipped
 from patchkit.toolchain.cards import CardChoice, access_problems, choose_cards
 
@@ -117,7 +118,9 @@ class RealGpu:
         return Failed(f"this machine's {self.cards.used[0].target} was not used: {why}.{cures}")
 
 
-def real_gpu(request: SmokeRequest, binaries: Binaries, hip_targets: tuple[str, ...], recorder: Recorder) -> RealGpu:
+def real_gpu(
+    request: SmokeRequest, binaries: Binaries, startup: Startup, hip_targets: tuple[str, ...], recorder: Recorder
+) -> RealGpu:
     """Raises Skipped where it is certain that there is none. Under WSL, a card that works is not listed."""
     if request.build and request.build.variant == "cpu":
         raise Skipped(f"{UNTESTED}: this is a CPU build")
@@ -129,7 +132,7 @@ def real_gpu(request: SmokeRequest, binaries: Binaries, hip_targets: tuple[str, 
     if request.launcher:
         return RealGpu(replace(binaries, launcher=request.launcher), is_present=True, cards=None)
     if not hip_targets:
-        return RealGpu(binaries, is_present=_is_cuda(request) and _NVIDIA_DRIVER.exists(), cards=None)
+        return RealGpu(binaries, is_present=_is_cuda(request, startup) and _NVIDIA_DRIVER.exists(), cards=None)
     cards = choose_cards(hip_targets)
     if cards.left_out and not cards.used:
         raise Skipped(f"{UNTESTED}: {'; '.join(map(str, cards.left_out))}")
@@ -138,5 +141,7 @@ def real_gpu(request: SmokeRequest, binaries: Binaries, hip_targets: tuple[str, 
     return RealGpu(binaries.with_env(cards.env), is_present=bool(cards.used), cards=cards)
 
 
-def _is_cuda(request: SmokeRequest) -> bool:
-    return request.build is not None and request.build.variant == "cuda"
+def _is_cuda(request: SmokeRequest, startup: Startup) -> bool:
+    if request.build is None:
+        return startup.library("cublas") is not None
+    return request.build.variant == "cuda"

@@ -103,7 +103,7 @@ def _real_gpus(subject: Subject, hip_targets: tuple[str, ...]) -> list[Gpu]:
     if subject.request.build_tools:  # there is no code for a real card
         return []
     try:
-        return [real_gpu(subject.request, subject.binaries, hip_targets, subject.verdicts.recorder)]
+        return [real_gpu(subject.request, subject.binaries, subject.startup, hip_targets, subject.verdicts.recorder)]
     except Skipped as reason:
         with subject.execution_check(simulated=""):
             raise reason from None

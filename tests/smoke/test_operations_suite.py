@@ -1,12 +1,14 @@
 """What the operations suite makes of each way in which a case can end. test_verify.py runs it on real kernels."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from smoke_helpers import script
 from smoke_stand_ins import Case, ScriptedProgram, ScriptedSimulator, simulated_gpu, subject_with
 
 from patchkit.simulator.findings import Fault, FaultKind, Findings
+from patchkit.smoke import gpus
 from patchkit.smoke.gpus import RealGpu
 from patchkit.smoke.memory import Memory
 from patchkit.smoke.operations import passes
@@ -125,6 +127,18 @@ def test_no_card_gets_no_check():
     trial = Trial([Case("ADD")], is_real=True)
     trial.gpu.is_present = False
     assert trial.run().checks == []
+
+
+@pytest.mark.parametrize(
+    ("library", "driver", "is_present"),
+    [("libcublas.so.13", "bin", True), ("libcublas.so.13", "absent", False), ("libopenblas.so.0", "bin", False)],
+)
+def test_a_folder_of_cuda_binaries_has_the_machines_nvidia_card(monkeypatch, library, driver, is_present):
+    subject = subject_with()
+    monkeypatch.setattr(gpus, "_NVIDIA_DRIVER", Path(driver))
+    startup = replace(subject.startup, loaded=(Path(library),))
+    gpu = gpus.real_gpu(subject.request, subject.binaries, startup, (), subject.verdicts.recorder)
+    assert gpu.is_present == is_present
 
 
 @pytest.mark.parametrize(("count", "is_thorough", "run"), [(100, False, 100), (101, False, 24 + 6), (101, True, 101)])
