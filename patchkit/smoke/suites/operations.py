@@ -120,7 +120,7 @@ class OperationsSuite:
             tally = self._tally(gpu, result, _VALUES, compared, faults)
             if not compared and not faults:
                 raise Skipped(f"no case could be compared{tally}")
-            outcome.detail = f"{len(compared)} cases were compared with the CPU{tally}"
+            outcome.detail = f"{counted(len(compared), 'case was', 'cases were')} compared with the CPU{tally}"
             if on_cpu := [case.operation for case in compared if is_wrong_on_the_cpu(case)]:
                 operations = listed(list(dict.fromkeys(on_cpu)), 3)
                 outcome.detail += f"; in {len(on_cpu)}, of {operations}, it is the CPU that is wrong"
