@@ -288,3 +288,32 @@ def test_blocks_run_in_the_order_that_is_asked_for(rocm, tmp_path):
     program = Program(rocm, tmp_path)
     write(program.source, {"order.hip": ORDER})
     assert program.build("order.hip").run(WAVE_32).result.output == "12345678 87654321 "
+
+
+PEEK = """\
+#include <hip/hip_runtime.h>
+#include <dlfcn.h>
+#include <cstdio>
+void ignore(int, uint64_t, size_t) {}
+int main(int, char **words) {
+    reinterpret_cast<void (*)(decltype(ignore) *)>(dlsym(RTLD_DEFAULT, "sim_rehearse"))(ignore);
+    int values[2] = {5, 7}, copied = 0, *on_device, *pinned;
+    if (hipMalloc(&on_device, sizeof values) || hipHostMalloc(&pinned, sizeof values)) return 1;
+    if (hipMemcpy(on_device, values, sizeof values, hipMemcpyHostToDevice)) return 1;
+    if (hipMemcpy(pinned, on_device + 1, sizeof copied, hipMemcpyDeviceToHost)) return 1;
+    int *peeked = *words[1] == 'd' ? on_device + 1 : *words[1] == 'p' ? pinned : nullptr;
+    printf("%d", *(volatile int *) peeked);
+    return hipFree(on_device);
+}
+"""
+
+
+def test_a_rehearsal_keeps_a_discrete_cards_memory_from_the_host(rocm, tmp_path):
+    program = Program(rocm, tmp_path)
+    write(program.source, {"peek.hip": PEEK})
+    program.build("peek.hip")
+    (fault,) = program.run(WAVE_32, "device").findings.faults
+    assert str(fault) == "the host code touches device memory, at offset 4 of a buffer of 8 bytes"
+    assert program.run(WAVE_32, "pinned").result.output == program.run("gfx1151", "device").result.output == "7"
+    other = program.run(WAVE_32, "null")
+    assert (other.result.ok, other.findings.faults) == (False, ())

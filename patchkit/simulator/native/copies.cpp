@@ -17,10 +17,8 @@ static hipError_t copy_rows(const char *call, void *to, size_t to_pitch, const v
         check_range(call, to, extent(to_pitch, width, rows));
         check_range(call, from, extent(from_pitch, width, rows));
         if (is_left_out(width * rows)) return;
-        for (size_t row = 0; row < rows; row++) {
-            memmove(static_cast<char *>(to) + row * to_pitch, static_cast<const char *>(from) + row * from_pitch,
-                    width);
-        }
+        char *target = contents_at(to), *source = contents_at(from);
+        for (size_t row = 0; row < rows; row++) memmove(target + row * to_pitch, source + row * from_pitch, width);
     });
 }
 

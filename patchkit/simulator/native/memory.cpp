@@ -24,7 +24,7 @@ char *margin_end(const Buffer &buffer) { return buffer.start + round_up(buffer.s
 char *margin_start(const Buffer &buffer) { return margin_end(buffer) - round_up(buffer.size, PAGE_BYTES); }
 char *zone_start(const Buffer &buffer) { return buffer.is_guarded ? margin_start(buffer) - GUARD_BYTES : buffer.start; }
 char *zone_end(const Buffer &buffer) {
-    return buffer.is_guarded ? margin_end(buffer) + GUARD_BYTES : buffer.start + buffer.size;
+    return buffer.is_guarded ? margin_end(buffer) + buffer.hidden_by + GUARD_BYTES : buffer.start + buffer.size;
 }
 
 struct Buffers {
@@ -51,12 +51,15 @@ hipError_t allocate(void **address, size_t size, int device) {
     if (size > DEVICE_MEMORY_BYTES - the<Buffers>().used_on(device)) return failed(hipErrorOutOfMemory);
     size_t usable = round_up(size, PAGE_BYTES);
     int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-    char *zone = static_cast<char *>(mmap(nullptr, usable + 2 * GUARD_BYTES, PROT_NONE, flags, -1, 0));
-    if (zone == MAP_FAILED || mprotect(zone + GUARD_BYTES, usable, PROT_READ | PROT_WRITE)) {
+    // No kernel runs in a rehearsal, so there a discrete card's memory can be kept from the host.
+    bool is_hidden = is_rehearsal() && device != ANY_DEVICE && !card().is_integrated;
+    size_t hidden_by = is_hidden ? usable + GUARD_BYTES : 0;
+    char *zone = static_cast<char *>(mmap(nullptr, usable + 2 * GUARD_BYTES + hidden_by, PROT_NONE, flags, -1, 0));
+    if (zone == MAP_FAILED || mprotect(zone + GUARD_BYTES + hidden_by, usable, PROT_READ | PROT_WRITE)) {
         sim_lack(format("the host memory for a buffer of %zu bytes", size).c_str());
     }
     if (!is_rehearsal()) memset(zone + GUARD_BYTES, POISON, usable);  // its huge buffers are never touched
-    Buffer buffer = {zone + GUARD_BYTES + usable - round_up(size, ALIGNMENT), size, device, true};
+    Buffer buffer = {zone + GUARD_BYTES + usable - round_up(size, ALIGNMENT), size, device, true, hidden_by};
     the<Buffers>().add(buffer);
     *address = buffer.start;
     return hipSuccess;
@@ -87,6 +90,12 @@ bool find_buffer(const void *address, Buffer &found) {
     if (next == the<Buffers>().by_zone_end.end() || address < zone_start(next->second)) return false;
     found = next->second;
     return true;
+}
+
+char *contents_at(const void *address) {
+    Buffer buffer;
+    char *bytes = static_cast<char *>(const_cast<void *>(address));
+    return find_buffer(address, buffer) ? bytes + buffer.hidden_by : bytes;
 }
 
 void share_with_devices(void *start, size_t size) {

@@ -66,10 +66,13 @@ struct Buffer {
     size_t size;
     int device;
     bool is_guarded;
+    size_t hidden_by = 0;  // its contents lie so far on, and its own addresses cannot be accessed
 };
 
 // The buffer that `address` lies in, or in whose guard zones.
 bool find_buffer(const void *address, Buffer &found);
+// Where the runtime itself finds the bytes of any address.
+char *contents_at(const void *address);
 void share_with_devices(void *start, size_t size);
 bool has_clean_margins(const Buffer &buffer);
 // Makes the page readable, with poison, if it lies just after a buffer.
