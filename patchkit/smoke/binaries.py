@@ -32,7 +32,7 @@ class Binaries:
     timeout: float = DEFAULT_TIMEOUT
     env: Mapping[str, str] = field(default_factory=dict)
     cpu_env: Mapping[str, str] = field(default_factory=dict)
-    """What a run with the GPUs hidden needs besides."""
+    """What a run on the CPU needs besides."""
     cpu_sees_a_card: bool = False
     """Then ggml hands it the large batches, even of layers that are not offloaded."""
     launcher: tuple[str, ...] = ()
@@ -48,6 +48,8 @@ class Binaries:
         return self.with_env({"LD_LIBRARY_PATH": ":".join(folders)})
 
     def on_cpu(self) -> "Binaries":
+        if self.cpu_sees_a_card:
+            return self.with_env(self.cpu_env)
         return self.with_env({**_NO_GPU, **self.cpu_env})
 
     def command(self, argv: Sequence[str | Path], cwd: Path | None = None) -> process.Command:

@@ -90,7 +90,7 @@ def _run(request: SmokeRequest, binaries: Binaries, verdicts: Verdicts) -> None:
 def _check_programs(subject: Subject, operations: OperationsSuite, gpus: list[Gpu]) -> None:
     if subject.request.build_tools:
         subject.request.build_tools()
-    with with_idle_card_if_needed(subject) as runnable:
+    with with_idle_card_if_needed(subject, gpus) as runnable:
         suites = [make(runnable) for make in SUITES]
         for suite in suites:
             suite.check_cpu()

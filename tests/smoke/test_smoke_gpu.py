@@ -101,6 +101,19 @@ def test_a_crash_with_the_gpus_hidden_says_so(cli, conda_bin, monkeypatch):
     assert "It found no GPU" in cli("smoke", folder, *FLAGS, code=7).check("reference model")["detail"]
 
 
+def test_a_tool_that_needs_a_gpu_is_shown_the_real_one_for_small_batches(cli, conda_bin, monkeypatch, tmp_path):
+    without_library_checks(monkeypatch)
+    crash = "[ $HIP_VISIBLE_DEVICES = -1 ] && echo 'failed to initialize ROCm' && kill -SEGV $$"
+    place = f'if [[ "$*" == *"-ngl 999"* ]]; then {CARD}; else echo "$*" >> {tmp_path}/on-cpu; fi'
+    folder = wrap(conda_bin, perplexity=f'{crash}\n{place}\nexec REAL "$@"')
+    library_with_code_for("bin/libggml-hip.so", "gfx1100")
+    machine_with(monkeypatch, 110000)
+    outcome = cli("smoke", folder, *FLAGS)
+    assert outcome.check("GPU Q4_0")["status"] == "passed"
+    assert "shown this machine's card" in outcome.text
+    assert set(re.findall(r"-ub (\d+)", (tmp_path / "on-cpu").read_text())) == {"1", "16"}
+
+
 def test_a_cache_that_the_card_keeps_as_f16_fails(cli, with_card):
     outcome = cli("smoke", with_card('set -- "$@" -ctv f16'), *FLAGS, "--kv-cache", "q8_0", code=7)
     assert "V is kept as f16" in outcome.check("GPU KV cache q8_0")["detail"]
