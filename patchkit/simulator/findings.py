@@ -75,6 +75,8 @@ class Findings:
     faults: tuple[Fault, ...] = ()
     lacks: tuple[str, ...] = ()
     races: tuple[Race, ...] = ()
+    is_right_only_in_step: bool = False
+    """A race in global memory. It is the judge of the program's result who knows this."""
     overreads: tuple[Fault, ...] = ()
     """Reads just past a buffer, which a card nearly always survives. They give poison, and the run goes on."""
     refusals: tuple[str, ...] = ()

@@ -26,6 +26,9 @@ from patchkit.simulator.traits import Traits, kernel_traits
 from patchkit.support.parallel import in_parallel
 from patchkit.toolchain.model import Toolchain
 
+IN_STEP = {"PATCHKIT_SIMULATOR_IN_STEP": "1"}
+"""With these variables besides, each grid that fits on the card runs with all its waves in step."""
+
 
 @dataclass
 class Run:

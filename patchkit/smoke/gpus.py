@@ -73,6 +73,12 @@ class Gpu(Protocol):
         A probe looks only at where a tool runs, so it does not speak for the kernels that it used.
         """
 
+    def in_step(self, binaries: Binaries) -> Binaries | None:
+        """For a second try within `running`, with all waves and blocks in step. A real card cannot be asked for that.
+
+        If the block then ends well, the first try has met a race.
+        """
+
     def unused(self, why: str) -> Failed | Skipped:
         """The verdict on a tool that was asked to use this GPU, and did not."""
 
@@ -110,6 +116,9 @@ class RealGpu:
             self.has_launched = any(holds(log, _LAUNCHED) for log in logs)
             for log in logs:
                 log.unlink()
+
+    def in_step(self, binaries: Binaries) -> None:
+        return None
 
     def unused(self, why: str) -> Failed | Skipped:
         if not self.cards or not self.cards.used:

@@ -86,6 +86,10 @@ def values_key(suspect: str) -> Hashable:
     return WRONG_VALUES, suspect
 
 
+def global_race_key(template: str) -> Hashable:
+    return RACE, template
+
+
 def survived(findings: Findings, ledger: KernelLedger, target: str) -> list[Occurrence]:
     """The faults after which a simulated run went on."""
     found = [_of_race(race, target) for race in findings.races]
@@ -157,6 +161,13 @@ class Latent:
         self.causes[occurrence.key].append(occurrence)
         if self.history.passed_before(trial) and not any(_covers(known, occurrence) for known in self.known):
             self.worse.add(occurrence.key)
+
+    def add_race_of_a_model(self, templates: Iterable[str], target: str) -> None:
+        """It is one cause with any race that the cases have shown in the kernels that it ran."""
+        keys = [key for key in dict.fromkeys(map(global_race_key, templates)) if key in self.causes]
+        problem = "a race in global memory: the logits are right only while all waves and blocks keep step"
+        for key in keys or [global_race_key(MODEL)]:
+            self.add(Occurrence(RACE, key, problem, target=target, users="a test model"))
 
     def excuse(self, key: Hashable) -> str:
         """The recipe's reason, if it lists all the cases of this cause."""

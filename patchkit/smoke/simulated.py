@@ -9,7 +9,7 @@ from patchkit.results import CheckKind, Status
 from patchkit.simulator.card import Card, runs_quantized_products
 from patchkit.simulator.catalogue import template_of
 from patchkit.simulator.findings import Findings, Lack
-from patchkit.simulator.simulator import Simulator
+from patchkit.simulator.simulator import IN_STEP, Simulator
 from patchkit.smoke.binaries import Binaries
 from patchkit.smoke.distinct import distinct_targets
 from patchkit.smoke.gpus import EXECUTION, Pair
@@ -39,6 +39,7 @@ class SimulatedGpu:
     cleared: set[str] = field(default_factory=set)
     """The kernels of the runs that passed."""
     runs: list[Findings] = field(default_factory=list)
+    _has_tried_in_step: bool = False
 
     def recall(self, runs: Sequence[Findings]) -> bool:
         if not self.ledger.simulator.sources.unit_keys(self.simulated).issuperset(
@@ -55,6 +56,8 @@ class SimulatedGpu:
         self.ledger.executed.update(run.kernels)
         for occurrence in survived(run, self.ledger, self.simulated):
             self.latent.add(occurrence)
+        if run.is_right_only_in_step:
+            self.latent.add_race_of_a_model(map(template_of, run.kernels), self.simulated)
 
     @contextmanager
     def running(self, pair: Pair | None = None, *, is_probe: bool = False) -> Iterator[Binaries]:
@@ -65,6 +68,7 @@ class SimulatedGpu:
         if pair == Pair.PEERS:
             binaries = binaries.with_env({"GGML_CUDA_P2P": "1"})  # newer releases do not ask for it otherwise
         self.has_launched = False
+        self._has_tried_in_step = False
         verdict = None  # it waits for the findings, which are whole only once the card is detached
         try:
             with self.ledger.simulator.attach(card) as run:
@@ -77,10 +81,14 @@ class SimulatedGpu:
         self.findings = run.labelled
         for findings in run.labelled.values():
             self.ledger.executed.update(findings.kernels)
-        self._take_in(run.findings)
+        self._take_in(replace(run.findings, is_right_only_in_step=self._has_tried_in_step and verdict is None))
         self._judge(run.findings, verdict)
         if not is_probe:
             self.cleared.update(run.findings.kernels)
+
+    def in_step(self, binaries: Binaries) -> Binaries:
+        self._has_tried_in_step = True
+        return binaries.with_env(IN_STEP)
 
     def _judge(self, findings: Findings, verdict: Failed | Skipped | None) -> None:
         """The simulator ends a program at a lack or a fault, so these explain whatever else went wrong."""

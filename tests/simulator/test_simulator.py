@@ -14,6 +14,7 @@ from patchkit.commands.demo import TOY
 from patchkit.simulator.card import Card
 from patchkit.simulator.findings import FaultKind, Lack
 from patchkit.simulator.llvm import find_llvm
+from patchkit.simulator.simulator import IN_STEP
 from patchkit.simulator.traits import kernel_traits
 
 WAVE_32, WAVE_64 = "gfx1100", "gfx90a"
@@ -288,6 +289,46 @@ def test_blocks_run_in_the_order_that_is_asked_for(rocm, tmp_path):
     program = Program(rocm, tmp_path)
     write(program.source, {"order.hip": ORDER})
     assert program.build("order.hip").run(WAVE_32).result.output == "12345678 87654321 "
+
+
+OVERLAP = """\
+#include <hip/hip_runtime.h>
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <numeric>
+#include <vector>
+// Reverses in place, so each block overwrites what another reads.
+__global__ void reverse(int *values) {
+    __shared__ int own[128];
+    int index = blockIdx.x * 128 + threadIdx.x;
+    for (int turn = 0; turn < blockIdx.x % 5; turn++) __syncthreads();  // some take longer to get there
+    __syncthreads();
+    own[threadIdx.x] = values[gridDim.x * 128 - 1 - index];
+    __syncthreads();
+    values[index] = own[threadIdx.x];
+}
+int main(int, char **words) {
+    int blocks = atoi(words[1]), *values;
+    std::vector<int> host(blocks * 128);
+    size_t bytes = host.size() * sizeof(int);
+    std::iota(host.rbegin(), host.rend(), 0);
+    if (hipMalloc(&values, bytes) || hipMemcpy(values, host.data(), bytes, hipMemcpyHostToDevice)) return 1;
+    reverse<<<blocks, 128>>>(values);
+    if (hipMemcpy(host.data(), values, bytes, hipMemcpyDeviceToHost)) return 1;
+    printf(std::is_sorted(host.begin(), host.end()) ? "right" : "wrong");
+}
+"""
+
+
+def test_a_grid_runs_in_step_if_that_is_asked_for_and_it_fits_on_the_card(rocm, tmp_path, monkeypatch):
+    program = Program(rocm, tmp_path)
+    write(program.source, {"overlap.hip": OVERLAP})
+    program.build("overlap.hip")
+    assert program.run(WAVE_32, "64").result.output == "wrong"
+    for name, value in IN_STEP.items():
+        monkeypatch.setenv(name, value)
+    assert [program.run(WAVE_32, blocks).result.output for blocks in ("64", "65")] == ["right", "wrong"]
 
 
 PEEK = """\

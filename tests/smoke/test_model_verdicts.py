@@ -22,6 +22,7 @@ from patchkit.support.process import Completed
 
 ON_GPU = "Device 0: Card\nload_tensors: ROCm0 model buffer size = 1 MiB\n"
 SECOND_GPU = "load_tensors: ROCm1 model buffer size = 1 MiB\n"
+IN_STEP = "the binaries, in step"
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Tools:
     """llama-quantize and llama-perplexity. `error` shifts a run's logits, or raises."""
 
     error: object = lambda scoring, on_gpu: 0
+    is_right_in_step: bool = False
     splits: tuple = ("layer", "row")
     second_gpu: str = SECOND_GPU
     runs: list = field(default_factory=list)
@@ -65,7 +67,7 @@ class Tools:
         return self.evaluate(None, scoring, on_gpu=False)
 
     def on_gpu(self, binaries, scoring):
-        return self.evaluate(binaries, scoring, on_gpu=True)
+        return self.evaluate(binaries, scoring, on_gpu=not (self.is_right_in_step and binaries is IN_STEP))
 
     def evaluate(self, binaries, scoring, on_gpu):
         self.runs.append((on_gpu, scoring))
@@ -85,6 +87,9 @@ class Card:
     @contextmanager
     def running(self, pair=None, is_probe=False):
         yield self.binaries
+
+    def in_step(self, binaries):
+        return IN_STEP if self.simulated else None
 
 
 @pytest.fixture
@@ -172,6 +177,12 @@ def test_one_wrong_run_fails_its_own_check(checks, error, name, said):
 def test_a_cpu_that_rounds_coarsely_is_not_held_against_the_gpu(checks, on_cpu, on_gpu, status):
     check = checks(Tools(lambda run, gpu: (run.model.stem == "wide-OWN") * (on_gpu if gpu else on_cpu)))["GPU OWN"]
     assert (check.status, "the CPU differs" in check.detail) == (status, True)
+
+
+@pytest.mark.parametrize(("simulated", "status"), [("gfx1100", "passed"), ("", "failed")])
+def test_a_model_that_is_right_in_step_passes_on_a_simulated_card(checks, simulated, status):
+    tools = Tools(lambda run, gpu: gpu and run.batching.context == 136, is_right_in_step=True)
+    assert checks(tools, simulated)["GPU experts"].status == status
 
 
 def aborts(line=1):

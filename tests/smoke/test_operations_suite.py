@@ -113,6 +113,13 @@ def test_the_faults_of_the_values_pass():
     assert [mode for mode, _ in trial.program.asked] == ["dispatch", "values"]
 
 
+def test_a_case_that_is_right_in_step_shows_a_race():
+    answers = ["compared 0.5 0.5\n0", "compared 0.5 0.5\n0.4", "compared nan\nnan", "compared 0.5 0\n0.5"]
+    trial = Trial([Case("ADD", values=answer) for answer in answers]).run()
+    assert list(trial.latent.causes) == [("gpu-wrong-values", "first"), ("gpu-race", "first")]
+    assert trial.failing == [[2, 1], [0]]
+
+
 def test_a_pass_in_which_every_case_crashes_is_not_skipped():
     assert Trial([Case("ADD", values=ABORTS)]).run().checks[1].status == "passed"
 

@@ -1,6 +1,7 @@
 """What a simulated card's findings mean for a check, and what is remembered of one."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -11,10 +12,11 @@ from smoke_stand_ins import simulated_gpu, subject_with
 from patchkit.recipe.smoke import Known, Smoke
 from patchkit.simulator.card import Card
 from patchkit.simulator.findings import Fault, FaultKind, Findings
+from patchkit.simulator.simulator import IN_STEP
 from patchkit.smoke.aborts import Abort
 from patchkit.smoke.ggml_types import GgmlType
 from patchkit.smoke.gpus import Pair
-from patchkit.smoke.latent import ABORT, Occurrence, values_key
+from patchkit.smoke.latent import ABORT, RACE, Occurrence, global_race_key, values_key
 from patchkit.smoke.memory import Memory, memory_of
 from patchkit.smoke.simulated import simulated_gpus
 from patchkit.smoke.verdicts import Disagreement, Failed, Outcome, Skipped
@@ -101,6 +103,36 @@ def test_a_known_fault_excuses_only_a_run_that_met_it(gpu, key, findings, raised
 def test_a_failed_model_names_a_kernel_that_is_wrong_in_ordinary_cases(gpu, parameters, is_named):
     gpu.latent.add(Occurrence(ABORT, values_key("k"), "", "ADD", parameters))
     assert ("It used k, which" in run(gpu, USES_K, Failed("x"))) == is_named
+
+
+def second_try(gpu, raised=None):
+    gpu.ledger.simulator.labelled = {"": USES_K}
+    with gpu.running() as binaries:
+        assert gpu.in_step(binaries).env.items() >= IN_STEP.items()
+        if raised:
+            raise raised
+    return "passed"
+
+
+def test_a_run_that_is_right_only_in_step_leaves_a_race_even_when_it_is_remembered():
+    for is_remembered in (False, True):
+        gpu, outcome = simulated_gpu(subject_with()), Outcome()
+        Memory("key").check(outcome, "name", partial(second_try, gpu), gpu)
+        run(gpu, USES_K)
+        ((race,),) = gpu.latent.causes.values()
+        assert (outcome.is_remembered, race.kind, race.users) == (is_remembered, RACE, "a test model")
+
+
+def test_a_run_that_is_wrong_in_step_too_is_no_race(gpu):
+    assert verdict_of(lambda: second_try(gpu, differs_in("ADD"))) == "Disagreement: differs"
+    assert not gpu.latent.causes
+
+
+def test_a_models_race_is_one_cause_with_that_of_its_kernels_cases(gpu):
+    for template in ("k", "unused"):
+        gpu.latent.add(Occurrence(RACE, global_race_key(template), "", "ADD"))
+    second_try(gpu)
+    assert [len(cases) for cases in gpu.latent.causes.values()] == [2, 1]
 
 
 def test_a_pair_is_two_devices_with_or_without_peer_access(gpu):

@@ -52,6 +52,10 @@ static u64 earliest_lanes(const Wave &wave) {
     return lanes;
 }
 
+Runner::Runner(bool is_observed) {
+    if (is_observed) observers = {new_bounds_observer(), new_race_observer()};
+}
+
 void Runner::prepare(const Launch &next) {
     launch = &next;
     has_observed = false;
@@ -99,10 +103,31 @@ void Runner::run_block(u64 number) {
         } else {
             run_waves_apart(is_backwards);
         }
-        is_running = any_wave(State::Ready) || any_wave(State::Polling) || release_barrier();
+        is_running = can_go_on();
     }
     progress.store(progress + 1, std::memory_order_relaxed);
 }
+
+bool Runner::take_step() {
+    run_waves_in_step(false);
+    return can_go_on();
+}
+
+bool Runner::is_ahead_of(const Runner &other) const {
+    const Lane *own = earliest_ready(), *others = other.earliest_ready();
+    return own && others && compare_positions(*own, *others) > 0;
+}
+
+const Lane *Runner::earliest_ready() const {
+    const Lane *earliest = nullptr;
+    for (const ScheduledWave &wave : waves) {
+        if (wave.state != State::Ready) continue;
+        if (!earliest || compare_positions(wave.first(), *earliest) < 0) earliest = &wave.first();
+    }
+    return earliest;
+}
+
+bool Runner::can_go_on() { return any_wave(State::Ready) || any_wave(State::Polling) || release_barrier(); }
 
 // Each wave runs to its next barrier. A barrier that is missing between accesses to global memory then shows.
 void Runner::run_waves_apart(bool is_backwards) {

@@ -34,6 +34,7 @@ const Card &card() {
         .devices = atoi(setting("DEVICES")),
         .peer_access = atoi(setting("PEER_ACCESS")) != 0,
         .is_integrated = atoi(setting("INTEGRATED")) != 0,
+        .is_in_step = getenv("PATCHKIT_SIMULATOR_IN_STEP") != nullptr,
         .workers = atoi(setting("WORKERS")),
         .patience = atof(setting("PATIENCE")),
     };

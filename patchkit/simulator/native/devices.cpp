@@ -10,9 +10,6 @@
 
 namespace {
 
-// Few, as ggml splits work to fill them all, and each piece costs time. Still enough for it to split.
-constexpr int COMPUTE_UNITS = 8;
-
 thread_local int chosen_device = 0;
 thread_local hipError_t last_error = hipSuccess;
 

@@ -1,8 +1,11 @@
 // Spreads a grid's blocks over the cores, and reports a block that crashes or hangs.
 
+#include <pthread.h>
 #include <signal.h>
 
 #include <algorithm>
+#include <deque>
+#include <mutex>
 #include <thread>
 
 #include "blocks.h"
@@ -11,6 +14,7 @@ namespace {
 
 PER_THREAD Runner *running;
 int block_order = 0;
+bool is_in_step = false;
 
 [[noreturn]] void report_hang(const Runner &runner) {
     const std::string &kernel = runner.launch->kernel->name;
@@ -72,10 +76,52 @@ struct Runners {
     }
 };
 
+u64 blocks_at_once(const Launch &launch) {
+    constexpr int MOST_BLOCKS_PER_UNIT = 16;
+    int threads = launch.block.x * launch.block.y * launch.block.z;
+    return COMPUTE_UNITS * std::min(blocks_per_unit(threads, launch.local_bytes), MOST_BLOCKS_PER_UNIT);
+}
+
+struct ResidentBlocks {
+    std::mutex lock;
+    std::deque<Runner> runners;
+};
+
+// The blocks that are furthest behind take one step. So a race in global memory has the result that a card gives on
+// a good day. Each block needs a thread, since local memory belongs to one.
+void run_all_in_step(const Launch &launch, u64 blocks) {
+    std::lock_guard held(the<ResidentBlocks>().lock);
+    std::deque<Runner> &runners = the<ResidentBlocks>().runners;
+    while (runners.size() < blocks) runners.emplace_back(false);
+    pthread_barrier_t all;
+    pthread_barrier_init(&all, nullptr, blocks);
+    std::atomic<u64> unfinished{blocks};
+    auto run = [&](u64 block) {
+        running = &runners[block];
+        running->prepare(launch);
+        running->start_block(block);
+        for (bool is_running = true;;) {
+            pthread_barrier_wait(&all);
+            if (!unfinished) return;
+            bool must_wait = std::any_of(runners.begin(), runners.begin() + blocks,
+                                         [](const Runner &other) { return running->is_ahead_of(other); });
+            pthread_barrier_wait(&all);
+            if (!is_running || must_wait) continue;
+            is_running = running->take_step();
+            if (!is_running) unfinished--;
+        }
+    };
+    std::vector<std::thread> threads;
+    for (u64 block = 0; block < blocks; block++) threads.emplace_back(run, block);
+    for (std::thread &thread : threads) thread.join();
+    pthread_barrier_destroy(&all);
+}
+
 }  // namespace
 
 // With 1 or -1, blocks run one at a time, forward or backward, so that a race between them ends alike in each run.
 EXPORT void sim_order_blocks(int order) { block_order = order; }
+EXPORT void sim_keep_in_step(bool is_on) { is_in_step = is_on; }
 
 void sim_observe_local(const u8 *address, u32 size, u32 site, bool is_write) {
     running->observe(address, size, site, is_write);
@@ -95,11 +141,12 @@ void sim_stack_overflow() {
 
 void run_grid(const Launch &launch) {
     u64 blocks = u64{launch.grid.x} * launch.grid.y * launch.grid.z;
+    Runner *runners = the<Runners>().each;
+    if ((is_in_step || card().is_in_step) && blocks <= blocks_at_once(launch)) return run_all_in_step(launch, blocks);
     // Blocks are taken several at a time, since neighbours write to the same cache lines.
     constexpr u64 SHARES_PER_WORKER = 16;
     u64 share = blocks / (card().workers * SHARES_PER_WORKER) + 1;
     std::atomic<u64> taken{0};
-    Runner *runners = the<Runners>().each;
     on_workers(block_order ? 1 : blocks, [&](int worker) {
         running = &runners[worker];
         running->prepare(launch);

@@ -107,9 +107,13 @@ hipError_t hipFuncSetAttribute(const void *host_stub, hipFuncAttribute attribute
     return fits ? hipSuccess : failed(hipErrorInvalidValue);
 }
 
+int blocks_per_unit(int threads, size_t local_bytes) {
+    size_t by_memory = LOCAL_MEMORY_BYTES / std::max<size_t>(local_bytes, 1);
+    return std::min<size_t>(by_memory, MOST_THREADS / std::max(threads, 1));
+}
+
 // Registers and static local memory are not counted, so that a rehearsal and a run choose the same kernels.
 hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void *, int threads, size_t dynamic_bytes) {
-    size_t by_memory = LOCAL_MEMORY_BYTES / std::max<size_t>(dynamic_bytes, 1);
-    *blocks = std::min<size_t>(by_memory, MOST_THREADS / std::max(threads, 1));
+    *blocks = blocks_per_unit(threads, dynamic_bytes);
     return hipSuccess;
 }

@@ -23,6 +23,7 @@ struct Card {
     int devices;
     bool peer_access;
     bool is_integrated;
+    bool is_in_step;  // the blocks of each grid that fits on it
     int workers;
     double patience;  // in seconds of CPU time for one block
 };
@@ -45,6 +46,8 @@ const std::string &current_label();
 
 // devices.cpp
 
+// Few, as ggml splits work to fill them all, and each piece costs time. Still enough for it to split.
+constexpr int COMPUTE_UNITS = 8;
 constexpr int MOST_THREADS = 1024;
 constexpr size_t LOCAL_MEMORY_BYTES = 64 << 10;
 constexpr size_t DEVICE_MEMORY_BYTES = size_t{8} << 30;
@@ -135,6 +138,8 @@ struct Launch {
 };
 
 void run_grid(const Launch &launch);
+// How many such blocks a compute unit holds at once.
+int blocks_per_unit(int threads, size_t local_bytes);
 
 // A card hands local memory out in pieces, so a block may use a little more than it asked for.
 inline size_t granted_local_bytes(const Launch &launch) { return (launch.local_bytes + 511) / 512 * 512; }

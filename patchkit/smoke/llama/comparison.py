@@ -34,6 +34,13 @@ LONG = Batching("a long context", context=132, batch=65, micro_batch=64, last_to
 STANDARD_TOKENS = replace(STANDARD, name=TOKENS.name, micro_batch=1)
 
 
+@dataclass(frozen=True)
+class _Agreement:
+    divergence: float
+    error_of_cpu: float = 0
+    """Where the CPU was too coarse to be the reference, both are measured from the weights as floats."""
+
+
 @dataclass
 class Comparison:
     """The CPU's side is computed once, for all GPUs."""
@@ -46,7 +53,6 @@ class Comparison:
     """ggml's. With them, a disagreement is traced to an operation."""
     _files: dict[str, Path] = field(default_factory=dict)
     _on_cpu: dict[Scoring, LogProbabilities] = field(default_factory=dict)
-    _coarse_on_cpu: dict[Path, float] = field(default_factory=dict)
 
     def execution(self, gpu: Gpu) -> logs.Device:
         with gpu.running(is_probe=True) as binaries:
@@ -146,45 +152,50 @@ class Comparison:
         return self._files[name]
 
     def _compare(self, gpu: Gpu, scorings: list[Scoring], bound: float, pair: Pair | None = None) -> str:
-        worst = 0.0
+        agreements = []
         skipped = None
         for scoring in scorings:
             try:
-                worst = max(worst, self._divergence(gpu, scoring, bound, pair))
+                agreements.append(self._run(gpu, scoring, bound, pair))
             except Skipped as reason:
                 skipped = reason  # the other runs may still find a fault
         if skipped:
             raise skipped
-        if coarse := self._coarse_on_cpu.get(scorings[0].model):
+        worst = max(agreement.divergence for agreement in agreements)
+        if coarse := max(agreement.error_of_cpu for agreement in agreements):
             return f"{within(worst, bound, 'from the weights as floats')}; the CPU differs from those by {coarse:.2g}"
         return within(worst, bound, "from the CPU")
 
-    def _divergence(self, gpu: Gpu, scoring: Scoring, bound: float, pair: Pair | None) -> float:
+    def _run(self, gpu: Gpu, scoring: Scoring, bound: float, pair: Pair | None) -> _Agreement:
         expected = self.on_cpu(replace(scoring, split_mode=""))
         with gpu.running(pair) as binaries:
             try:
-                run = self.evaluator.on_gpu(binaries, scoring)
+                return self._agreement(binaries, scoring, expected, bound)
             except Disagreement as failure:
+                if in_step := gpu.in_step(binaries):
+                    with suppress(Failed):
+                        return self._agreement(in_step, scoring, expected, bound)
                 raise self._traced(str(failure), binaries, scoring) from None
-            _require_placement(run.log, scoring)
-            found = divergence(expected, run.logits)
-            last = scoring.batching.last_tokens
-            if last:
-                found = max(found, divergence(expected[-last:], run.logits[-last:]))
-            try:
-                within(found, bound, f"from the CPU, for {scoring.batching.name},")
-            except Failed as disagreement:
-                exact = self._with_floats(scoring)
-                if exact is None:
-                    raise self._traced(str(disagreement), binaries, scoring) from None
-                cpu, found = divergence(exact, expected), divergence(exact, run.logits)
-                if found > bound or cpu > COARSE_ROUNDING:
-                    opinion = (
-                        f"From the same weights as floats, the CPU differs by {cpu:.2g} and the GPU by {found:.2g}"
-                    )
-                    raise self._traced(f"{disagreement}. {opinion}", binaries, scoring) from None
-                self._coarse_on_cpu[scoring.model] = cpu
-        return found
+
+    def _agreement(self, on_gpu: Binaries, scoring: Scoring, expected: LogProbabilities, bound: float) -> _Agreement:
+        run = self.evaluator.on_gpu(on_gpu, scoring)
+        _require_placement(run.log, scoring)
+        found = divergence(expected, run.logits)
+        last = scoring.batching.last_tokens
+        if last:
+            found = max(found, divergence(expected[-last:], run.logits[-last:]))
+        try:
+            within(found, bound, f"from the CPU, for {scoring.batching.name},")
+        except Failed as problem:
+            exact = self._with_floats(scoring)
+            if exact is None:
+                raise Disagreement(str(problem)) from None
+            cpu, found = divergence(exact, expected), divergence(exact, run.logits)
+            if found > bound or cpu > COARSE_ROUNDING:
+                opinion = f"From the same weights as floats, the CPU differs by {cpu:.2g} and the GPU by {found:.2g}"
+                raise Disagreement(f"{problem}. {opinion}") from None
+            return _Agreement(found, cpu)
+        return _Agreement(found)
 
     def _traced(self, problem: str, on_gpu: Binaries, scoring: Scoring) -> Disagreement:
         """Both sides run again, and each writes down every result."""

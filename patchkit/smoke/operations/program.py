@@ -61,7 +61,12 @@ class Record:
     @cached_property
     def errors(self) -> list[float]:
         """Against the CPU; and, where that one is large, against the CPU with contiguous floats and nothing fused."""
-        return [float(word) for word in self.detail.split()]
+        return [float(word) for word in self.detail.partition("\n")[0].split()]
+
+    @property
+    def error_in_step(self) -> float:
+        """Against the CPU, with the simulator's blocks in step. NaN where that was not tried."""
+        return float(self.detail.partition("\n")[2] or "nan")
 
     @cached_property
     def launches(self) -> dict[int, tuple[int, int]]:

@@ -10,7 +10,7 @@ from patchkit.simulator.catalogue import Symbol, template_of
 from patchkit.simulator.findings import Findings, Line
 from patchkit.smoke.aborts import read_abort
 from patchkit.smoke.kernel_notes import KernelNotes
-from patchkit.smoke.latent import ABORT, REFUSED, WRONG_VALUES, Occurrence, abort_key, values_key
+from patchkit.smoke.latent import ABORT, RACE, REFUSED, WRONG_VALUES, Occurrence, abort_key, global_race_key, values_key
 from patchkit.smoke.operations.program import LEAST_BOUND, Record
 
 # Products round their factors to 8 bits, each side in its own way.
@@ -92,4 +92,8 @@ class Symptoms:
             return found
         template = min(kernels, key=lambda kernel: passes[kernel]).template
         file, line = self.definition_of(template)
-        return replace(found, key=values_key(template), problem=f"{template} {problem}", file=file, line=line)
+        found = replace(found, file=file, line=line)
+        if case.error_in_step <= _bound(case):
+            problem = f"{template} has a race in global memory: it {problem} unless all its blocks keep step"
+            return replace(found, kind=RACE, key=global_race_key(template), problem=problem)
+        return replace(found, key=values_key(template), problem=f"{template} {problem}")

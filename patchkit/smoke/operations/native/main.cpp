@@ -139,6 +139,17 @@ struct Run {
         return found;
     }
 
+    // As a line of its own. Where this error is small, the other comes from a race that a card may get away with.
+    std::string error_in_step(const Case &what, const std::vector<float> &expected) {
+        static auto *keep_in_step = optional_function<void(bool)>("sim_keep_in_step");
+        if (!what.is_scratch() || !keep_in_step) return "";
+        keep_in_step(true);
+        std::ostringstream line;
+        line << "\x1f" << relative_error(expected, result_of(what, Form::as_in_a_model));
+        keep_in_step(false);
+        return line.str();
+    }
+
     // A GPU has some operations for more types and layouts than the CPU. With quantized ones, they may make no sense.
     std::vector<float> result_on_cpu(const Case &what) {
         if (progress->refused != progress->position) return result_of(what, Form::apart);
@@ -161,8 +172,11 @@ struct Run {
         if (!(error <= doubtful_error)) {
             // A fork's CPU kernels have faults too, but hardly ever for contiguous floats.
             begin_step("simplified");
-            expected = result_of(what, Form::simplified);
-            if (expected.size() == found.size()) errors << " " << relative_error(expected, found);
+            if (std::vector<float> simple = result_of(what, Form::simplified); simple.size() == found.size()) {
+                errors << " " << relative_error(simple, found);
+                expected = simple;
+            }
+            errors << error_in_step(what, expected);
         }
         record("compared", errors.str());
     }
