@@ -94,6 +94,10 @@ class ScriptedProgram:
                 self.simulator.labelled[str(number)] = case.findings
         return records
 
+    def run_for(self, seconds, binaries, mode, numbers):
+        """A case takes a second."""
+        return self.run(binaries, mode, numbers[: int(seconds)])
+
     def catalogue(self):
         return self.kernels
 

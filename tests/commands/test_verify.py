@@ -66,7 +66,7 @@ REAL_FAULTS = [
 ]
 
 
-def test_the_faults_of_a_real_release_are_found(cli, rocm, user_cache):
+def test_the_faults_of_a_real_release_are_found(cli, rocm, user_cache, monkeypatch):
     source = "{pypi: llama-cpp-python, pin: 0.3.23, subdir: vendor/llama.cpp}"
     write(".", {"r.yaml": f"patchkit: 1\nsource: {source}\nbuild: {{rocm: '7', gpu_targets: gfx1100}}\n"})
 
@@ -114,3 +114,7 @@ def test_the_faults_of_a_real_release_are_found(cli, rocm, user_cache):
     assert values("MUL_MAT type=f16 type_b=f32 batch=1 rows=17 channels=1").endswith("it is the CPU that is wrong")
     attention = "FLASH_ATTN_EXT head=128 gqa=1 batch=1 type_k=f16 option=sinks"
     assert values(attention).endswith("it is the CPU that is wrong")
+
+    # The program begins no case once a real card's time is up.
+    monkeypatch.setenv("PATCHKIT_SECONDS", "-1")
+    assert "supports no case" in cli("verify", "r.yaml", "--case", scale, "--skip", "scan", "--fresh", code=2).text

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from helpers import write
@@ -39,6 +40,13 @@ def test_a_card_runs_each_pair_of_values_in_its_cheapest_case():
     rows = [("a=1 b=1", 5), ("a=1 b=1", 4), ("a=1 b=2", 6), ("a=2", 3e7), ("a=3", 3e7 + 1)]
     rows += [(f"type_v={kind} positions={count}", 1) for kind, count in (("f16", 4096), ("f16", 4097), ("q8_0", 8192))]
     assert [case.number for case in choose_for_a_card(cases_of(*((*row, "") for row in rows)))] == [1, 2, 3, 5, 7]
+
+
+def test_a_card_meets_each_value_first_and_then_the_operations_with_few_pairs():
+    rows = [(f"a={a} b={b}", 1, "") for a in (1, 2) for b in (1, 2)]
+    cases = cases_of(*rows, ("a=1 b=3", 1, ""), *rows)
+    cases[5:] = [replace(case, operation="FEW") for case in cases[5:]]
+    assert [case.number for case in choose_for_a_card(cases)] == [0, 1, 2, 4, 5, 6, 7, 8, 3]
 
 
 def test_of_large_cases_each_value_and_each_size_of_block_runs_once():

@@ -130,6 +130,14 @@ def test_a_real_card_is_asked_for_its_claims_and_replays_its_graphs():
     assert (trial.checks[0].name, trial.failing, len(trial.latent.history.now)) == ("GPU operations: claims", [[0]], 1)
 
 
+@pytest.mark.parametrize("is_thorough", [False, True])
+def test_a_real_card_counts_the_cases_that_it_had_no_time_for(is_thorough):
+    trial = Trial([Case("ADD", "claimed")] * 305, is_real=True, is_thorough=is_thorough).run()
+    cut = "300 cases were compared with the CPU; the time ran out before 5 more, which need a larger --timeout"
+    expected = ("305 cases were compared with the CPU", {""}) if is_thorough else (cut, set())
+    assert (trial.details[1], trial.latent.targets) == expected
+
+
 def test_no_card_gets_no_check():
     trial = Trial([Case("ADD")], is_real=True)
     trial.gpu.is_present = False

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -31,13 +31,22 @@ class Wishes:
 
 
 def choose_for_a_card(claimed: Sequence[Record]) -> list[Record]:
-    """A card does not say what it launches, and is quick. So each pair of values of an operation's parameters runs."""
+    """A card does not say what it launches, and is quick. So each pair of values of an operation's parameters runs.
+
+    The time may run out. Each single value comes first, and then the operations that have the fewest pairs.
+    """
+
+    def singles(case: Record) -> list[Hashable]:
+        return [(case.operation, value) for value in case.parameters.items()]
 
     def pairs(case: Record) -> list[Hashable]:
         values = [*case.parameters.items(), ("", "")]
         return [(case.operation, pair) for pair in itertools.combinations(values, 2)]
 
-    return _covering(_comparable(claimed, _MOST_WORK_ON_A_CARD), pairs)
+    chosen = _covering(_comparable(claimed, _MOST_WORK_ON_A_CARD), pairs)
+    counts = Counter(case.operation for case in chosen)
+    by_count = sorted(chosen, key=lambda case: counts[case.operation])
+    return list(dict.fromkeys([*_covering(chosen, singles), *by_count]))
 
 
 def choose_by_kernels(claimed: Sequence[Record], catalogue: Sequence[Symbol], wishes: Wishes) -> list[Record]:

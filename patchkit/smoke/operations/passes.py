@@ -12,7 +12,7 @@ from patchkit.smoke.operations.program import Mode, Program, Record
 from patchkit.smoke.request import SmokeRequest
 from patchkit.smoke.startup import Startup
 
-_PATIENCE = 10  # one run has thousands of cases, and a real card starts anew after each crash
+_PATIENCE = 10  # one run has thousands of cases
 
 
 @dataclass(frozen=True)
@@ -72,10 +72,15 @@ class Passes:
             kernels = dict.fromkeys(gpu.ledger.catalogue[number] for case in pending for number in case.launches)
             gpu.ledger.simulator.prepare(list(kernels), gpu.simulated)
         with gpu.running() as binaries:
-            patient = replace(binaries, timeout=binaries.timeout * _PATIENCE)
-            mode = Mode.VALUES if gpu.ledger else Mode.REPLAYED
-            made = Pass(self._program.run(patient, mode, [case.number for case in pending]))
-        made = replace(made, findings=dict(gpu.findings))
+            numbers = [case.number for case in pending]
+            patience = binaries.timeout * _PATIENCE
+            if gpu.ledger:
+                records = self._program.run(replace(binaries, timeout=patience), Mode.VALUES, numbers)
+            else:
+                # A driver takes up to a second to start anew after a crash, and some trees claim thousands of those.
+                seconds = patience if self.request.is_thorough else binaries.timeout
+                records = self._program.run_for(seconds, binaries, Mode.REPLAYED, numbers)
+        made = Pass(records, dict(gpu.findings))
         self.memory.keep(name, earlier.joined(made))
         return remembered.joined(made)
 

@@ -3,7 +3,7 @@
 import re
 import shutil
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
@@ -130,6 +130,11 @@ class Program:
             Record(int(number), operation, description, float(work), outcome, detail.replace("\x1f", "\n"))
             for number, operation, description, work, outcome, detail in rows
         ]
+
+    def run_for(self, seconds: float, binaries: Binaries, mode: Mode, numbers: Iterable[int]) -> list[Record]:
+        """The cases run in the order given, and those that are left when the time is up have no record."""
+        limited = replace(binaries, timeout=seconds + binaries.timeout)
+        return self.run(limited.with_env({"PATCHKIT_SECONDS": f"{seconds:.0f}"}), mode, numbers)
 
     def catalogue(self) -> str:
         """What the simulator wrote in a dispatch pass."""

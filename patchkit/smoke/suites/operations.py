@@ -124,6 +124,9 @@ class OperationsSuite:
             if on_cpu := [case.operation for case in compared if is_wrong_on_the_cpu(case)]:
                 operations = listed(list(dict.fromkeys(on_cpu)), 3)
                 outcome.detail += f"; in {len(on_cpu)}, of {operations}, it is the CPU that is wrong"
+            if untried := len(chosen) - len(records):
+                outcome.detail += f"; the time ran out before {untried} more, which need a larger --timeout"
+                self._latent.targets.discard(gpu.simulated)  # a known fault may be among them
             outcome.is_remembered = result.remembered == len(records)
             if 0 < result.remembered < len(records):
                 outcome.detail += f"; {result.remembered} of {len(records)} are remembered"

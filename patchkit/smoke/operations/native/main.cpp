@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -61,23 +62,28 @@ struct Run {
     const char *libraries;
     std::vector<size_t> numbers;
     double doubtful_error = atof(getenv("PATCHKIT_DOUBTFUL_ERROR"));
+    time_t deadline = 0;  // no case is begun after it
     ggml_backend_t gpu = nullptr, cpu = nullptr;
     const char *last_unclaimed = nullptr;
     std::vector<char> memory = std::vector<char>(1 << 20);
 
-    void open_backends() {
+    void need_cpu() {
         begin_step("start");
         if (cpu) return;
         load_backends(libraries);
         cpu = open_cpu();
-        if (mode != "reference" && !(gpu = open_gpu())) _exit(NO_GPU);
+    }
+
+    // As late as can be: a real driver is slow to start, and a case that crashes is often followed by another.
+    void need_gpu() {
+        begin_step("start");
+        if (!gpu && !(gpu = open_gpu())) _exit(NO_GPU);
     }
 
     // Cases lie at the same addresses, so some trees would replay the graph of the case before.
-    void reopen_gpu() {
+    void close_gpu() {
         begin_step("gpu");
-        ggml_backend_free(gpu);
-        if (!(gpu = open_gpu())) abort();
+        if (gpu) ggml_backend_free(std::exchange(gpu, nullptr));
     }
 
     void record(const char *outcome, const std::string &detail) const {
@@ -90,8 +96,9 @@ struct Run {
 
     void claim_or_rehearse(const Case &what) {
         Instance instance(what, memory, Form::as_in_a_model);
-        begin_step("gpu");
         if (!instance.result) return;
+        need_gpu();
+        begin_step("gpu");
         if (!instance.is_claimed_by(gpu)) {
             // One record shows that the operation's cases fit this tree.
             if (std::exchange(last_unclaimed, what.operation) != what.operation) record("unclaimed", "");
@@ -162,7 +169,9 @@ struct Run {
         std::vector<float> expected = result_on_cpu(what);
         if (expected.empty()) return record("cpu", "");
         if (mode == "reference") return record("computed", "");
-        if (mode == "replayed") reopen_gpu();
+        if (mode == "replayed") close_gpu();
+        need_gpu();
+        begin_step("gpu");
         std::vector<float> found = result_on_gpu(what, expected);
         if (found.empty()) return record("unclaimed", "");
         double error = relative_error(expected, found);
@@ -182,9 +191,10 @@ struct Run {
     }
 
     [[noreturn]] void run_the_rest() {
-        open_backends();
+        need_cpu();
         auto *label = optional_function<void(const char *)>("sim_label");
         for (; progress->position < numbers.size(); progress->position++) {
+            if (deadline && time(nullptr) > deadline) break;
             if (lseek(STDERR_FILENO, 0, SEEK_END) > 0 && ftruncate(STDERR_FILENO, 0)) abort();
             size_t number = numbers[progress->position];
             if (label) label(std::to_string(number).c_str());
@@ -195,6 +205,7 @@ struct Run {
                 compare(all_cases()[number]);
             }
         }
+        progress->position = numbers.size();
         _exit(0);
     }
 };
@@ -249,6 +260,7 @@ int main(int count, char **words) {
     if (const char *wanted = getenv("PATCHKIT_CASE"); wanted && *wanted) {
         std::erase_if(run.numbers, [&](size_t number) { return !has_words(all_cases()[number], wanted); });
     }
+    if (const char *seconds = getenv("PATCHKIT_SECONDS")) run.deadline = time(nullptr) + atol(seconds);
     records = fopen(words[3], "a");
     progress = new (mmap(nullptr, sizeof(Progress), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)) Progress;
     write_beside(words[3], ".operations", [](FILE *file) {
@@ -257,7 +269,8 @@ int main(int count, char **words) {
     if (run.mode == "dispatch") {
         // A rehearsal starts no thread, so each child can go on from here. A real driver would not survive a fork.
         optional_function<void(decltype(on_launch) *)>("sim_rehearse")(on_launch);
-        run.open_backends();
+        run.need_cpu();
+        run.need_gpu();
         write_beside(words[3], ".catalogue", optional_function<void(FILE *)>("sim_write_catalogue"));
     }
     int log = memfd_create("log", 0);
