@@ -7,7 +7,7 @@ from dataclasses import replace
 from enum import StrEnum
 
 from patchkit.errors import PatchkitError, StorageError, UsageError, redact
-from patchkit.results import Check, Finding, PatchResult, Report
+from patchkit.results import Check, Finding, PatchResult, Report, place
 
 
 class Level(StrEnum):
@@ -93,7 +93,7 @@ class Recorder:
         """`quietly` keeps a finding in the report, and shows it only among the tools' output."""
         if quietly and isinstance(item, Finding):
             self.report.findings.append(replace(item, job=self._job))
-            self.output(f"{item.file}:{item.line}: {item.severity}: {item.message}")
+            self.output(": ".join(filter(None, [place(item.file, item.line), item.severity, item.message])))
             return
         if isinstance(item, PatchResult):
             self.report.patches.append(replace(item, job=self._job))

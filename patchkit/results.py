@@ -144,3 +144,10 @@ class Report:
 
     def to_json(self) -> dict[str, Any]:
         return {"schema": SCHEMA, **asdict(self)}
+
+
+def place(file: str, line: int) -> str:
+    """Either may be unknown."""
+    if file and line:
+        return f"{file}:{line}"
+    return file

@@ -71,6 +71,13 @@ def test_ten_are_shown_and_the_rest_are_counted():
     assert "  gfx1100 OP0" in lines
 
 
+def test_a_fault_with_no_known_place_is_given_none(monkeypatch):
+    lines = []
+    monkeypatch.setattr(Recorder, "output", lambda _, text: lines.append(text))
+    report(*(case(key=number) for number in range(11)))
+    assert lines[-2].startswith("warning: ADD: aborts")
+
+
 def test_known_faults_are_notes_with_their_reason():
     findings, lines = report(*(case(f"OP{key}", key) for key in range(5)), known=[Known(("op*",), "Rare.")])
     assert (findings[0].severity, findings[0].message) == ("note", "OP0: aborts; known: Rare.")

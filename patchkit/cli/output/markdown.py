@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from patchkit.cli.output.families import families_table
-from patchkit.results import Finding, PatchResult, Report, State
+from patchkit.results import Finding, PatchResult, Report, State, place
 from patchkit.support.wording import counted, printable
 
 # A pull request's body may have 65,536 characters.
@@ -63,7 +63,7 @@ def _pin(report: Report) -> str:
 
 
 def _findings(heading: str, findings: list[Finding]) -> str:
-    rows = [[one.severity, f"{one.file}:{one.line}", one.message.partition("\n")[0], one.cure] for one in findings]
+    rows = [[one.severity, place(one.file, one.line), one.message.partition("\n")[0], one.cure] for one in findings]
     table = _table(["Severity", "Place", "Cause", "Cure"], rows)
     if heading and table:
         return f"### {heading}\n\n{table}"

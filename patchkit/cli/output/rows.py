@@ -2,7 +2,7 @@
 
 import click
 
-from patchkit.results import Check, CheckKind, Finding, HunkResult, PatchResult, Severity, State, Status
+from patchkit.results import Check, CheckKind, Finding, HunkResult, PatchResult, Severity, State, Status, place
 from patchkit.support.wording import printable
 
 # The members of State, Status and Severity that have a colour of their own.
@@ -58,7 +58,7 @@ def patch_rows(patch: PatchResult, every_hunk: bool) -> Styled:
 def finding_rows(finding: Finding) -> Styled:
     pieces = ["  "]
     if finding.file:
-        pieces.append(f"{_place(finding.file, finding.line)}: ")
+        pieces.append(f"{place(finding.file, finding.line)}: ")
     first, *rest = finding.message.split("\n")
     pieces += [_label(finding.severity), f": {first} [{finding.kind}]"]
     if finding.is_new:
@@ -116,7 +116,7 @@ def type_rows(checks: list[Check]) -> list[Styled]:
 
 
 def _hunk_rows(hunk: HunkResult, message: str) -> Styled:
-    pieces = [f"\n    {_place(hunk.file, hunk.line)}: ", _label(hunk.state)]
+    pieces = [f"\n    {place(hunk.file, hunk.line)}: ", _label(hunk.state)]
     first, *rest = message.split("\n")
     if first:
         pieces.append(f": {first}")
@@ -126,9 +126,3 @@ def _hunk_rows(hunk: HunkResult, message: str) -> Styled:
 
 def _label(word: str, width: int = 0) -> Styled:
     return styled(word.ljust(width), _COLOURS.get(word, "cyan"))
-
-
-def _place(file: str, line: int) -> str:
-    if line:
-        return f"{file}:{line}"
-    return file
