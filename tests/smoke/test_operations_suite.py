@@ -130,6 +130,11 @@ def test_a_real_card_is_asked_for_its_claims_and_replays_its_graphs():
     assert (trial.checks[0].name, trial.failing, len(trial.latent.history.now)) == ("GPU operations: claims", [[0]], 1)
 
 
+def test_a_real_card_may_refuse_what_the_cpu_refuses():
+    cases = [Case("ADD", "claimed", ABORTS), Case("MUL", "claimed", ABORTS, reference="cpu")]
+    assert Trial(cases, is_real=True).run().failing == [[0]]
+
+
 @pytest.mark.parametrize("is_thorough", [False, True])
 def test_a_real_card_counts_the_cases_that_it_had_no_time_for(is_thorough):
     trial = Trial([Case("ADD", "claimed")] * 305, is_real=True, is_thorough=is_thorough).run()

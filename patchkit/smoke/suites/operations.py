@@ -113,7 +113,9 @@ class OperationsSuite:
             chosen = {case.number: case for case in self._choose(gpu, claimed)}
             result = self._passes.values(gpu, list(chosen.values()))
             records = result.records
-            self._on_cpu |= {case.number: case.outcome in ("gpu", "compared") for case in records}
+            # The CPU may have computed a case only in its simpler way. With no dispatch pass, both may yet refuse it.
+            settled = [case for case in records if gpu.ledger or case.outcome != "gpu"]
+            self._on_cpu |= {case.number: case.outcome in ("gpu", "compared") for case in settled}
             compared = [case for case in records if case.outcome == "compared"]
             faults = self._crashes(gpu, result, records) + self._wrong_values(gpu, compared, chosen)
             faults += _survived(gpu, result)
