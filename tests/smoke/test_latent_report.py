@@ -65,17 +65,10 @@ def test_ten_are_shown_and_the_rest_are_counted():
     findings, lines = report(*(case(f"OP{key}", key) for key in range(12)))
     assert len(findings) == 12
     assert [line for line in lines if not line.startswith("  ")] == [
-        *(f":0: warning: {finding.message}" for finding in findings[10:]),
+        *(f"warning: {finding.message}" for finding in findings[10:]),
         "and 2 more that fewer people meet, in OP10, OP11; -v shows them",
     ]
     assert "  gfx1100 OP0" in lines
-
-
-def test_a_fault_with_no_known_place_is_given_none(monkeypatch):
-    lines = []
-    monkeypatch.setattr(Recorder, "output", lambda _, text: lines.append(text))
-    report(*(case(key=number) for number in range(11)))
-    assert lines[-2].startswith("warning: ADD: aborts")
 
 
 def test_known_faults_are_notes_with_their_reason():
