@@ -129,14 +129,22 @@ struct Run {
         return read_result(instance.result);
     }
 
-    // Where a result overwrites a source, the order of the blocks may matter. The worse of two orders counts.
+    // Blocks that run on several threads show a race only by chance, and a verdict should be the same each time.
+    std::vector<int> block_orders(const Case &what) {
+        constexpr int FORWARD = 1, BACKWARD = -1, ON_ALL_THREADS = 0;
+        constexpr double MOST_WORK_FOR_ONE_THREAD = 150'000;
+        if (what.is_scratch()) return {FORWARD, BACKWARD};
+        if (Instance(what, memory, Form::apart).work() > MOST_WORK_FOR_ONE_THREAD) return {ON_ALL_THREADS};
+        // A case keeps its words, but not its number, when a tree gains a type.
+        return {std::accumulate(what.parameters.begin(), what.parameters.end(), 0) % 2 ? FORWARD : BACKWARD};
+    }
+
+    // Of two orders, the worse counts.
     std::vector<float> result_on_gpu(const Case &what, const std::vector<float> &expected) {
         static auto *order_blocks = optional_function<void(int)>("sim_order_blocks");
-        if (!what.is_scratch() || !order_blocks) {
-            return result_of(what, Form::as_in_a_model, mode == "replayed" ? RUNS_TO_REPLAY : 1);
-        }
+        if (!order_blocks) return result_of(what, Form::as_in_a_model, mode == "replayed" ? RUNS_TO_REPLAY : 1);
         std::vector<float> found;
-        for (int order : {1, -1}) {
+        for (int order : block_orders(what)) {
             order_blocks(order);
             std::vector<float> next = result_of(what, Form::as_in_a_model);
             double error = found.empty() ? NAN : relative_error(expected, next);
