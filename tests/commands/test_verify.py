@@ -86,7 +86,7 @@ def test_the_faults_of_a_real_release_are_found(cli, rocm, user_cache, monkeypat
 
     # The simulator's triangular solver, and a fused router whose tensors share their memory.
     assert values("SOLVE_TRI size=80") == "4 cases were compared with the CPU"
-    assert values("SOFT_MAX experts=4 values=scratch") == "15 cases were compared with the CPU"
+    assert values("SOFT_MAX experts=4 values=scratch") == "14 cases were compared with the CPU"
 
     def remembered(case, *flags, code=0):
         outcome = cli("verify", "r.yaml", "--case", case, "--skip", "scan", "--json", *flags, code=code)

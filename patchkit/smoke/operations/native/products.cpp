@@ -133,7 +133,8 @@ static void add_router_cases() {
                 for (int batch : {1, 5}) add_router(experts, batch, gate, fused, "usual");
                 add_router(experts, 33, gate, fused, "scratch");
             }
-            add_router(experts, 33, gate, "top_k+unclamped_norm", "scratch");  // as it was until late in 2025
+            // As it was until late in 2025. With no gate, nothing is clamped anyway.
+            if (strcmp(gate, "none")) add_router(experts, 33, gate, "top_k+unclamped_norm", "scratch");
         }
     }
 }
