@@ -115,6 +115,12 @@ def test_the_faults_of_a_real_release_are_found(cli, rocm, user_cache, monkeypat
     attention = "FLASH_ATTN_EXT head=128 gqa=1 batch=1 type_k=f16 option=sinks"
     assert values(attention).endswith("it is the CPU that is wrong")
 
+    # A fused router that may overwrite its logits is wrong unless its blocks keep step.
+    edit(".patchkit/r/src/ggml/src/ggml-cuda/ggml-cuda.cu", "return is_ok;", "return true;")
+    cli("refresh", "r.yaml", "--new", "fuse-always")
+    router = "SOFT_MAX experts=32 gate=softmax fused=top_k+norm values=scratch"
+    assert [kind for kind, _ in faults("gfx1100", router, 7)] == ["gpu-race"]
+
     # The program begins no case once a real card's time is up.
     monkeypatch.setenv("PATCHKIT_SECONDS", "-1")
     assert "supports no case" in cli("verify", "r.yaml", "--case", scale, "--skip", "scan", "--fresh", code=2).text
