@@ -358,3 +358,30 @@ def test_a_rehearsal_keeps_a_discrete_cards_memory_from_the_host(rocm, tmp_path)
     assert program.run(WAVE_32, "pinned").result.output == program.run("gfx1151", "device").result.output == "7"
     other = program.run(WAVE_32, "null")
     assert (other.result.ok, other.findings.faults) == (False, ())
+
+
+MIDDLE = """\
+#include <hip/hip_runtime.h>
+#include <dlfcn.h>
+#include <cstdlib>
+__global__ void pass_on(int *results, int careless) {
+    __shared__ int own[64];
+    own[threadIdx.x] = threadIdx.x;
+    if (blockIdx.x != careless) __syncthreads();
+    results[blockIdx.x * 64 + threadIdx.x] = own[63 - threadIdx.x];
+}
+int main(int, char **words) {
+    reinterpret_cast<void (*)(int)>(dlsym(RTLD_DEFAULT, "sim_order_blocks"))(-1);
+    int blocks = atoi(words[1]), *results;
+    if (hipMalloc(&results, blocks * 64 * sizeof(int))) return 1;
+    pass_on<<<blocks, 64>>>(results, atoi(words[2]));
+}
+"""
+
+
+def test_each_block_of_a_small_grid_is_watched_and_the_ends_of_a_large_one(rocm, tmp_path):
+    program = Program(rocm, tmp_path)
+    write(program.source, {"middle.hip": MIDDLE})
+    program.build("middle.hip")
+    grids = [("16", "5"), ("17", "0"), ("17", "16"), ("17", "5")]
+    assert [len(program.run(WAVE_32, *grid).findings.races) for grid in grids] == [1, 1, 1, 0]

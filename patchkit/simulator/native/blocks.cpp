@@ -181,7 +181,9 @@ void Runner::start_block(u64 number) {
     sim_block.index[2] = number / launch->grid.x / launch->grid.y;
     memset(sim_local_memory + LOCAL_MARGIN, POISON, granted_local_bytes(*launch));
     // Observing is slow. The blocks of a grid do alike, but for those with no work, and the last with its ragged end.
-    sim_block.is_observed = !has_observed || number + 1 == u64{launch->grid.x} * launch->grid.y * launch->grid.z;
+    // A grid of about the card's size may share its work out, so that one block in the middle takes two pieces.
+    u64 blocks = u64{launch->grid.x} * launch->grid.y * launch->grid.z;
+    sim_block.is_observed = !has_observed || number == 0 || number + 1 == blocks || blocks <= 2 * COMPUTE_UNITS;
     for (Observer *observer : observers) observer->begin_block(*launch);
     void *entry = reinterpret_cast<void *>(launch->kernel->code->run);
     for (u32 thread = 0; thread < threads; thread++) {
